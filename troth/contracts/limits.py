@@ -1,0 +1,15 @@
+"""Limits on untrusted input, each far above real use. docs/record.md lists them for users."""
+
+MB = 1_000_000
+
+CONTRACT_BYTES = 1 * MB
+CONTRACT_DEPTH = 32
+CONTRACT_VALUES = 100_000  # after aliases are expanded
+CELLS = 100_000
+CODE_BYTES = 64 * MB
+FILE_BYTES = 2_000 * MB  # a data file, a state, or any one evidence file
+TEXT_BYTES = 256 * MB  # the log, or a file of the report
+ROW_DEPTH = 32
+STATE_TENSORS = 10_000
+ZIP_MEMBERS = 1_000_000
+ZIP_EXPANSION = 200  # times the zip's own size, once past TEXT_BYTES

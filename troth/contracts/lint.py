@@ -1,0 +1,119 @@
+"""Checks that span several keys of a contract: references, order, and guards that could see nothing."""
+
+from collections.abc import Iterable, Iterator
+
+from troth.contracts import limits
+from troth.contracts.analysis_lint import hypothesis_names, lint_analysis
+from troth.contracts.fields import Problem
+from troth.contracts.plan import SCORE, Plan
+from troth.contracts.yaml_reader import Location
+from troth.errors import no_such
+
+_RESERVED_COLUMNS = (SCORE, "abstained", "mean", "low", "high")
+_TROTHS_FOLDERS = ("ledger", "report")
+
+
+def lint(plan: Plan) -> Iterator[Problem]:
+    if (cells := plan.cell_count) > limits.CELLS:
+        yield Problem(("phases",), f"the plan has {cells:,} cells, over the limit of {limits.CELLS:,}. Split it.")
+        return
+    for check in (_data, _phases, _columns, _guards, _fallback, _dependencies, _params, lint_analysis):
+        yield from check(plan)
+
+
+def _unknown(kind: str, names: Iterable[str] | None, known: Iterable[str], at: Location) -> Iterator[Problem]:
+    for name in names or ():
+        if name not in known:
+            yield Problem(at, no_such(kind, name, known))
+
+
+def _data(plan: Plan) -> Iterator[Problem]:
+    contract = plan.contract
+    owners: dict[str, str] = {}
+    for name, spec in contract.data.items():
+        yield from _unknown("data set", spec.overlaps, contract.data, ("data", name, "overlaps"))
+        owner = owners.setdefault(spec.file, name)
+        if owner != name and (spec.sealed or contract.data[owner].sealed):
+            yield Problem(("data", name, "file"), f'"{owner}" has this file too. Sealed data needs a file of its own.')
+        if spec.file.split("/")[0] in _TROTHS_FOLDERS:
+            yield Problem(("data", name, "file"), "Troth writes that folder. Move the file to data/.")
+        if spec.sealed and all(phase.data != name for phase in contract.phases):
+            yield Problem(("data", name), "no phase uses this sealed data, so it is never opened.", advice=True)
+    for index, asset in enumerate(contract.assets):
+        if asset.removesuffix(".age") in owners or asset.split("/")[0] in _TROTHS_FOLDERS:
+            yield Problem(("assets", index), "the subject must not read data files or the record. Remove it.")
+
+
+def _phases(plan: Plan) -> Iterator[Problem]:
+    contract = plan.contract
+    names: set[str] = set()
+    probed = {phase.probe for phase in contract.phases}
+    for index, phase in enumerate(contract.phases):
+        at = ("phases", index)
+        if phase.name in names:
+            yield Problem((*at, "name"), f'two phases are named "{phase.name}". Rename one.')
+        if phase.name in contract.data and phase.data != phase.name:
+            yield Problem((*at, "name"), f'a data set is named "{phase.name}" too. Rename the phase.')
+        names.add(phase.name)
+        yield from _unknown("condition", phase.conditions, plan.groups | plan.params, (*at, "conditions"))
+        yield from _unknown("data set", filter(None, [phase.data]), contract.data, (*at, phase.kind))
+        if phase.learn in contract.data and plan.is_sealed(phase):
+            if phase.learn in probed:
+                yield Problem((*at, "learn"), "this would teach the sealed answers that are probed. Use other data.")
+            elif contract.reveal == "never":
+                yield Problem((*at, "learn"), "a learned state is published, so `reveal: never` cannot hide lessons.")
+        if phase.once and any(earlier.learn and not earlier.once for earlier in contract.phases[:index]):
+            yield Problem((*at, "once"), "each condition already has its own state here. Move this phase earlier.")
+    if not any(phase.runs_subject for phase in contract.phases):
+        yield Problem(("phases",), "nothing runs. Add a phase with `probe:` or `measure:`.")
+
+
+def _columns(plan: Plan) -> Iterator[Problem]:
+    for name in plan.contract.scores:
+        if name in _RESERVED_COLUMNS:
+            yield Problem(("scores", name), f'"{name}" has a meaning already. Choose another name.')
+    for index, phase in enumerate(plan.contract.phases):
+        taken = (*_RESERVED_COLUMNS, *plan.scores) if phase.probe else _RESERVED_COLUMNS[2:]
+        for name in (*phase.numbers, *phase.measure):
+            if name in taken:
+                yield Problem(("phases", index), f'"{name}" has a meaning already. Choose another name.')
+
+
+def _guards(plan: Plan) -> Iterator[Problem]:
+    contract = plan.contract
+    for name, guard in contract.guards.enabled().items():
+        at = ("guards", name)
+        yield from _unknown("condition", guard.conditions, plan.groups | plan.params, (*at, "conditions"))
+        if name in ("frozen_model", "banned_content", "fixed_width") and contract.model is None:
+            yield Problem(at, "this guard watches a model, and the contract has none. Add `model:`, or remove it.")
+        if name in ("no_raw_traces", "state_budget") and not any(phase.learn for phase in contract.phases):
+            yield Problem(at, "this guard watches a learned state, and no phase learns. Add one, or remove it.")
+    for source in contract.guards.banned_content.sources if contract.guards.banned_content else ():
+        data, _, field = source.partition(".")
+        where = ("guards", "banned_content", "from")
+        yield from _unknown("data set", [data], contract.data, where)
+        if not field:
+            yield Problem(where, f'name a field of "{data}", as in {data}.expected.')
+
+
+def _fallback(plan: Plan) -> Iterator[Problem]:
+    fallback, seeds = plan.contract.fallback, plan.contract.seeds
+    if fallback and not set(fallback.seeds) < set(seeds):
+        yield Problem(("fallback", "seeds"), f"list some, but not all, of the contract's seeds {list(seeds)}.")
+
+
+def _dependencies(plan: Plan) -> Iterator[Problem]:
+    for name, dependency in plan.contract.depends_on.items():
+        yield from _unknown("hypothesis", dependency.blocks, hypothesis_names(plan), ("depends_on", name, "blocks"))
+        if dependency.verdict in ("INVALID", "BLOCKED"):
+            yield Problem(("depends_on", name, "verdict"), "nothing can rest on that verdict. Name one of the PI's.")
+
+
+def _params(plan: Plan) -> Iterator[Problem]:
+    places: dict[Location, Iterable[tuple[str, object]]] = {("params",): plan.contract.params.items()}
+    places |= {("conditions", name, "params"): spec.params.items() for name, spec in plan.contract.conditions.items()}
+    for at, params in places.items():
+        for key, value in params:
+            if isinstance(value, str) and value.lower() in ("no", "off"):
+                message = f'"{value}" is text, which Python counts as true. Write false if you mean a switch.'
+                yield Problem((*at, key), message, advice=True)

@@ -1,0 +1,158 @@
+"""From a contract's bytes to its plan, with every error reported at once."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from troth.contracts.canonical import digest
+from troth.contracts.fields import Problem
+from troth.contracts.lint import lint
+from troth.contracts.plan import Plan
+from troth.contracts.schema import Contract
+from troth.contracts.yaml_reader import Document, Location, read_yaml
+from troth.errors import Finding, UsageError, no_such
+
+CONTRACT_FILE = "contract.yaml"
+
+_EXPECTED = {
+    "dict_type": "a mapping, as in {key: value}",
+    "model_type": "a mapping, as in {key: value}",
+    "tuple_type": "a list, as in [a, b]",
+    "string_type": "text (quote it)",
+    "string_too_short": "some text",
+}
+
+
+@dataclass(frozen=True)
+class ParsedContract:
+    content: bytes
+    document: Document
+    plan: Plan
+    advice: tuple[Finding, ...]
+
+    @property
+    def identity(self) -> str:
+        """The digest of the parsed form, which comments, indentation and line ends do not change."""
+        return digest(self.document.tree)
+
+
+class ContractError(UsageError):
+    """A contract with errors. `remainder` is its valid part, if any, so that its data can be checked as well."""
+
+    remainder: ParsedContract | None = None
+
+
+def parse_contract(content: bytes) -> ParsedContract:
+    document = read_yaml(content, CONTRACT_FILE)
+    if not isinstance(document.tree, dict):
+        raise UsageError(document.finding((), "expected keys such as `troth: 1`. `troth init` writes an example."))
+    problems: list[Problem] = []
+    try:
+        contract: Contract | None = Contract.model_validate(document.tree)
+    except ValidationError as error:
+        problems = list(_explain(error.errors()))
+        contract, dropped = _valid_part(document.tree)
+    else:
+        dropped = []
+    parsed = None
+    if contract is not None:
+        plan = Plan(contract)
+        problems += [problem for problem in lint(plan) if not _follows_from(problem, dropped)]
+        advice = tuple(document.finding(at, message) for at, message, is_advice in problems if is_advice)
+        parsed = ParsedContract(content, document, plan, advice)
+    errors = [(document.line(at), document.finding(at, message)) for at, message, advice in problems if not advice]
+    if errors or document.faults or parsed is None:
+        in_order = sorted(document.faults + errors, key=lambda fault: fault[0])
+        failure = ContractError(*dict.fromkeys(finding for _, finding in in_order))
+        failure.remainder = parsed
+        raise failure
+    return parsed
+
+
+def _valid_part(tree: dict[str, Any]) -> tuple[Contract | None, list[Location]]:
+    """Drop what is invalid until the rest validates, so that its references can still be checked."""
+    tree = copy.deepcopy(tree) | {"troth": 1, "kind": "experiment", "name": "unnamed"}
+    dropped: list[Location] = []
+    while True:
+        try:
+            return Contract.model_validate(tree), dropped
+        except ValidationError as error:
+            places = {_existing(tree, details["loc"]) for details in error.errors()}
+        # Dropping one phase would renumber the others, and make every table that it fills look unknown.
+        if () in places or any(len(place) == 2 and place[0] == "phases" for place in places):
+            return None, dropped
+        for place in sorted(places, key=lambda place: [(isinstance(part, str), part) for part in place], reverse=True):
+            if _existing(tree, place) == place:
+                del _at(tree, place[:-1])[place[-1]]
+                dropped.append(place)
+
+
+def _at(tree: Any, location: Location) -> Any:
+    for part in location:
+        tree = tree[part]
+    return tree
+
+
+def _existing(tree: Any, location: Location) -> Location:
+    for depth, part in enumerate(location):
+        if not (part in tree if isinstance(tree, dict) else isinstance(tree, list) and part in range(len(tree))):
+            return location[:depth]
+        tree = tree[part]
+    return location
+
+
+def _follows_from(problem: Problem, dropped: Iterable[Location]) -> bool:
+    """Whether a problem may only be the echo of something that was dropped."""
+    return any(
+        place[:2] == problem.location[:2]
+        or (len(place) == 1 and str(place[0]).rstrip("s") in problem.message)
+        or (len(place) == 2 and f'"{place[1]}"' in problem.message)
+        for place in dropped
+    )
+
+
+def _explain(errors: list[ErrorDetails]) -> Iterator[Problem]:
+    locations = [tuple(part for part in error["loc"] if part != "[key]") for error in errors]
+    parents = {location[:depth] for location in locations for depth in range(len(location))}
+    for error, location in zip(errors, locations, strict=True):
+        if not (error["type"] == "too_short" and location in parents):
+            yield Problem(location, _message(error, location))
+
+
+def _message(error: ErrorDetails, location: Location) -> str:
+    kind, context, value = error["type"], error.get("ctx", {}), error["input"]
+    got = "nothing" if value is None else f"{value!r:.60}"
+    fields = _fields_at(location[:-1])
+    if kind == "extra_forbidden":
+        return no_such("such key as", str(location[-1]), fields)
+    if kind == "missing":
+        return "this key is required. Add it." if isinstance(location[-1], str) else "the list is too short."
+    if kind == "value_error":
+        return str(context["error"]).rstrip(".") + "."
+    if kind == "too_short":
+        return f"give at least {context['min_length']}."
+    if kind == "string_pattern_mismatch":
+        return f"{got} has the wrong form. It must match {context['pattern']}"
+    if kind in _EXPECTED:
+        return f"expected {_EXPECTED[kind]}, but found {got}."
+    return f"{error['msg'].replace('Input should be', 'expected').split(', unable')[0]}, but found {got}."
+
+
+def _fields_at(location: Location) -> list[str]:
+    """The keys that the mapping at `location` may have."""
+    model: type[BaseModel] | None = Contract
+    for part in location:
+        by_key = {field.alias or name: field for name, field in model.model_fields.items()} if model else {}
+        if part in by_key:
+            model = _model_in(by_key[str(part)].annotation)
+    return [field.alias or name for name, field in model.model_fields.items()] if model else []
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)

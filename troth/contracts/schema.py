@@ -1,0 +1,202 @@
+"""The typed contract. Checks that span several keys are in lint.py."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from troth.contracts import units
+from troth.contracts.analysis_schema import AnalysisSpec
+from troth.contracts.condition_schema import Condition
+from troth.contracts.fields import (
+    ByteCount,
+    Count,
+    Distinct,
+    EmptyIsMapping,
+    Name,
+    Nanoseconds,
+    Number,
+    Record,
+    Seed,
+    StudyPath,
+    Text,
+    Value,
+)
+from troth.contracts.guard_schema import Guards
+from troth.errors import no_such
+
+Dtype = Literal["float32", "bfloat16", "float16"]
+PhaseKind = Literal["learn", "probe", "measure", "signoff", "gate", "calibrate"]
+PHASE_KINDS: tuple[PhaseKind, ...] = ("learn", "probe", "measure", "signoff", "gate", "calibrate")
+
+
+class ModelSpec(Record):
+    id: Text
+    """A hub id, or a folder (relative to the study)."""
+    revision: Text | None = None
+    max_new_tokens: Count = 32
+    dtype: Dtype = "float32"
+    batch_size: Count = 32
+
+
+class DataSpec(Record):
+    file: StudyPath
+    sealed: bool = False
+    """Encrypt the file at the freeze."""
+    public: bool = False
+    """Admit that sealed rows could have been read elsewhere, in git history for one."""
+    overlaps: Distinct[Name] = ()
+    """The data sets that may share inputs with this sealed one."""
+    columns: dict[Literal["id", "input", "expected"], Text] = Field(default_factory=dict)
+    """The file's own names for the three standard fields."""
+    cluster: Text | None = None
+    """The field whose equal values mark items that are not independent."""
+
+
+class Phase(Record):
+    name: Name
+    learn: Name | None = None
+    probe: Name | None = None
+    measure: Distinct[Name] = ()
+    """The names of the numbers that the subject's `measure` declares."""
+    signoff: bool = False
+    gate: Text | None = None
+    """An expression that must hold, or the study is BLOCKED."""
+    calibrate: dict[Name, Text] = Field(default_factory=dict)
+    """Values computed from earlier phases, for later phases and for rules."""
+    conditions: Annotated[Distinct[Name], Field(min_length=1)] | None = None
+    once: bool = False
+    """Learn one state, and hand it to every condition and seed."""
+    show: Annotated[Distinct[Text], Field(min_length=1)] | None = None
+    """The fields of the rows that `learn` receives. Without it, all."""
+    numbers: Distinct[Name] = ()
+    """The names of the numbers that each probed answer carries, such as a confidence."""
+
+    @property
+    def kind(self) -> PhaseKind:
+        return next(kind for kind in PHASE_KINDS if getattr(self, kind))
+
+    @property
+    def data(self) -> str | None:
+        return self.learn or self.probe
+
+    @property
+    def runs_subject(self) -> bool:
+        return self.kind in ("learn", "probe", "measure")
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if sum(bool(getattr(self, kind)) for kind in PHASE_KINDS) != 1:
+            raise ValueError(f"a phase does one thing. Give exactly one of: {', '.join(PHASE_KINDS)}")
+        for key, kind in {"once": "learn", "show": "learn", "numbers": "probe"}.items():
+            if getattr(self, key) and self.kind != kind:
+                raise ValueError(f"`{key}` belongs to a {kind} phase. Remove it")
+        if self.conditions and (self.once or not self.runs_subject):
+            raise ValueError("this phase runs once for the whole study. Remove `conditions`")
+        return self
+
+
+class Score(Record):
+    """One way to score an answer. `exact` and `contains` can be written as bare words."""
+
+    match: Literal["exact", "contains"] | None = None
+    tolerance: Annotated[Number, Field(ge=0)] | None = None
+    function: Annotated[Text, Field(pattern=r"^[\w/]+\.py:\w+$")] | None = None
+    range: tuple[Number, Number] | None = None
+    """The least and greatest score that `function` can give."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_word(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        if value in ("exact", "contains"):
+            return {"match": value}
+        if ".py" in value:
+            return {"function": value}
+        hint = "There are also {tolerance: 0.01} and {function: scorer.py:score}"
+        raise ValueError(f"{no_such('scorer', value, ['exact', 'contains'])} {hint}")
+
+    @model_validator(mode="after")
+    def _is_one_scorer(self) -> Self:
+        if [self.match, self.tolerance, self.function].count(None) != 2:
+            raise ValueError("give one of: exact, contains, {tolerance: 0.01}, {function: scorer.py:score}")
+        if self.range and not (self.function and self.range[0] < self.range[1]):
+            raise ValueError("`range` goes with `function`, as [least, greatest]")
+        return self
+
+
+class Limits(Record):
+    """What one cell may use."""
+
+    time: Nanoseconds = 2 * 3600 * units.SECOND
+    memory: ByteCount = 16 * 10**9
+    threads: Annotated[Count, Field(le=1024)] = 1
+
+
+class Fallback(Record):
+    """A shorter seed list, registered ahead, and what may call it in."""
+
+    seeds: Distinct[Seed] = Field(min_length=1)
+    if_seed_exceeds: Nanoseconds | None = None
+    if_crash: bool = False
+
+    @model_validator(mode="after")
+    def _has_a_trigger(self) -> Self:
+        if not (self.if_seed_exceeds or self.if_crash):
+            raise ValueError("say when it applies: `if_seed_exceeds: 15 min`, `if_crash: true`, or both")
+        return self
+
+
+class Dependency(Record):
+    """A verdict of another study that this one rests on."""
+
+    study: Text
+    """Its folder or zip, relative to this study."""
+    hypothesis: Text
+    verdict: Text = "ACCEPT"
+    blocks: Annotated[Distinct[Text], Field(min_length=1)] | None = None
+    """The hypotheses here that rest on it. Without it, all."""
+
+
+class Timestamps(Record):
+    """An RFC 3161 authority that stamps what the PI signs."""
+
+    url: Annotated[Text, Field(pattern=r"^https?://")]
+    certificate: StudyPath
+    """The authority's root certificate, in PEM."""
+
+
+class Replay(Record):
+    tolerance: Annotated[Number, Field(ge=0)] = 1e-6
+    """How far a replayed number may lie from the recorded one, relative to its size where that is above 1."""
+
+
+class Contract(AnalysisSpec):
+    troth: Literal[1]
+    kind: Literal["experiment"]
+    name: Annotated[Text, Field(pattern=r"^\w[\w.-]{0,99}$")]
+    title: Text | None = None
+    notes: Distinct[Text] = ()
+    """Statements that the report repeats, such as interpretations and known limits."""
+    model: ModelSpec | None = None
+    seeds: Distinct[Seed] = Field((0,), min_length=1)
+    fallback: Fallback | None = None
+    data: dict[Name, DataSpec] = Field(default_factory=dict)
+    vocabulary: Distinct[Text] = ()
+    """Text that the subject may know and use, such as class names."""
+    assets: Distinct[StudyPath] = ()
+    """Files other than modules that the subject reads. They count as its code."""
+    params: dict[Text, Value] = Field(default_factory=dict)
+    """Params that every condition shares, unless it gives its own value."""
+    conditions: dict[Name, Annotated[Condition, EmptyIsMapping]] = Field(min_length=1)
+    phases: tuple[Phase, ...] = Field(min_length=1)
+    score: Score = Score(match="exact")
+    scores: dict[Name, Score] = Field(default_factory=dict)
+    """Further scores, by name."""
+    guards: Annotated[Guards, EmptyIsMapping] = Guards()
+    limits: Limits = Limits()
+    confinement: Literal["best", "required"] = "best"
+    reveal: Literal["at_end", "never"] = "at_end"
+    replay: Replay = Replay()
+    timestamps: Timestamps | None = None
+    depends_on: dict[Name, Dependency] = Field(default_factory=dict)

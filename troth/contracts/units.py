@@ -1,0 +1,31 @@
+"""Quantities with units, as whole nanoseconds and bytes."""
+
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+
+SECOND = 10**9
+
+_TIME = {"ns": 1, "us": 10**3, "ms": 10**6, "s": SECOND, "min": 60 * SECOND, "h": 3600 * SECOND, "d": 86400 * SECOND}
+_TIME_WORDS = {"sec": "s", "second": "s", "minute": "min", "hour": "h", "hr": "h", "day": "d", "min": "min"}
+_TIME_UNITS = _TIME | {word + end: _TIME[unit] for word, unit in _TIME_WORDS.items() for end in ("", "s")}
+_SIZE = {"B": 1, "kB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+_QUANTITY = re.compile(r"(\d{1,18}(?:\.\d{1,18})?)\s*([A-Za-z]+)")
+
+
+def nanoseconds(value: object) -> int:
+    return _quantity(value, _TIME_UNITS, f'say the unit, as in "15 min". The units are {", ".join(_TIME)}')
+
+
+def byte_count(value: object) -> int:
+    return _quantity(value, _SIZE, f'say the unit, as in "4 GB". The units are {", ".join(_SIZE)}')
+
+
+def _quantity(value: object, units: Mapping[str, int], advice: str) -> int:
+    match = _QUANTITY.fullmatch(str(value).strip())
+    scale = {unit.lower(): size for unit, size in units.items()}.get(match[2].lower()) if match else None
+    if match is None or scale is None:
+        raise ValueError(f"cannot read {value!r}: {advice}")
+    if (amount := round(Fraction(match[1]) * scale)) <= 0:
+        raise ValueError("must be more than zero")
+    return amount

@@ -1,26 +1,100 @@
 """The sections of a contract that turn scores into verdicts."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from troth.contracts.fields import Distinct, Name, Number, Record, Text
+
+Axis = Literal["seeds", "items"]
+Deviation = Annotated[Number, Field(ge=0, le=1e100)]
+# YAML reads a bare `true` as a boolean. As text, it reaches the check that can say what is wrong with it.
+Expression = Annotated[Text, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]
+
+
+def _one_rule(rule: dict[str, str]) -> dict[str, str]:
+    if len(rule) != 1:
+        raise ValueError("a rule is one LABEL: EXPRESSION. Start each with its own `-`, so that their order is fixed")
+    return rule
 
 
 class IntervalSpec(Record):
     level: Annotated[Number, Field(gt=0, lt=1)] = 0.95
-    over: Distinct[Literal["seeds", "items"]] = Field(("seeds", "items"), min_length=1)
+    over: Annotated[Distinct[Axis], Field(min_length=1)] = ("seeds", "items")
+
+    @property
+    def tail(self) -> float:
+        """The chance that is allowed beyond each bound."""
+        return (1 - self.level) / 2
+
+
+class Spread(Record):
+    """The standard deviations that a metric is expected to show, from which the detectable effect follows."""
+
+    seeds: Deviation = 0
+    """Between seeds, on the same items."""
+    items: Deviation = 0
+    """Between items, or between clusters where the data has them."""
+    noise: Deviation = 0
+    """What is left: drawn afresh for each seed and item."""
+
+    @model_validator(mode="after")
+    def _is_some_spread(self) -> Self:
+        if not (self.seeds or self.items or self.noise):
+            raise ValueError("give a standard deviation above zero, as in {seeds: 0.02, items: 0.4}")
+        return self
+
+
+class Metric(Record):
+    """A named figure. The expression alone can stand for the whole mapping."""
+
+    value: Expression
+    by: Distinct[Text] = ()
+    """Fields of the data. The metric is also given for each value of each."""
+    interval: IntervalSpec | None = None
+    """The keys of the contract's `interval` that differ for this metric."""
+    spread: Spread | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_expression(cls, value: Any) -> Any:
+        return {"value": value} if isinstance(value, str | int | float) else value
 
 
 class Hypothesis(Record):
     claim: Text
-    rules: tuple[dict[Text, Text], ...] = Field(min_length=1)
+    gate: Expression | None = None
+    """What must hold before the rules are read. Otherwise the verdict is BLOCKED."""
+    rules: tuple[Annotated[dict[Text, Expression], AfterValidator(_one_rule)], ...] = Field(min_length=1)
     otherwise: Text = "INCONCLUSIVE"
+
+
+class Conclusion(Record):
+    """A sentence to record if some verdicts come about together."""
+
+    when: dict[Text, Annotated[Distinct[Text], Field(min_length=1)]] = Field(min_length=1)
+    say: Text
+
+
+class Match(Record):
+    """Conditions that are alike in all but a declared variable."""
+
+    conditions: Distinct[Name] = Field(min_length=1)
+    vary: Distinct[Text] = Field(min_length=1)
+    """The params, or the learn phases, in which they differ."""
 
 
 class AnalysisSpec(Record):
     """The keys of a contract that the analysis reads. Changing them never makes a cell run again."""
 
     interval: IntervalSpec = IntervalSpec()
-    metrics: dict[Name, Text] = Field(default_factory=dict)
+    for_each: dict[Name, Annotated[Distinct[Text], Field(min_length=1)]] = Field(default_factory=dict)
+    """A metric, test or hypothesis with {VARIABLE} in its name is repeated for each of the variable's values."""
+    metrics: dict[Text, Metric] = Field(default_factory=dict)
+    families: dict[Name, dict[Text, Expression]] = Field(default_factory=dict)
+    """Named tests, such as `gain > 0`, whose p-values are corrected together."""
     hypotheses: dict[Text, Hypothesis] = Field(min_length=1)
+    conclusions: tuple[Conclusion, ...] = ()
+    exploratory: dict[Text, Metric] = Field(default_factory=dict)
+    """Figures that are reported apart, and that no rule may read."""
+    matched: tuple[Match, ...] = ()

@@ -1,17 +1,59 @@
 """The `conditions:` section of a contract."""
 
+import itertools
+import json
+import math
+import re
 from collections.abc import Mapping
+from typing import Annotated, Self
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, model_validator
 
-from troth.contracts.fields import Record, Text, Value
+from troth.contracts.fields import Name, Record, Text, Value
+
+SWEEP_SIZE = 1_000
+
+Params = dict[str, JsonValue]
 
 
 class Condition(Record):
     params: dict[Text, Value] = Field(default_factory=dict)
     """What the subject sees as `run.params`."""
+    sweep: dict[Name, Annotated[tuple[Value, ...], Field(min_length=1)]] = Field(default_factory=dict)
+    """Params with several values. The name then stands for one condition for each combination."""
+
+    @model_validator(mode="after")
+    def _sweeps_distinct_values(self) -> Self:
+        if (size := math.prod(map(len, self.sweep.values()))) > SWEEP_SIZE:
+            raise ValueError(f"the sweep has {size:,} combinations, over the limit of {SWEEP_SIZE:,}. Split it")
+        for param, values in self.sweep.items():
+            if param in self.params:
+                raise ValueError(f'"{param}" is under both `params` and `sweep`. Keep one')
+            if len({json.dumps(value, sort_keys=True) for value in values}) < len(values):
+                raise ValueError(f'the sweep lists a value of "{param}" twice. Keep one')
+        if len(self.members("")) < size:
+            raise ValueError("two combinations of this sweep would get the same name. Make their values differ more")
+        return self
+
+    def members(self, name: str) -> dict[str, Params]:
+        """The conditions that this one stands for, named like `probe_layer_4`."""
+        # Sorted, because the order of a mapping's keys is no part of a contract's identity.
+        factors = [
+            [(f"_{param}_{_word(value, index)}", param, value) for index, value in enumerate(self.sweep[param])]
+            for param in sorted(self.sweep)
+        ]
+        return {
+            name + "".join(word for word, _, _ in levels): self.params | {param: value for _, param, value in levels}
+            for levels in itertools.product(*factors)
+        }
 
 
-def expand(conditions: Mapping[str, Condition]) -> dict[str, dict[str, dict[str, JsonValue]]]:
+def _word(value: JsonValue, index: int) -> str:
+    """A value as part of a name. One that does not fit goes by its place in the list."""
+    text = value if isinstance(value, str) else json.dumps(value).replace("-", "m").replace("+", "")
+    return re.sub(r"\W", "_", text) if re.fullmatch(r"[\w./ -]{1,24}", text, re.ASCII) else f"no{index + 1}"
+
+
+def expand(conditions: Mapping[str, Condition]) -> dict[str, dict[str, Params]]:
     """For each name in the contract, the conditions that it stands for, with their params."""
-    return {name: {name: condition.params} for name, condition in conditions.items()}
+    return {name: condition.members(name) for name, condition in conditions.items()}

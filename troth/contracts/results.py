@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 INVALID = "INVALID"
 BLOCKED = "BLOCKED"
+INCONCLUSIVE = "INCONCLUSIVE"
 
 Calibrated = Mapping[str, float | str]
 

@@ -1,0 +1,53 @@
+"""Checks on sweeps and on matched conditions."""
+
+from collections.abc import Iterator
+
+from troth.contracts.analysis_schema import Match
+from troth.contracts.canonical import canonical
+from troth.contracts.fields import Problem
+from troth.contracts.plan import Plan
+from troth.contracts.yaml_reader import Location
+from troth.errors import no_such
+
+
+def lint_conditions(plan: Plan) -> Iterator[Problem]:
+    owners = {name: name for name in plan.groups}
+    for group, members in plan.groups.items():
+        for member in members:
+            if (owner := owners.setdefault(member, group)) != group:
+                message = f'this sweep makes a condition named "{member}", and so does "{owner}". Rename one.'
+                yield Problem(("conditions", group, "sweep"), message)
+    for index, match in enumerate(plan.contract.matched):
+        yield from _matched(plan, match, ("matched", index))
+
+
+def _matched(plan: Plan, match: Match, at: Location) -> Iterator[Problem]:
+    known = plan.groups | plan.params
+    if unknown := [name for name in match.conditions if name not in known]:
+        yield from (Problem((*at, "conditions"), no_such("condition", name, known)) for name in unknown)
+        return
+    first, *others = plan.conditions(match.conditions)
+    if not others:
+        yield Problem((*at, "conditions"), "one condition matches nothing. List two or more, or a sweep.")
+        return
+    traits = {name: _traits(plan, name) for name in (first, *others)}
+    varying = []
+    for kind, name in sorted({key for found in traits.values() for key in found}):
+        values = {condition: found.get((kind, name), "absent") for condition, found in traits.items()}
+        if other := next((condition for condition in others if values[condition] != values[first]), None):
+            varying.append(name)
+            if name not in match.vary:
+                contrast = f"{values[first]:.60} in {first}, {values[other]:.60} in {other}"
+                yield Problem(
+                    at, f'they also differ in the {kind} "{name}": {contrast}. Align it, or add it to `vary`.'
+                )
+    for name in match.vary:
+        if name not in varying:
+            yield Problem((*at, "vary"), f'these conditions do not differ in "{name}". Make them differ, or remove it.')
+
+
+def _traits(plan: Plan, condition: str) -> dict[tuple[str, str], str]:
+    """All that shapes a condition's answers: its params, and the phases that teach it."""
+    params = {("param", name): canonical(value).decode() for name, value in plan.params[condition].items()}
+    taught = [phase for phase in plan.contract.phases if phase.learn and condition in plan.conditions(phase.conditions)]
+    return params | {("phase", phase.name): "run" for phase in taught}

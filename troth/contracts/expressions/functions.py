@@ -1,0 +1,279 @@
+"""The operators and functions of the language: what each accepts, and the node that it builds."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from troth.contracts.analysis_schema import Axis
+from troth.contracts.expressions.nodes import (
+    ARITHMETIC,
+    LOGIC,
+    Apply,
+    Constant,
+    Kind,
+    Many,
+    Node,
+    Table,
+    Term,
+    apply,
+    bracketed,
+    interval_of,
+    members,
+    tables,
+    unwrapped,
+    walk,
+)
+from troth.contracts.expressions.ranges import form, span
+from troth.contracts.expressions.syntax import COMPARISONS, ExpressionError
+from troth.contracts.schema import Contract
+from troth.errors import counted
+
+
+def broadcast(build: Callable[..., Node], args: Sequence[Term]) -> Term:
+    """Build a node, or one for each member where some arguments are several."""
+    several = [arg for arg in args if isinstance(arg, Many)]
+    if not several:
+        return build(*args)
+    first = several[0]
+    for other in several[1:]:
+        same_slices = not first.sliced_by or list(other.members) == list(first.members)
+        if other.sliced_by != first.sliced_by or len(other.members) != len(first.members) or not same_slices:
+            raise ExpressionError("these lists do not pair up. Give them the same length, or the same slices.")
+    columns = [members(arg) if isinstance(arg, Many) else [arg] * len(first.members) for arg in args]
+    return replace(first, members={label: build(*row) for label, *row in zip(first.members, *columns, strict=True)})
+
+
+def number(node: Node) -> Node:
+    if node.kind is Kind.CHOICE:
+        raise ExpressionError(f"{node} names a condition. Use it as one, as in DATA.{node}.")
+    if node.kind is Kind.TRUTH:
+        raise ExpressionError(f"`{node}` is a comparison, where a number is needed. count(...) counts comparisons.")
+    return node
+
+
+def truth(node: Node) -> Node:
+    if node.kind is not Kind.TRUTH:
+        raise ExpressionError(f"`{node}` is {node.kind.value}, where a comparison is needed, such as gain.low > 0.")
+    return node
+
+
+def _figure(node: Node) -> Node:
+    if number(node).kind is not Kind.FIGURE:
+        raise ExpressionError(f"{node} is {node.kind.value}, so it has no bounds. Compare it as it is.")
+    return node
+
+
+def _literal(node: Node, what: str, low: float, high: float) -> Constant:
+    value = form(number(node))
+    if value.weights or not low <= value.constant <= high:
+        raise ExpressionError(f"{what} must be a number from {low:g} to {high:g}, but is {node}.")
+    return Constant(float(value.constant))
+
+
+def operate(op: str, *args: Node) -> Node:
+    for arg in args:
+        truth(arg) if op in LOGIC else number(arg)
+    if op == "/" and span(args[1]) == (0, 0):
+        raise ExpressionError(f"the denominator {args[1]} is always zero. Divide by something else.")
+    return apply(op, *args)
+
+
+def attribute(contract: Contract, name: str, node: Node) -> Node:
+    """`.mean`, `.low` or `.high`."""
+    text = f"{bracketed(node)}.{name}"
+    if name == "mean":
+        return apply("estimate", number(node)).named(text)
+    return Apply(name, (_figure(node),), interval_of(node, contract.interval), text=text)
+
+
+def _scores(*nodes: Node) -> tuple[Node, ...]:
+    """Check that nodes can be worked out score by score, on the same items."""
+    for node in nodes:
+        _check_scorewise(node)
+        if not tables(node):
+            raise ExpressionError(f"{node} is not a table of scores. Give one, such as holdout.treated.")
+    if len({(table.data, table.filters) for table in tables(*nodes) if table.data}) > 1:
+        shown = ", ".join(map(str, nodes))
+        raise ExpressionError(f"{shown} mixes different items, which do not pair up. Summarise each table by itself.")
+    return nodes
+
+
+def _check_scorewise(node: Node) -> None:
+    if not isinstance(node, Apply) or node.kind is Kind.FIXED:
+        return
+    # A named ratio is a ratio of means. Taking it score by score would quietly change its meaning.
+    is_table = node.op == "metric" and all(
+        isinstance(part, Table) or part.kind is Kind.FIXED for part in form(node).weights
+    )
+    if not (is_table or node.op in (*ARITHMETIC, *COMPARISONS, *LOGIC)):
+        raise ExpressionError(f"{node} is one number, where a table of scores is needed. Write the tables out here.")
+    for arg in node.args:
+        _check_scorewise(arg)
+
+
+def _quantile(scores: Node, share: Node) -> Node:
+    return apply("quantile", *_scores(number(scores)), _literal(share, "a quantile's share", 0, 1))
+
+
+def _summary(op: str, scores: Node) -> Node:
+    return apply(op, *_scores(scores if op == "mean" else number(scores)))
+
+
+def _ece(confidence: Node, scores: Node, bins: Node | None = None) -> Node:
+    count = _literal(bins or Constant(10), "the number of bins", 1, 100)
+    if not count.value.is_integer():
+        raise ExpressionError(f"the number of bins must be whole, but is {count}.")
+    if not all(table.data for table in tables(*_scores(number(confidence), scores))):
+        raise ExpressionError("ece needs a confidence and a score for each item. Use the columns of a probe phase.")
+    return apply("ece", confidence, scores, count)
+
+
+def _transition(was: str, now: str, before: Node, after: Node, solved: Node | None = None) -> Node:
+    top = max(span(number(node)).high for node in _scores(before, after))
+    if solved is None and math.isinf(top):
+        raise ExpressionError("these scores have no known top. Give the score that counts as solved as a third value.")
+    mark = number(solved or Constant(top))
+    return _summary("mean", apply("and", apply(was, before, mark), apply(now, after, mark)))
+
+
+def _noninferior(contract: Contract, figure: Node, margin: Node) -> Node:
+    if span(number(margin)).high < 0:
+        raise ExpressionError(f"the margin is a distance, but {margin} is negative. Drop its sign.")
+    return apply(">", attribute(contract, "low", figure), apply("negative", margin))
+
+
+def _equivalent(contract: Contract, figure: Node, margin: Node) -> Node:
+    return apply("and", _noninferior(contract, figure, margin), apply("<", attribute(contract, "high", figure), margin))
+
+
+def _over(axes: tuple[Axis, ...], contract: Contract, figure: Node) -> Node:
+    return Apply("metric", (_figure(figure),), interval_of(figure, contract.interval).model_copy(update={"over": axes}))
+
+
+def p_value(contract: Contract, claim: Node) -> Node:
+    """The p-value for the claim that a comparison holds in truth."""
+    if not (isinstance(claim, Apply) and claim.op in COMPARISONS) or claim.op == "==":
+        raise ExpressionError("a test is one comparison, such as gain > 0, gain < margin or gain != 0.")
+    if apply("-", *claim.args).kind is not Kind.FIGURE:
+        raise ExpressionError(f"`{claim}` has no interval to test. Compare the metric itself, as in gain > 0.")
+    tested = next(arg for arg in claim.args if arg.kind is Kind.FIGURE)
+    return Apply("p", (claim,), interval_of(tested, contract.interval))
+
+
+def _seeds(contract: Contract, claim: Node) -> Node:
+    if any(isinstance(node, Apply) and node.op == "seeds" for node in walk(claim)):
+        raise ExpressionError("seeds cannot be counted inside one seed. Keep the outer count.")
+    return apply("seeds", truth(claim), Constant(len(contract.seeds))).named(f"seeds({claim})")
+
+
+def _gathered(op: str, check: Callable[[Node], Node], *args: Term) -> Apply:
+    """One node over all the members of the arguments."""
+    parts: list[Node] = []
+    for arg in args:
+        nodes = tuple(map(check, members(arg)))
+        parts += [Apply(op, nodes, unexpanded=True)] if isinstance(arg, Many) and arg.unexpanded else nodes
+    if op == "count" and any(part.kind is not Kind.TRUTH for part in parts):
+        return apply("+", *(apply(op, part) if part.kind is Kind.TRUTH else part for part in parts))
+    return apply(op, *parts)
+
+
+def _is_single(args: Sequence[Term]) -> bool:
+    return len(args) == 1 and isinstance(args[0], Node)
+
+
+def _mean(*args: Term) -> Node:
+    nodes = [node for arg in args for node in members(arg)]
+    if _is_single(args):
+        return _summary("mean", nodes[0])
+    if any(isinstance(arg, Many) and arg.unexpanded for arg in args):
+        # Until the slices are known, all that holds of their mean is that it lies among them.
+        return Apply("max", tuple(map(number, nodes)), unexpanded=True)
+    return apply("/", _gathered("+", number, *args), Constant(len(nodes)))
+
+
+def _extreme(op: str, *args: Term) -> Node:
+    if _is_single(args):
+        return _summary("greatest" if op == "max" else "least", *members(args[0]))
+    return _gathered(op, number, *args)
+
+
+def _sum(*args: Term) -> Node:
+    if _is_single(args):
+        raise ExpressionError("sum adds several figures, or the members of a sweep. For one table, use its mean.")
+    return _gathered("+", number, *args)
+
+
+def _quantifier(op: str, *args: Term) -> Node:
+    if _is_single(args):
+        raise ExpressionError(
+            "this needs several comparisons: list them, or use a sweep or each(x, field). "
+            "Over seeds, there are seeds(...), any_seed(...) and all_seeds(...)."
+        )
+    return _gathered(op, truth, *args)
+
+
+def _choice(op: str, *args: Term) -> Node:
+    options = [number(node) for arg in args for node in members(arg)]
+    conditions = [{table.condition for table in tables(option)} for option in options]
+    shared = set.intersection(*conditions)
+    own = [found - shared for found in conditions]
+    labels = tuple(name for found in own for name in found if isinstance(name, str))
+    if any(len(found) != 1 for found in own) or len(set(labels)) != len(options):
+        raise ExpressionError(f"{op} chooses a condition. Give one figure for each, as in {op}(dev.small, dev.large).")
+    return Apply(op, tuple(options), labels=labels)
+
+
+@dataclass(frozen=True)
+class Function:
+    usage: str
+    """How it is called. Optional arguments end in `?`, and `...` allows any number."""
+    build: Callable[..., Node]
+    reads_contract: bool = False
+
+    def call(self, name: str, contract: Contract, args: Sequence[Term]) -> Term:
+        build = partial(self.build, contract) if self.reads_contract else self.build
+
+        def named(*parts: Term) -> Node:
+            node = build(*parts)
+            shown = [str(node) for part in parts for node in members(part)]
+            listed = ", ".join(shown if len(shown) <= 4 else [shown[0], "...", shown[-1]])
+            # Comparisons stay nameless, so that a report lists the numbers inside them.
+            return node.named(f"{name}({listed})") if unwrapped(node).kind is not Kind.TRUTH else node
+
+        if self.usage.endswith("..."):
+            return named(*args)
+        most = self.usage.count(",") + 1
+        if not most - self.usage.count("?") <= len(args) <= most:
+            raise ExpressionError(f"{name} got {counted(len(args), 'value')}. Write {name}({self.usage}).")
+        return broadcast(named, args)
+
+
+_TRANSITIONS = {"kept": (">=", ">="), "learned": ("<", ">="), "degraded": (">=", "<"), "never_solved": ("<", "<")}
+
+FUNCTIONS: dict[str, Function] = {
+    **{name: Function("x", partial(operate, name)) for name in ("abs", "sqrt", "log", "exp")},
+    **{name: Function("x, ...", partial(_extreme, name)) for name in ("max", "min")},
+    **{name: Function("x, ...", partial(_choice, name)) for name in ("argmax", "argmin")},
+    **{name: Function("scores", partial(_summary, name)) for name in ("iqm", "sd")},
+    **{name: Function("before, after, solved?", partial(_transition, *ops)) for name, ops in _TRANSITIONS.items()},
+    "mean": Function("x, ...", _mean),
+    "sum": Function("x, ...", _sum),
+    "median": Function("scores", lambda scores: _quantile(scores, Constant(0.5))),
+    "quantile": Function("scores, share", _quantile),
+    "ece": Function("confidence, scores, bins?", _ece),
+    "unpaired": Function("a, b", lambda a, b: apply("unpaired", _figure(a), _figure(b))),
+    "over_seeds": Function("x", partial(_over, ("seeds",)), reads_contract=True),
+    "over_items": Function("x", partial(_over, ("items",)), reads_contract=True),
+    "equivalent": Function("x, margin", _equivalent, reads_contract=True),
+    "noninferior": Function("x, margin", _noninferior, reads_contract=True),
+    "p": Function("comparison", p_value, reads_contract=True),
+    "any": Function("comparison, ...", partial(_quantifier, "or")),
+    "all": Function("comparison, ...", partial(_quantifier, "and")),
+    "count": Function("comparison, ...", partial(_quantifier, "count")),
+    "seeds": Function("comparison", _seeds, reads_contract=True),
+    "any_seed": Function("comparison", lambda c, claim: apply(">=", _seeds(c, claim), Constant(1)), True),
+    "all_seeds": Function(
+        "comparison", lambda c, claim: apply("<", _seeds(c, operate("not", claim)), Constant(1)), True
+    ),
+}

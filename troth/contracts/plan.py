@@ -105,6 +105,12 @@ class Plan:
     def is_sealed(self, phase: Phase) -> bool:
         return phase.data is not None and self.contract.data[phase.data].sealed
 
+    def is_final(self, phase: Phase) -> bool:
+        """Whether a phase gives results that are past development: no sign-off or first use of sealed data follows."""
+        later = self.contract.phases[len(self.before(phase.name)) + 1 :]
+        is_last_word = not any(other.signoff or self.is_sealed(other) for other in later)
+        return not phase.learn and (is_last_word or self.is_sealed(phase))
+
     def opener(self, data: str) -> str | None:
         """The sign-off that opens a sealed data set: the last before its first use. None where the freeze does."""
         signoff = None

@@ -33,6 +33,8 @@ class ModelSpec(Record):
     id: Text
     """A hub id, or a folder (relative to the study)."""
     revision: Text | None = None
+    system: Text | None = None
+    """A system message for the chat template, in place of the template's own."""
     max_new_tokens: Count = 32
     dtype: Dtype = "float32"
     batch_size: Count = 32

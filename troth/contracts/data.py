@@ -1,0 +1,193 @@
+"""Read a data set from JSON Lines or CSV."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from troth.contracts import limits
+from troth.contracts.canonical import sha256
+from troth.contracts.schema import DataSpec
+from troth.errors import Finding, UsageError, no_such
+
+Row = dict[str, Any]
+
+_STANDARD_FIELDS = ("id", "input", "expected")
+_DELIMITERS = ",;\t|"
+_MOST_TITLE_LINES = 20
+_MOST_FAULTS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class DataSet:
+    file: str
+    digest: str
+    secret: str
+    """A second digest, which is never recorded: only someone who has the data can compute it."""
+    rows: list[Row]
+    lines: list[int]
+
+    def where(self, index: int) -> str:
+        return f"{self.file}:{self.lines[index]}"
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return [as_text(row["id"]) for row in self.rows]
+
+    @cached_property
+    def fields(self) -> list[str]:
+        return list(dict.fromkeys(key for row in self.rows for key in row))
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and any other JSON value as it would be written."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """The text of each leaf of a JSON value."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
+    elif value is not None:
+        yield as_text(value)
+
+
+def read_data(content: bytes, spec: DataSpec) -> DataSet:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise UsageError(Finding("data", "this is not UTF-8. Save the file as UTF-8.", f"{spec.file}:{line}")) from None
+    reader = _Reader(spec)
+    is_table = spec.file.lower().endswith((".csv", ".tsv"))
+    for line, row in reader.table_rows(text) if is_table else reader.json_rows(text):
+        reader.add(line, row)
+    if not reader.rows and not reader.faults:
+        reader.fault(1, "the file has no rows. Add some.")
+    if reader.faults:
+        raise UsageError(*reader.faults)
+    return DataSet(spec.file, sha256(content), sha256(b"troth secret" + content), reader.rows, reader.lines)
+
+
+def _refuse_constant(word: str) -> None:
+    raise ValueError(f"{word} is not a finite number")
+
+
+def _finite_float(text: str) -> float:
+    if abs(number := float(text)) == float("inf"):
+        _refuse_constant(text)
+    return number
+
+
+def _distinct_keys(pairs: list[tuple[str, Any]]) -> Row:
+    if len(row := dict(pairs)) < len(pairs):
+        keys = [key for key, _ in pairs]
+        raise ValueError(f'the key "{max(keys, key=keys.count)}" is given twice')
+    return row
+
+
+def depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(depth, value.values() if isinstance(value, dict) else value), default=0)
+
+
+class _Reader:
+    def __init__(self, spec: DataSpec) -> None:
+        self.file = spec.file
+        own_names = dict[str, str](spec.columns.items())
+        self.standard = {own_names.get(field, field).strip().casefold(): field for field in _STANDARD_FIELDS}
+        self.input_name = own_names.get("input", "input")
+        self.mapped = own_names
+        self.names: dict[tuple[str, ...], list[str]] = {}
+        self.rows: list[Row] = []
+        self.lines: list[int] = []
+        self.id_lines: dict[str, int] = {}
+        self.faults: list[Finding] = []
+
+    def fault(self, line: int, message: str) -> None:
+        self.faults.append(Finding("data", message, f"{self.file}:{line}"))
+        if len(self.faults) >= _MOST_FAULTS:
+            raise UsageError(*self.faults)
+
+    def json_rows(self, text: str) -> Iterator[tuple[int, Row]]:
+        decode = json.JSONDecoder(
+            parse_constant=_refuse_constant, parse_float=_finite_float, object_pairs_hook=_distinct_keys
+        ).decode
+        # Not splitlines(): it also breaks at U+2028, which JSON allows inside a string.
+        for number, line in enumerate(io.StringIO(text, newline=None), 1):
+            if not (line := line.lstrip("\ufeff").strip()):
+                continue
+            try:
+                row = decode(line)
+                if line.count("[") + line.count("{") > limits.ROW_DEPTH and depth(row) > limits.ROW_DEPTH:
+                    raise RecursionError
+                if "\\ud" in line.lower():
+                    json.dumps(row, ensure_ascii=False).encode()
+            except RecursionError:
+                self.fault(number, f"nested past the limit of {limits.ROW_DEPTH} levels.")
+            except ValueError as error:
+                reason = error.msg if isinstance(error, json.JSONDecodeError) else error
+                self.fault(number, f"not a valid row ({reason}). Write one JSON object to a line.")
+            else:
+                if isinstance(row, dict):
+                    yield number, row
+                else:
+                    self.fault(number, 'expected one JSON object to a line, as in {"input": ..., "expected": ...}.')
+
+    def table_rows(self, text: str) -> Iterator[tuple[int, Row]]:
+        csv.field_size_limit(limits.TEXT_BYTES)
+        lines = list(io.StringIO(text, newline=""))
+        skipped, delimiter, header = self.header(lines)
+        if repeated := [name for name in header if name and header.count(name) > 1]:
+            self.fault(skipped + 1, f'two columns are named "{repeated[0]}". Rename one.')
+        reader = csv.reader(lines[skipped + 1 :], delimiter=delimiter, strict=True)
+        named_width = max(index for index, name in enumerate(header) if name) + 1
+        line = skipped + 2
+        try:
+            for cells in reader:
+                if any(cell.strip() for cell in cells):
+                    if len(cells) < named_width or any(cell.strip() for cell in cells[len(header) :]):
+                        advice = f"Quote a value that holds {delimiter!r}."
+                        self.fault(line, f"{len(cells)} values stand under {named_width} columns. {advice}")
+                    elif [cell.strip() for cell in cells] != header:
+                        pairs = zip(header, cells, strict=False)
+                        yield line, {name: cell.replace("\r\n", "\n") for name, cell in pairs if name}
+                line = skipped + 2 + reader.line_num
+        except csv.Error as error:
+            self.fault(line, f"not valid CSV ({error}). Close each quote, and double a quote inside a value.")
+
+    def header(self, lines: list[str]) -> tuple[int, str, list[str]]:
+        """The first line that names the input column: how many lines stand above it, its delimiter, its names."""
+        for skipped, line in enumerate(lines[:_MOST_TITLE_LINES]):
+            for delimiter in _DELIMITERS:
+                names = [name.strip() for name in next(csv.reader([line], delimiter=delimiter), [])]
+                if any(self.standard.get(name.casefold()) == "input" for name in names):
+                    return skipped, delimiter, names
+        message = f'no header has the column "{self.input_name}". Add one, or give `columns: {{input: NAME}}`.'
+        raise UsageError(Finding("data", message, f"{self.file}:1"))
+
+    def rename(self, key: str) -> str:
+        """A standard field's name, whatever the file calls it. A column that a mapped one displaces is kept apart."""
+        return self.standard.get(key.strip().casefold()) or (f"{key}_" if key in self.mapped else key)
+
+    def add(self, line: int, written: Row) -> None:
+        if (keys := tuple(written)) not in self.names:
+            self.names[keys] = [self.rename(key) for key in keys]
+        row = dict(zip(self.names[keys], written.values(), strict=True))
+        if len(row) < len(written):
+            self.fault(line, "two fields differ only in letter case. Rename one.")
+        missing = [name for field, name in ({"input": self.input_name} | self.mapped).items() if field not in row]
+        if missing:
+            self.fault(line, no_such("field", missing[0], keys))
+        elif row["input"] is None:
+            self.fault(line, "the input is null. Give one, or remove the row.")
+        name = as_text(row.setdefault("id", str(len(self.rows) + 1)))
+        if self.id_lines.setdefault(name, line) != line:
+            self.fault(line, f'the id "{name}" is on line {self.id_lines[name]} too. Give each row its own.')
+        self.rows.append(row)
+        self.lines.append(line)

@@ -1,0 +1,1 @@
+"""Keys, signatures, the append-only log, evidence files and sealed data."""

@@ -1,0 +1,161 @@
+"""A verified ledger with its evidence: all that a judgement rests on."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from troth.contracts.analysis_lint import sliced_fields
+from troth.contracts.data import DataSet, as_text
+from troth.contracts.entries import (
+    Amendment,
+    Body,
+    CellDone,
+    Finish,
+    Freeze,
+    Opening,
+    Pins,
+    Refusal,
+    Signed,
+    Signoff,
+    Snapshot,
+)
+from troth.contracts.evidence import CellEvidence
+from troth.contracts.parse import ParsedContract, parse_contract
+from troth.contracts.plan import Plan
+from troth.errors import Finding, IntegrityError, UsageError
+
+B = TypeVar("B", bound=Body)
+M = TypeVar("M", bound=BaseModel)
+
+Fetch = Callable[[str], bytes]
+"""Gives the bytes of an evidence file, checked against the digest in its name."""
+
+
+@dataclass(frozen=True)
+class Version:
+    """The plan as the freeze, or one amendment, left it."""
+
+    number: int
+    pins: Pins
+    parsed: ParsedContract
+
+    @property
+    def plan(self) -> Plan:
+        return self.parsed.plan
+
+
+class Case:
+    def __init__(self, entries: Sequence[Signed], fetch: Fetch, data: Mapping[str, DataSet]) -> None:
+        """`entries` may grow, and so may `data`, which holds the data sets that can be read."""
+        self.entries = entries
+        self.fetch = fetch
+        self.data = data
+        self._contracts: dict[str, ParsedContract] = {}
+        self._evidence: dict[str, CellEvidence] = {}
+
+    def until(self, number: int) -> "Case":
+        """The case as it stood when the log had `number` entries."""
+        earlier = Case(self.entries[:number], self.fetch, self.data)
+        earlier._contracts, earlier._evidence = self._contracts, self._evidence
+        return earlier
+
+    def all(self, kind: type[B]) -> dict[int, B]:
+        """The entries of one kind, by number, oldest first."""
+        return {item.entry.number: item.entry.body for item in self.entries if isinstance(item.entry.body, kind)}
+
+    def last(self, kind: type[B]) -> B | None:
+        return next((item.entry.body for item in reversed(self.entries) if isinstance(item.entry.body, kind)), None)
+
+    def decision(self, phase: str) -> Signoff | Refusal | None:
+        """The PI's latest word on a sign-off."""
+        bodies = (item.entry.body for item in reversed(self.entries))
+        return next(
+            (body for body in bodies if isinstance(body, Signoff | Refusal) and body.terms.phase == phase), None
+        )
+
+    @property
+    def head(self) -> str:
+        return self.entries[-1].digest
+
+    @property
+    def freeze(self) -> Freeze:
+        return self.all(Freeze)[1]
+
+    @property
+    def versions(self) -> list[Version]:
+        pinned: dict[int, Freeze | Amendment] = {**self.all(Freeze), **self.all(Amendment)}
+        return [Version(number, body.pins, self._contract(body.pins)) for number, body in pinned.items()]
+
+    @property
+    def version(self) -> Version:
+        return self.versions[-1]
+
+    @property
+    def grants(self) -> dict[str, str]:
+        """The sealed data that the PI has opened to the runner, by digest."""
+        bodies = (item.entry.body for item in self.entries)
+        granting = (body for body in bodies if isinstance(body, Freeze | Amendment | Signoff))
+        return {digest: file for body in granting for digest, file in body.grants.items()}
+
+    @property
+    def published(self) -> dict[str, str]:
+        return {digest: file for finish in self.all(Finish).values() for digest, file in finish.published.items()}
+
+    def load(self, kind: type[M], name: str, content: bytes | None = None) -> M:
+        try:
+            return kind.model_validate_json(self.fetch(name) if content is None else content)
+        except ValidationError as error:
+            message = f"this is not the {kind.__name__} that the ledger says it is ({error.errors()[0]['msg']})."
+            raise IntegrityError(Finding("evidence", message, f"ledger/evidence/{name}")) from None
+
+    def evidence(self, done: CellDone) -> CellEvidence:
+        if done.evidence not in self._evidence:
+            self._evidence[done.evidence] = self.load(CellEvidence, done.evidence)
+        return self._evidence[done.evidence]
+
+    def code(self, snapshot: str) -> dict[str, bytes]:
+        return self.files(self.load(Snapshot, snapshot).files)
+
+    def files(self, stored: Mapping[str, str]) -> dict[str, bytes]:
+        return {path: self.fetch(name) for path, name in stored.items()}
+
+    def labels(self, version: Version, name: str) -> dict[str, list[str]] | None:
+        """The labels of a data set's items that metrics need. None where the data must first be opened for them."""
+        fields, pin = label_fields(version.plan, name), version.pins.data[name]
+        if not fields:
+            return {}
+        if pin.sealed is None:
+            held = self.data.get(name)
+            return labels_of(version.plan, name, held) if held and held.digest == pin.digest else None
+        for opening in reversed(self.all(Opening).values()):
+            if opening.digest == pin.digest and set(opening.labels) == fields:
+                return {field: json.loads(self.fetch(file)) for field, file in opening.labels.items()}
+        return None
+
+    def _contract(self, pins: Pins) -> ParsedContract:
+        if pins.contract not in self._contracts:
+            where = f"ledger/evidence/{pins.contract}"
+            try:
+                parsed = parse_contract(self.fetch(pins.contract))
+            except UsageError as error:
+                raise IntegrityError(Finding("evidence", f"the frozen contract is invalid: {error}", where)) from None
+            if parsed.identity != pins.identity or set(parsed.plan.contract.data) != set(pins.data):
+                raise IntegrityError(Finding("evidence", "this is not the contract that the ledger pins.", where))
+            self._contracts[pins.contract] = parsed
+        return self._contracts[pins.contract]
+
+
+def label_fields(plan: Plan, name: str) -> set[str]:
+    return sliced_fields(plan).get(name, set()) | set(filter(None, [plan.contract.data[name].cluster]))
+
+
+def labels_of(plan: Plan, name: str, data: DataSet) -> dict[str, list[str]]:
+    """Each item's slices and cluster. Clusters get numbers for names, so that they give away no sealed text."""
+    labels = {field: [as_text(row.get(field)) for row in data.rows] for field in sorted(label_fields(plan, name))}
+    for field in set(labels) - sliced_fields(plan).get(name, set()):
+        numbers = {value: str(number) for number, value in enumerate(dict.fromkeys(labels[field]))}
+        labels[field] = [numbers[value] for value in labels[field]]
+    return labels

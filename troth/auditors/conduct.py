@@ -1,0 +1,60 @@
+"""The order that an honest referee keeps. A signed log that breaks it was not written by one."""
+
+from collections.abc import Iterator
+
+from troth.auditors.case import Case, Version
+from troth.auditors.fallback import fallback_reason
+from troth.auditors.position import cells_with_plans
+from troth.contracts.entries import CellDone, FallingBack, Opening, Refusal, Signoff, Start
+from troth.contracts.plan import Cell
+from troth.errors import Finding
+
+
+def check_conduct(case: Case) -> Iterator[Finding]:
+    versions = {number: version for number, version, _ in cells_with_plans(case)}
+    planned = {version.number: _planned(version) for version in case.versions}
+    start: Start | None = None
+    signed: dict[str, str | None] = {}
+    opened: set[tuple[str, str]] = set()
+    first_run: dict[str, int] = {}
+    for item in case.entries:
+        number, body = item.entry.number, item.entry.body
+        fault = None
+        if isinstance(body, Start):
+            start = body
+        elif isinstance(body, Signoff | Refusal):
+            signed[body.terms.phase] = body.terms.code if isinstance(body, Signoff) else None
+        elif isinstance(body, Opening):
+            opened.add((body.digest, body.code))
+        elif isinstance(body, FallingBack) and fallback_reason(case.until(number - 1)) is None:
+            fault = "seeds were dropped, and nothing on record called for the registered fallback."
+        elif isinstance(body, CellDone):
+            if body.cell not in planned[versions[number].number]:
+                fault = f"{body.cell} is not in the plan."
+            elif first_run.setdefault(body.basis, number) != number:
+                fault = f"{body.cell} was run again. Its first result is on line {first_run[body.basis]}."
+            else:
+                fault = _out_of_turn(body, versions[number], start, signed, opened)
+        if fault:
+            yield Finding("conduct", fault, f"ledger/log.jsonl:{number}")
+
+
+def _planned(version: Version) -> set[Cell]:
+    contract = version.plan.contract
+    return {cell for phase in contract.phases for cell in version.plan.cells(phase, contract.seeds)}
+
+
+def _out_of_turn(
+    done: CellDone, version: Version, start: Start | None, signed: dict[str, str | None], opened: set[tuple[str, str]]
+) -> str | None:
+    plan, phase = version.plan, version.plan.phases[done.cell.phase]
+    if start is None or start.code != done.code:
+        return f"{done.cell} ran code that no start recorded."
+    if plan.contract.confinement == "required" and not start.confinement.is_full:
+        return f"{done.cell} ran without the confinement that the contract requires."
+    for earlier in plan.before(phase.name):
+        if earlier.signoff and signed.get(earlier.name) != done.code:
+            return f"{done.cell} ran before the PI had signed {earlier.name} for its code."
+    if plan.is_sealed(phase) and (version.pins.data[str(phase.data)].digest, done.code) not in opened:
+        return f"{done.cell} used sealed data whose opening is not on record."
+    return None

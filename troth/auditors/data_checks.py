@@ -1,0 +1,109 @@
+"""Checks of a contract against its data, before anything is frozen."""
+
+import unicodedata
+from collections.abc import Iterator, Mapping
+
+from troth.auditors.guards.banned_content import Ban
+from troth.auditors.scores import as_number
+from troth.contracts.analysis_lint import sliced_fields, slices
+from troth.contracts.data import DataSet, as_text
+from troth.contracts.fields import Problem
+from troth.contracts.plan import Plan
+from troth.errors import counted, no_such
+
+_MOST_LISTED = 12
+
+
+def check_data(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
+    """Data sets that could not be read are passed over."""
+    for check in (_answers, _named_fields, _slices, _overlaps, _bans):
+        yield from check(plan, data)
+
+
+def _answers(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
+    built_in = [score for score in plan.scores.values() if not score.function]
+    numeric = any(score.tolerance is not None for score in built_in)
+    for name in dict.fromkeys(phase.probe for phase in plan.contract.phases if phase.probe):
+        for index, row in enumerate(data[name].rows if built_in and name in data else ()):
+            expected = row.get("expected")
+            if expected is None or expected == "" or (isinstance(expected, str) and expected.isspace()):
+                fault = "has no `expected`. Give each probed row one, or name its column with `columns:`"
+            elif numeric and as_number(expected) is None:
+                fault = f"expects {expected!r}, and `tolerance` needs a number with a decimal point and no separators"
+            else:
+                continue
+            yield Problem(("data", name), f"{data[name].where(index)} {fault}.")
+            break
+
+
+def _named_fields(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
+    contract = plan.contract
+    named: list[tuple[tuple[str | int, ...], str, str]] = []
+    for index, phase in enumerate(contract.phases):
+        named += [(("phases", index, "show"), str(phase.learn), field) for field in phase.show or ()]
+    for source in contract.guards.banned_content.sources if contract.guards.banned_content else ():
+        name, _, field = source.partition(".")
+        named += [(("guards", "banned_content", "from"), name, field)] if field else []
+    named += [(("data", name, "cluster"), name, spec.cluster) for name, spec in contract.data.items() if spec.cluster]
+    named += [(("metrics",), name, field) for name, fields in sliced_fields(plan).items() for field in sorted(fields)]
+    for at, name, field in named:
+        if name in data and field not in data[name].fields:
+            yield Problem(at, f"{data[name].file} has {no_such('field', field, data[name].fields)}")
+        elif name in data and at[-1] == "cluster":
+            blank = (index for index, row in enumerate(data[name].rows) if row.get(field) in (None, ""))
+            if (first := next(blank, None)) is not None:
+                yield Problem(at, f'{data[name].where(first)} has no "{field}". Give every row its cluster.')
+
+
+def _slices(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
+    for at, name, field, value in slices(plan):
+        if name in data and field in data[name].fields:
+            values = dict.fromkeys(as_text(row.get(field)) for row in data[name].rows)
+            if value not in values:
+                yield Problem(at, f"{data[name].file} has {no_such(field, value, values)}")
+
+
+def comparable_input(value: object) -> str:
+    return " ".join(unicodedata.normalize("NFKC", as_text(value)).casefold().split()).rstrip(" .?!")
+
+
+def _overlaps(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
+    specs = plan.contract.data
+    probed = {phase.probe for phase in plan.contract.phases}
+    taught = {phase.learn for phase in plan.contract.phases}
+    for name in (name for name in data if name in probed):
+        others = [
+            other
+            for other in data
+            if other != name and (specs[name].sealed or other in taught)
+            if other not in specs[name].overlaps and name not in specs[other].overlaps
+        ]
+        own = {comparable_input(row["input"]): index for index, row in enumerate(data[name].rows)} if others else {}
+        for other in others:
+            inputs = (comparable_input(row["input"]) for row in data[other].rows)
+            if shared := [(own[text], index) for index, text in enumerate(inputs) if text in own]:
+                message = (
+                    f'"{other}" has {counted(len(shared), "input")} of "{name}" too, such as '
+                    f"{data[name].where(shared[0][0])} at {data[other].where(shared[0][1])}. "
+                    f"Remove the overlap, or declare it with `overlaps: [{other}]`."
+                )
+                yield Problem(("data", name), message, advice=not specs[name].sealed)
+
+
+def _bans(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
+    if (guard := plan.contract.guards.banned_content) is None:
+        return
+    at = ("guards", "banned_content", "from")
+    used = {phase.data for phase in plan.contract.phases}
+    sources = [(source, source.partition(".")[0]) for source in guard.sources]
+    for _, name in sources:
+        if name in data and plan.contract.data[name].sealed and name not in used:
+            yield Problem(at, f'no phase opens "{name}", so its text cannot be looked for. Remove it here.')
+    ban = Ban([(source, data[name]) for source, name in sources if name in data], plan.contract.vocabulary)
+    if ban.short:
+        listed = ", ".join(f'"{banned.text}"' for banned in list(ban.short.values())[:_MOST_LISTED])
+        message = (
+            f"too short or too common to scan for in one prompt ({len(ban.short):,}): {listed}. "
+            "These count only where prompts name their own items' answers more often than chance allows."
+        )
+        yield Problem(at, message, advice=True)

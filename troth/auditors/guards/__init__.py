@@ -1,0 +1,20 @@
+"""The guards. A new one is a file here, a line in GUARDS, and its section in contracts/guard_schema.py."""
+
+from collections.abc import Collection
+
+from troth.auditors.guards import banned_content, fixed_width, frozen_model, no_raw_traces, state_budget
+from troth.auditors.guards.scene import GuardKind, Scene
+from troth.contracts.evidence import Check
+
+GUARDS = {
+    "frozen_model": GuardKind(frozen_model.check, "digests", "measured; observed on the worker's copy"),
+    "banned_content": GuardKind(banned_content.check, "prompts"),
+    "fixed_width": GuardKind(fixed_width.check, "latent banks"),
+    "no_raw_traces": GuardKind(no_raw_traces.check, "lessons"),
+    "state_budget": GuardKind(state_budget.check, "states"),
+}
+
+
+def check_cell(scene: Scene, only: Collection[str] = GUARDS) -> dict[str, Check]:
+    guards = scene.plan.guards(scene.evidence.cell.condition)
+    return {name: GUARDS[name].check(guard, scene) for name, guard in guards.items() if name in only}

@@ -1,0 +1,17 @@
+"""Every latent bank has the registered shape."""
+
+from troth.auditors.guards.scene import MOST_FINDINGS, Scene
+from troth.contracts.evidence import Check
+from troth.contracts.guard_schema import FixedWidth
+from troth.errors import Finding
+
+
+def check(guard: FixedWidth, scene: Scene) -> Check:
+    shapes = {index: sent.latent_shape for index, sent in enumerate(scene.transcript.sent)}
+    banks = {index: shape for index, shape in shapes.items() if shape is not None}
+    first_of_shape = {shape: index for index, shape in reversed(banks.items()) if shape != guard.shape}
+    findings = [
+        Finding("fixed_width", f"the latent bank has shape {list(shape)}, not {list(guard.shape)}.", scene.where(index))
+        for shape, index in sorted(first_of_shape.items(), key=lambda pair: pair[1])
+    ]
+    return Check(checked=len(banks), findings=tuple(findings[:MOST_FINDINGS]))

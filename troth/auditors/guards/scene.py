@@ -1,0 +1,42 @@
+"""What a guard is shown."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from troth.contracts.data import DataSet
+from troth.contracts.evidence import CellEvidence, Check, Transcript
+from troth.contracts.plan import Plan
+
+MOST_FINDINGS = 10
+"""For one guard in one cell. The first few say all that is needed, and the transcript has the rest."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    plan: Plan
+    evidence: CellEvidence
+    transcript: Transcript
+    data: Mapping[str, DataSet]
+
+    @property
+    def hides_data(self) -> bool:
+        """Whether findings, which are published, must not quote the data."""
+        contract = self.plan.contract
+        opened = self.plan.open_data(self.evidence.cell.phase)
+        return contract.reveal == "never" and any(contract.data[name].sealed for name in opened)
+
+    def where(self, index: int | None = None) -> str:
+        cell = self.evidence.cell
+        if index is None:
+            return str(cell)
+        return f"{cell}, row {index + 1}" if self.hides_data else f"{cell}, item {self.transcript.ids[index]}"
+
+
+@dataclass(frozen=True)
+class GuardKind:
+    check: Callable[[Any, Scene], Check]
+    """Takes the guard's section of the contract."""
+    unit: str
+    """What its count counts."""
+    grade: str = "measured"

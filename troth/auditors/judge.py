@@ -1,0 +1,158 @@
+"""From a case to its verdict record. The run calls this, and the audit calls it again."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from troth.auditors.analysis import analyse
+from troth.auditors.case import Case, Version
+from troth.auditors.deviations import deviations
+from troth.auditors.guards import GUARDS, sealed_answers
+from troth.auditors.position import Position, locate, observations
+from troth.contracts.analysis_lint import hypothesis_names
+from troth.contracts.entries import Amendment, CellDone, Opening
+from troth.contracts.evidence import CellEvidence
+from troth.contracts.plan import Cell, Plan
+from troth.contracts.results import BLOCKED, INVALID, Analysis, Observations
+from troth.contracts.verdict import Articulation, EarlierVerdicts, GuardTotal, SeedTable, VerdictRecord
+from troth.errors import Finding
+
+
+def judge(case: Case, position: Position) -> VerdictRecord:
+    """`position` must be one where the study is over."""
+    version = case.version
+    cells = counted_cells(case, position)
+    guards = guard_totals(version.plan, cells.values()) | _opening_totals(case)
+    seen = observations(case, version, position)
+    analysis = _analyse(case, version, position, seen)
+    declared = deviations(case)
+    return VerdictRecord(
+        **{**dict(analysis), "notes": (*analysis.notes, *_identical_conditions(cells))},
+        name=version.plan.contract.name,
+        contract=version.pins.identity,
+        status="failed" if position.stage == "invalid" else "complete",
+        compliance="violated" if analysis.findings else "deviated" if declared else "clean",
+        verdicts=_verdicts(analysis),
+        earlier=tuple(_earlier_verdicts(case, position)),
+        deviations=tuple(declared),
+        seeds=tuple(position.seeds),
+        gates=position.gates,
+        calibrated=position.calibrated,
+        tables=tuple(seed_tables(version.plan, seen)),
+        guards=guards,
+        articulation=tuple(_articulation(case, position)),
+    )
+
+
+def counted_cells(case: Case, position: Position) -> dict[Cell, CellEvidence]:
+    """The cells that count, in the plan's order, and any other that broke a guard."""
+    entries = [done for _, done in position.done.values()]
+    entries += [done for done in case.all(CellDone).values() if done.violated]
+    return {done.cell: case.evidence(done) for done in entries}
+
+
+def guard_totals(plan: Plan, cells: Iterable[CellEvidence]) -> dict[str, GuardTotal]:
+    cells = list(cells)
+    return {
+        name: GuardTotal(
+            checked=sum(check.checked for check in checks),
+            unit=GUARDS[name].unit,
+            grade=GUARDS[name].grade,
+            violations=sum(len(check.findings) for check in checks),
+        )
+        for name in plan.contract.guards.enabled()
+        for checks in [[cell.checks[name] for cell in cells if name in cell.checks]]
+    }
+
+
+def idle_guards(totals: Mapping[str, GuardTotal]) -> list[Finding]:
+    return [
+        Finding(name, f"the guard saw no {total.unit} that it could check, so it cannot pass.", f"guards.{name}")
+        for name, total in totals.items()
+        if not total.checked
+    ]
+
+
+def seed_tables(plan: Plan, seen: Observations) -> Iterator[SeedTable]:
+    for phase in plan.contract.phases:
+        for column, kind in plan.columns(phase).items():
+            own = {key.condition: table for key, table in seen.tables.items() if key[::2] == (phase.name, column)}
+            if own:
+                rows = {name: tuple(map(_finite, table.mean(axis=1).tolist())) for name, table in own.items()}
+                items = next(iter(own.values())).shape[1] if kind.per_item else 0
+                yield SeedTable(phase=phase.name, column=column, grade=kind.grade, items=items, rows=rows)
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _verdicts(analysis: Analysis) -> dict[str, str]:
+    return {name: result.verdict for name, result in analysis.hypotheses.items()}
+
+
+def _analyse(case: Case, version: Version, position: Position, seen: Observations) -> Analysis:
+    violations = list(position.violations)
+    if position.stage == "done":
+        violations += idle_guards(guard_totals(version.plan, counted_cells(case, position).values()))
+    overruled = {name: (BLOCKED, reason) for name, reason in position.blocked.items()}
+    if violations:
+        first = violations[0]
+        reason = f"{first.code} failed at {first.where}: {first.message}"
+        overruled = dict.fromkeys(hypothesis_names(version.plan), (INVALID, reason))
+    analysis = analyse(version.plan, seen, overruled)
+    return analysis.model_copy(update={"findings": (*violations, *analysis.findings)})
+
+
+def _earlier_verdicts(case: Case, final: Position) -> Iterator[EarlierVerdicts]:
+    """Where the recorded cells also complete a plan that was amended after results were seen, its verdicts."""
+    codes = dict.fromkeys(done.code for done in reversed(case.all(CellDone).values()))
+    for count, (version, amendment) in enumerate(zip(case.versions, case.all(Amendment).values(), strict=False), 1):
+        if not amendment.results_seen or final.stage == "invalid":
+            continue
+        # As things stood at the amendment if the study was over by then, and otherwise as they stand now.
+        then = case.until(case.versions[count].number - 1)
+        places = ((view, locate(view, code, version)) for view in (then, case) for code in codes)
+        if found := next(((view, position) for view, position in places if position.is_over), None):
+            view, position = found
+            analysis = _analyse(view, version, position, observations(view, version, position))
+            yield EarlierVerdicts(before_amendment=count, contract=version.pins.identity, verdicts=_verdicts(analysis))
+
+
+def _opening_totals(case: Case) -> dict[str, GuardTotal]:
+    checks = {(opening.digest, opening.code): opening.check for opening in case.all(Opening).values()}.values()
+    if not checks:
+        return {}
+    checked, violations = sum(check.checked for check in checks), sum(len(check.findings) for check in checks)
+    return {sealed_answers.NAME: GuardTotal(checked=checked, unit="answers", grade="measured", violations=violations)}
+
+
+def _articulation(case: Case, position: Position) -> Iterator[Articulation]:
+    for cell, (task, done) in position.done.items():
+        evidence = case.evidence(done)
+        if evidence.answers is not None:
+            abstained = evidence.columns.get("abstained")
+            yield Articulation(
+                cell=cell,
+                items=len(evidence.columns["score"]),
+                abstained=None if abstained is None else abstained.count(1),
+                raw_traces=task.state.raw_traces if task.state else 0,
+                persistent_bytes=task.state.bytes if task.state else 0,
+                model_digest=evidence.referee_model.after if evidence.referee_model else None,
+            )
+
+
+def _identical_conditions(cells: Mapping[Cell, CellEvidence]) -> Iterator[str]:
+    outputs: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for cell, evidence in cells.items():
+        if evidence.answers:
+            outputs[cell.phase][cell.condition].append(evidence.answers)
+    for phase, by_condition in outputs.items():
+        alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for condition, answers in by_condition.items():
+            alike[tuple(answers)].append(condition)
+        for names in (names for names in alike.values() if len(names) > 1):
+            yield (
+                f"In {phase}, the conditions {' and '.join(names)} gave identical outputs for every item and seed. "
+                "If they should differ, the subject may be ignoring what sets them apart."
+            )

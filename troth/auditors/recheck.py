@@ -1,0 +1,136 @@
+"""Compute again, from the evidence, what the referee recorded about each cell."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+
+from troth.auditors.case import Case, labels_of
+from troth.auditors.guards import check_cell, sealed_answers
+from troth.auditors.guards.scene import Scene
+from troth.auditors.position import Position, cells_with_plans
+from troth.auditors.scans.traces import MODEL_FORMS, Lessons, taught_phases
+from troth.auditors.scores import answers_digest, score_answers
+from troth.contracts.entries import Opening
+from troth.contracts.evidence import CellEvidence, Check, StateObservation, Transcript
+from troth.contracts.schema import Phase
+from troth.contracts.tensors import read_tensors
+from troth.errors import Finding
+
+ReadTranscript = Callable[[str], Transcript | None]
+"""Gives None for a transcript that is encrypted to others."""
+
+
+def check_shapes(case: Case) -> Iterator[Finding]:
+    """Each cell's evidence is that cell's, and is whole. Everything else relies on this."""
+    for number, version, done in cells_with_plans(case):
+        evidence, phase = case.evidence(done), version.plan.phases[done.cell.phase]
+        rows = version.pins.data[phase.probe].rows if phase.probe else 1
+        columns, guards = version.plan.columns(phase), version.plan.guards(done.cell.condition)
+        stopped_early = done.violated and phase.probe and evidence.answers is None
+        faults = {
+            "belongs to another cell": (evidence.cell, evidence.basis) != (done.cell, done.basis),
+            "lacks some of its numbers": not stopped_early
+            and (set(evidence.columns) != set(columns) or (evidence.answers is None) == bool(phase.probe)),
+            "has numbers of the wrong count or range": any(
+                name not in columns
+                or len(values) != rows
+                or min((value for value in values if value is not None), default=columns[name].high) < columns[name].low
+                or max((value for value in values if value is not None), default=columns[name].low) > columns[name].high
+                for name, values in evidence.columns.items()
+            ),
+            "lacks its state": (evidence.state is None) == bool(phase.learn),
+            "lacks a guard's check": set(evidence.checks) != set(guards),
+            "hides a violation": done.violated != any(check.findings for check in evidence.checks.values()),
+        }
+        for fault in (fault for fault, holds in faults.items() if holds):
+            yield Finding("evidence", f"the evidence of {done.cell} {fault}.", f"ledger/log.jsonl:{number}")
+
+
+class Recheck:
+    """`exact` is for a record that this build of Troth wrote. Another build may count and word things otherwise."""
+
+    def __init__(self, case: Case, read_transcript: ReadTranscript, exact: bool) -> None:
+        self.case, self.plan = case, case.version.plan
+        self.read_transcript = read_transcript
+        self.exact = exact
+        self.unreadable = 0
+        self._lessons: dict[tuple[str, ...], Lessons] = {}
+
+    def run(self, position: Position) -> Iterator[Finding]:
+        yield from self._openings()
+        for _, done in position.done.values():
+            evidence, phase = self.case.evidence(done), self.plan.phases[done.cell.phase]
+            readable = all(name in self.case.data for name in self.plan.open_data(phase.name))
+            transcript = self.read_transcript(evidence.transcript) if readable else None
+            if transcript is None:
+                self.unreadable += 1
+                continue
+            if fault := next(self._cell(phase, evidence, transcript), None):
+                yield Finding("recomputed", f"{done.cell}: {fault}", f"ledger/evidence/{done.evidence}")
+
+    def _agree(self, recorded: Mapping[str, Check], computed: Mapping[str, Check]) -> Iterator[str]:
+        for name, check in computed.items():
+            if check.findings and not recorded[name].findings:
+                yield f"the record says that {name} passed, but {check.findings[0].message}"
+            elif self.exact and check != recorded[name]:
+                yield f"the recorded result of {name} is not what its evidence gives."
+
+    def _openings(self) -> Iterator[Finding]:
+        version = self.case.version
+        for number, opening in self.case.all(Opening).items():
+            data = self.case.data.get(opening.data)
+            if data is None or data.digest != opening.digest:
+                continue
+            faults: list[str] = []
+            if number > version.number:
+                computed = sealed_answers.check(self.plan, opening.data, self.case.data, self.case.code(opening.code))
+                faults += self._agree({sealed_answers.NAME: opening.check}, {sealed_answers.NAME: computed})
+            labels = labels_of(self.plan, opening.data, data)
+            stored = {field: json.loads(self.case.fetch(file)) for field, file in opening.labels.items()}
+            if self.case.labels(version, opening.data) == stored != labels and set(stored) == set(labels):
+                faults.append(f"the recorded slices or clusters of {opening.data} are not those of its rows.")
+            yield from (Finding("recomputed", fault, f"ledger/log.jsonl:{number}") for fault in faults)
+
+    def _cell(self, phase: Phase, evidence: CellEvidence, transcript: Transcript) -> Iterator[str]:
+        """The caller stops at the first fault, so each step can rely on those before."""
+        if evidence.state:
+            yield from self._state(evidence, evidence.state)
+        if phase.probe:
+            yield from self._answers(phase.probe, evidence, transcript)
+        elif transcript.sent:
+            yield "its transcript has prompts, which only a probe has."
+        yield from self._agree(evidence.checks, check_cell(Scene(self.plan, evidence, transcript, self.case.data)))
+
+    def _state(self, evidence: CellEvidence, state: StateObservation) -> Iterator[str]:
+        phases = taught_phases(self.plan, evidence.cell)
+        if phases not in self._lessons:
+            self._lessons[phases] = Lessons(self.plan, phases, self.case.data, reader=None)
+        try:
+            tensors = read_tensors(self.case.fetch(state.file))
+        except ValueError as error:
+            yield f"its state cannot be read: {error}."
+            return
+        computed = self._lessons[phases].observe(tensors, state.file, state.torch_tensors)
+        if computed.columns != evidence.columns or computed.model_copy(update={"traces": state.traces}) != state:
+            yield "the recorded size of its state is not that of the state's file."
+        if self.exact and computed.traces != tuple(trace for trace in state.traces if trace.form not in MODEL_FORMS):
+            yield "the recorded raw traces are not those in the state's file."
+
+    def _answers(self, name: str, evidence: CellEvidence, transcript: Transcript) -> Iterator[str]:
+        data, has_model = self.case.data[name], self.plan.contract.model is not None
+        if transcript.ids != data.ids or len(transcript.sent) != len(data.rows) * has_model:
+            yield f"its transcript does not cover the items of {data.file}."
+        if evidence.answers is None:
+            return
+        if len(transcript.answers) != len(data.rows) or answers_digest(transcript.answers, data) != evidence.answers:
+            yield "its transcript does not hold the recorded answers."
+        computed = {
+            column: score_answers(score, transcript.answers, data.rows)
+            for column, score in self.plan.scores.items()
+            if not score.function
+        }
+        if has_model:
+            computed["abstained"] = [float(sent.latent_shape is None) for sent in transcript.sent]
+        for column, values in computed.items():
+            if values != (recorded := evidence.columns[column]):
+                at = next(index for index, value in enumerate(values) if value != recorded[index])
+                yield f"{data.where(at)} has the {column} {recorded[at]} on record, but its answer gives {values[at]}."

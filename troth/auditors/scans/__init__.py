@@ -1,0 +1,1 @@
+"""Searches for text and vectors, which the guards rest on."""

@@ -1,0 +1,258 @@
+"""Run cells: give each worker its arguments, then generate, score and guard. Study code is never imported here."""
+
+import json
+import random
+import re
+import time
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from troth.auditors.guards import check_cell
+from troth.auditors.guards.banned_content import ban_for
+from troth.auditors.guards.scene import Scene
+from troth.auditors.position import Task
+from troth.auditors.scans.traces import Lessons, shown, taught_phases
+from troth.auditors.scores import answers_digest, score_answers
+from troth.contracts import limits
+from troth.contracts.canonical import sha256
+from troth.contracts.data import DataSet, depth
+from troth.contracts.entries import Confinement, Platform
+from troth.contracts.evidence import NOT_FINITE, CellEvidence, StateObservation, Transcript
+from troth.contracts.plan import Cell, Plan
+from troth.contracts.schema import Score
+from troth.contracts.subject import SUBJECT_FILE
+from troth.contracts.tensors import Tensor, read_tensors
+from troth.errors import Finding, UsageError
+from troth.runners import machine
+from troth.runners.nursery import Setup
+from troth.runners.pool import CellError, Pool, Returned
+from troth.runners.wire import Job, Reply
+
+if TYPE_CHECKING:
+    from troth.runners.asking import ScoredModel
+
+_MOST_JOBS_BY_DEFAULT = 8
+_UNSTORED = f"{'0' * 64}.json"
+
+
+@dataclass(frozen=True)
+class Materials:
+    plan: Plan
+    code: Mapping[str, bytes]
+    scorers: Mapping[str, bytes]
+    data: Mapping[str, DataSet]
+    """May gain sealed data sets as they are opened."""
+    model_folder: Path | None
+    fetch: Callable[[str], bytes]
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished cell. Its evidence names its transcript once the caller has stored that."""
+
+    task: Task
+    evidence: CellEvidence
+    transcript: Transcript
+    state: bytes | None
+    printed: str
+    seconds: float
+
+    @property
+    def violations(self) -> list[Finding]:
+        return [finding for check in self.evidence.checks.values() for finding in check.findings]
+
+
+class Referee:
+    def __init__(self, materials: Materials, jobs: int | None = None) -> None:
+        self.materials = materials
+        self.plan, self.data, contract = materials.plan, materials.data, materials.plan.contract
+        self.jobs = jobs or max(1, min(_MOST_JOBS_BY_DEFAULT, machine.usable_cores() // contract.limits.threads))
+        self._lessons: dict[tuple[str, ...], Lessons] = {}
+        # Importing torch once saves each cell a second, and lets it be seeded before the subject loads.
+        uses_torch = any(
+            re.search(rb"\b(import|from)\s+([\w, ]*,\s*)?torch\b", text) for text in materials.code.values()
+        )
+        setup = Setup(
+            model_folder=materials.model_folder and str(materials.model_folder),
+            model_spec=contract.model and contract.model.model_dump_json(),
+            imports=("numpy.random", "torch", "safetensors.torch") if uses_torch else ("numpy.random",),
+            memory=contract.limits.memory,
+            threads=contract.limits.threads,
+        )
+        self._pool = Pool(setup, contract.limits)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.close()
+
+    @cached_property
+    def model(self) -> "ScoredModel | None":
+        if self.materials.model_folder is None or self.plan.contract.model is None:
+            return None
+        from troth.runners.asking import ScoredModel
+
+        return ScoredModel(self.materials.model_folder, self.plan.contract.model)
+
+    def start(self) -> tuple[Platform, Confinement]:
+        """Load the model while the nursery loads its own, and find out how well a worker is confined."""
+        platform = machine.describe(self.model.device if self.model else "cpu")
+        confinement = self._pool.self_test()
+        if self.plan.contract.confinement == "required" and not confinement.is_full:
+            message = f"the contract requires confined workers, and this system gives: {confinement}. Use Linux 6.12+."
+            raise UsageError(Finding("confinement", message, "confinement"))
+        return platform, confinement
+
+    def run(self, tasks: Sequence[Task]) -> Generator[Result, None, None]:
+        """Results as cells finish. Closing the iterator, or a cell's crash, kills the workers that are left."""
+        waiting = iter(tasks)
+        running: dict[Future[Returned], Task] = {}
+        with ThreadPoolExecutor(self.jobs) as threads:
+            try:
+                running |= {threads.submit(self._call, task): task for task in islice(waiting, self.jobs)}
+                while running:
+                    finished, _ = wait(running, return_when=FIRST_COMPLETED)
+                    # What has succeeded is kept before a crash beside it ends the run.
+                    future = min(
+                        (item for item in running if item in finished), key=lambda item: bool(item.exception())
+                    )
+                    task, returned = running.pop(future), future.result()
+                    running |= {threads.submit(self._call, task): task for task in islice(waiting, 1)}
+                    yield self._judge(task, returned)
+            finally:
+                while wait(running, timeout=0.01).not_done:
+                    self._pool.cancel()
+
+    def _order(self, cell: Cell) -> list[int]:
+        """The order in which a cell gets its rows. In sealed data a row's place would be as good as its id."""
+        phase = self.plan.phases[cell.phase]
+        data = self.data[phase.data] if phase.data else None
+        order = list(range(len(data.rows))) if data else []
+        if data and (phase.learn or self.plan.is_sealed(phase)):
+            random.Random(cell.seed if phase.learn else data.secret).shuffle(order)
+        return order
+
+    def _call(self, task: Task) -> Returned:
+        cell, contract = task.cell, self.plan.contract
+        phase = self.plan.phases[cell.phase]
+        rows = [self.data[str(phase.data)].rows[index] for index in self._order(cell)]
+        job = Job(
+            kind="learn" if phase.learn else "probe" if phase.probe else "measure",
+            cell=cell,
+            function=f"{SUBJECT_FILE}:{phase.kind}",
+            items=[shown(row, phase.show) if phase.learn else row["input"] for row in rows],
+            params=self.plan.params.get(cell.condition, contract.params),
+            calibrated=dict(task.calibrated),
+            vocabulary=contract.vocabulary,
+            torch_tensors=task.state.torch_tensors if task.state else (),
+            watch_model="frozen_model" in self.plan.guards(cell.condition),
+        )
+        return self._pool.run(job, self.materials.fetch(task.state.file) if task.state else b"", self.materials.code)
+
+    def _judge(self, task: Task, returned: Returned) -> Result:
+        started, cell, reply = time.monotonic(), task.cell, returned.reply
+        phase = self.plan.phases[cell.phase]
+        evidence = CellEvidence(cell=cell, basis=task.basis, transcript=_UNSTORED, worker_model=reply.model)
+        transcript = Transcript(log=reply.log)
+        if phase.learn:
+            learned = self.observe_state(cell, returned.tensors, reply.torch_tensors)
+            evidence = evidence.model_copy(update={"state": learned, "columns": learned.columns})
+        elif phase.measure:
+            evidence = evidence.model_copy(update={"columns": _declared(cell, phase.measure, reply.numbers, 1)})
+        else:
+            evidence, transcript = self._probed(evidence, returned)
+        if self.model:
+            evidence = evidence.model_copy(update={"referee_model": self.model.watched.observe()})
+        evidence = evidence.model_copy(update={"checks": check_cell(Scene(self.plan, evidence, transcript, self.data))})
+        state = returned.tensors if phase.learn else None
+        return Result(
+            task, evidence, transcript, state, returned.printed, returned.seconds + time.monotonic() - started
+        )
+
+    def observe_state(self, cell: Cell, content: bytes, torch_tensors: Iterable[str]) -> StateObservation:
+        phases = taught_phases(self.plan, cell)
+        if phases not in self._lessons:
+            self._lessons[phases] = Lessons(self.plan, phases, self.data, self.model.reader if self.model else None)
+        tensors = _tensors(cell, content)
+        return self._lessons[phases].observe(tensors, f"{sha256(content)}.safetensors", tensors.keys() & torch_tensors)
+
+    def _probed(self, evidence: CellEvidence, returned: Returned) -> tuple[CellEvidence, Transcript]:
+        cell, reply = evidence.cell, returned.reply
+        phase = self.plan.phases[cell.phase]
+        data, order = self.data[str(phase.probe)], self._order(cell)
+        reply = _in_file_order(cell, reply, order, has_model=self.model is not None)
+        columns = _declared(cell, phase.numbers, reply.numbers, len(order))
+        transcript = Transcript(ids=data.ids, log=reply.log)
+        if self.model is None:
+            answers = [_checked_answer(cell, answer) for answer in reply.answers]
+        else:
+            banned = [banned.text for banned in ban_for(self.plan, phase.name, self.data).whole.values()]
+            prompts, sent = self.model.prepare(reply.asks, _tensors(cell, returned.tensors), banned)
+            transcript = transcript.model_copy(update={"sent": sent, "frame": self.model.watched.frame})
+            checks = check_cell(
+                Scene(self.plan, evidence, transcript, self.data), only=("banned_content", "fixed_width")
+            )
+            if any(check.findings for check in checks.values()):
+                return evidence, transcript  # what broke a guard never reaches the model
+            if fault := next(filter(None, map(self.model.fault, prompts)), None):
+                raise CellError(cell, fault)
+            answers = list(self.model.answer(prompts))
+            columns["abstained"] = [float(item.latent_shape is None) for item in sent]
+        scores = {name: self._score(cell, score, answers, data) for name, score in self.plan.scores.items()}
+        evidence = evidence.model_copy(update={"columns": scores | columns, "answers": answers_digest(answers, data)})
+        return evidence, transcript.model_copy(update={"answers": answers})
+
+    def _score(self, cell: Cell, score: Score, answers: list[Any], data: DataSet) -> list[float | None]:
+        if not score.function:
+            return score_answers(score, answers, data.rows)
+        pairs = [[answer, row] for answer, row in zip(answers, data.rows, strict=True) if answer != NOT_FINITE]
+        job = Job(kind="score", cell=cell, function=score.function, items=pairs)
+        given = _declared(cell, ["score"], self._pool.run(job, b"", self.materials.scorers).reply.numbers, len(pairs))
+        for value in given["score"] if score.range else ():
+            if value is not None and score.range and not score.range[0] <= value <= score.range[1]:
+                raise CellError(cell, f"{score.function} gave {value:g}, outside its range {list(score.range)}.")
+        values = iter(given["score"])
+        return [None if answer == NOT_FINITE else next(values) for answer in answers]
+
+
+def _tensors(cell: Cell, content: bytes) -> dict[str, Tensor]:
+    try:
+        return read_tensors(content)
+    except ValueError as error:
+        raise CellError(cell, f"its tensors cannot be read: {error}.") from None
+
+
+def _in_file_order(cell: Cell, reply: Reply, order: list[int], has_model: bool) -> Reply:
+    places = sorted(range(len(order)), key=order.__getitem__)
+    lists: dict[str, list[Any]] = {"asks": reply.asks} if has_model else {"answers": reply.answers}
+    lists |= {"numbers": reply.numbers} if reply.numbers else {}
+    if any(len(items) != len(order) for items in lists.values()):
+        raise CellError(cell, f"probe was given {len(order):,} inputs, and did not return one result for each.")
+    return reply.model_copy(update={name: [items[place] for place in places] for name, items in lists.items()})
+
+
+def _declared(
+    cell: Cell, names: Sequence[str], numbers: list[dict[str, float | None]], count: int
+) -> dict[str, list[float | None]]:
+    if (names and len(numbers) != count) or any(set(own) != set(names) for own in numbers):
+        given = next((sorted(own) for own in numbers if set(own) != set(names)), [])
+        raise CellError(cell, f"the phase declares the numbers {list(names)}, and the subject gave others.", f"{given}")
+    return {name: [own[name] for own in numbers] for name in names}
+
+
+def _checked_answer(cell: Cell, answer: Any) -> Any:
+    if isinstance(answer, str | int):
+        return answer
+    if depth(answer) > limits.ROW_DEPTH:
+        raise CellError(cell, f"an answer is nested past the limit of {limits.ROW_DEPTH} levels.")
+    try:
+        json.dumps(answer, allow_nan=False)
+    except ValueError:
+        return NOT_FINITE
+    return answer

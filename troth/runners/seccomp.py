@@ -1,0 +1,80 @@
+"""A seccomp filter for what Landlock leaves open: sockets, shared kernel objects, and leaving the process group."""
+
+import errno
+import platform
+import socket
+import struct
+
+_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
+_NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16
+_ALLOW, _FAIL, _KILL = 0x7FFF0000, 0x00050000, 0x80000000
+_X32_CALLS = 0x40000000
+_PR_SET_PDEATHSIG = 1
+
+# By machine: its audit architecture, and its column in the tables of system calls.
+_MACHINES = {"x86_64": (0xC000003E, 0), "aarch64": (0xC00000B7, 1)}
+
+_Numbers = tuple[int | None, int | None]
+
+_REFUSED: dict[str, _Numbers] = {
+    "socket": (41, 198), "connect": (42, 203), "bind": (49, 200), "io_uring_setup": (425, 425),
+    "shmget": (29, 194), "shmat": (30, 196), "shmctl": (31, 195), "semget": (64, 190), "semop": (65, 193),
+    "semctl": (66, 191), "semtimedop": (220, 192), "msgget": (68, 186), "msgsnd": (69, 189), "msgrcv": (70, 188),
+    "mq_open": (240, 180), "add_key": (248, 217), "request_key": (249, 218), "keyctl": (250, 219),
+    "setsid": (112, 157), "setpgid": (109, 154), "unshare": (272, 97), "setns": (308, 268),
+    "ptrace": (101, 117), "process_vm_readv": (310, 270), "process_vm_writev": (311, 271), "pidfd_getfd": (438, 438),
+    "bpf": (321, 280), "perf_event_open": (298, 241), "syslog": (103, 116), "setpriority": (141, 140),
+    "ioprio_set": (251, 30),
+}  # fmt: skip
+
+# Landlock does not cover a file's metadata, where a lesson could be left for a later worker. These calls report
+# success and do nothing, because copying a file in the scratch folder makes them too.
+_IGNORED: dict[str, _Numbers] = {
+    "chmod": (90, None), "fchmod": (91, 52), "fchmodat": (268, 53), "fchmodat2": (452, 452),
+    "chown": (92, None), "fchown": (93, 55), "lchown": (94, None), "fchownat": (260, 54),
+    "utime": (132, None), "utimes": (235, None), "futimesat": (261, None), "utimensat": (280, 88),
+    "setxattr": (188, 5), "lsetxattr": (189, 6), "fsetxattr": (190, 7), "setxattrat": (463, 463),
+    "removexattr": (197, 14), "lremovexattr": (198, 15), "fremovexattr": (199, 16), "removexattrat": (466, 466),
+    "file_setattr": (469, 469),
+}  # fmt: skip
+
+_SOCKETPAIR: _Numbers = (53, 199)
+_PRLIMIT: _Numbers = (302, 261)
+_PRCTL: _Numbers = (157, 167)
+
+
+def _step(code: int, operand: int, if_true: int = 0, if_false: int = 0) -> bytes:
+    return struct.pack("HBBI", code, if_true, if_false, operand)
+
+
+def filter_program() -> list[bytes] | None:
+    """The filter's instructions, or None on a machine whose system calls are not listed here."""
+    if platform.machine() not in _MACHINES:
+        return None
+    architecture, column = _MACHINES[platform.machine()]
+    refuse = _FAIL | errno.EPERM
+    program = [
+        _step(_LOAD, _ARCHITECTURE),
+        _step(_IF_EQUAL, architecture, 1, 0),
+        _step(_RETURN, _KILL),
+        _step(_LOAD, _NUMBER),
+        _step(_IF_AT_LEAST, _X32_CALLS, 0, 1),
+        _step(_RETURN, refuse),
+    ]
+    for calls, result in ((_REFUSED, refuse), (_IGNORED, _FAIL)):
+        for number in filter(None, (numbers[column] for numbers in calls.values())):
+            program += [_step(_IF_EQUAL, number, 0, 1), _step(_RETURN, result)]
+    for numbers, argument, mask, value, if_equal, otherwise in [
+        (_SOCKETPAIR, 1, 0xF, socket.SOCK_STREAM, _ALLOW, refuse),  # a datagram pair can send to any named socket
+        (_PRLIMIT, 0, 0xFFFFFFFF, 0, _ALLOW, refuse),  # its own limits only
+        (_PRCTL, 0, 0xFFFFFFFF, _PR_SET_PDEATHSIG, refuse, _ALLOW),
+    ]:
+        program += [
+            _step(_IF_EQUAL, numbers[column] or 0, 0, 5),
+            _step(_LOAD, _ARGUMENTS + 8 * argument),
+            _step(_AND, mask),
+            _step(_IF_EQUAL, value, 0, 1),
+            _step(_RETURN, if_equal),
+            _step(_RETURN, otherwise),
+        ]
+    return [*program, _step(_RETURN, _ALLOW)]

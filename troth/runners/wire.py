@@ -1,0 +1,85 @@
+"""What passes between the referee and a worker: JSON and safetensors, never a pickle."""
+
+import socket
+import struct
+import time
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from pydantic import Field
+
+from troth.contracts import limits
+from troth.contracts.entries import Confinement
+from troth.contracts.evidence import CopyObservation
+from troth.contracts.fields import Record
+from troth.contracts.plan import Cell
+
+_LENGTH = struct.Struct("<Q")
+_CHUNK = 1 << 20
+
+
+class Job(Record):
+    """Sent with a state (safetensors, or nothing), and then the content of each file in `files`."""
+
+    kind: Literal["learn", "probe", "measure", "score", "selftest"]
+    cell: Cell
+    files: tuple[str, ...] = ()
+    function: str = ""
+    """FILE.py:NAME."""
+    items: list[Any] = Field(default_factory=list)
+    """Rows to learn, inputs to probe, (answer, row) pairs to score, or the path for a self-test to try."""
+    params: dict[str, Any] = Field(default_factory=dict)
+    calibrated: dict[str, float | str] = Field(default_factory=dict)
+    vocabulary: tuple[str, ...] = ()
+    torch_tensors: tuple[str, ...] = ()
+    watch_model: bool = False
+
+
+class Asked(Record):
+    prompt: str
+    prefill: str
+    latent: str | None
+    """The name of a tensor in the reply."""
+
+
+class Reply(Record):
+    """Sent with tensors. The subject shares the worker's process, so none of this is trusted."""
+
+    error: str | None = None
+    """What was wrong, in a line."""
+    traceback: str = ""
+    answers: list[Any] = Field(default_factory=list)
+    asks: list[Asked] = Field(default_factory=list)
+    numbers: list[dict[str, float | None]] = Field(default_factory=list)
+    torch_tensors: tuple[str, ...] = ()
+    log: list[dict[str, float | str | None]] = Field(default_factory=list)
+    model: CopyObservation | None = None
+    confinement: Confinement | None = None
+
+
+def send(channel: socket.socket, parts: Sequence[bytes]) -> None:
+    for part in parts:
+        channel.sendall(_LENGTH.pack(len(part)))
+        channel.sendall(part)
+
+
+def receive(channel: socket.socket, deadline: float | None = None) -> bytes:
+    """One part. Raises EOFError, TimeoutError, or ValueError for a part past the size limit."""
+    (length,) = _LENGTH.unpack(_read(channel, _LENGTH.size, deadline))
+    if length > limits.FILE_BYTES:
+        raise ValueError(f"{length:,} bytes are over the limit of {limits.FILE_BYTES:,}")
+    return _read(channel, length, deadline)
+
+
+def _read(channel: socket.socket, length: int, deadline: float | None) -> bytes:
+    chunks = []
+    while length:
+        if deadline is not None:
+            if (remaining := deadline - time.monotonic()) <= 0:
+                raise TimeoutError
+            channel.settimeout(min(remaining, 1e6))
+        if not (chunk := channel.recv(min(length, _CHUNK))):
+            raise EOFError
+        chunks.append(chunk)
+        length -= len(chunk)
+    return b"".join(chunks)

@@ -1,0 +1,215 @@
+"""Run one job inside a confined process: call the study's function, and turn what it returns into a reply."""
+
+import importlib
+import json
+import math
+import random
+import socket
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import safetensors.numpy
+
+from troth.contracts.subject import Answer, Ask, Run
+from troth.runners import sandbox, wire
+
+if TYPE_CHECKING:
+    from troth.runners.model import WatchedModel
+
+_CONFINED = (
+    "A worker can read only its code, its `assets:` and the Python installation, can write only to its working "
+    "folder, and has no network."
+)
+
+Fields = dict[str, Any]
+
+
+class _WrongReturnError(Exception):
+    pass
+
+
+def serve(channel: socket.socket, model: "WatchedModel | None", threads: int) -> None:
+    job = wire.Job.model_validate_json(wire.receive(channel))
+    state = wire.receive(channel)
+    for name in job.files:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(wire.receive(channel))
+    scratch = str(Path.cwd())
+    try:
+        fields, tensors = _do(job, state, model, threads)
+        reply = json.dumps(fields, default=_plain)
+    except _WrongReturnError as error:
+        reply, tensors = json.dumps({"error": str(error)}), b""
+    except BaseException as error:
+        reply, tensors = json.dumps(_failure(job, error, scratch)), b""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    wire.send(channel, [reply.encode(), tensors])
+
+
+def _do(job: wire.Job, state: bytes, model: "WatchedModel | None", threads: int) -> tuple[Fields, bytes]:
+    if job.kind == "selftest":
+        return {"confinement": sandbox.self_test(Path(job.items[0])).model_dump()}, b""
+    _seed(job.cell.seed, threads)
+    function = _import(job.function)
+    if job.kind == "score":
+        return {"numbers": [{"score": _number(function(*pair), job.function)} for pair in job.items]}, b""
+    run = Run(
+        seed=job.cell.seed,
+        condition=job.cell.condition,
+        phase=job.cell.phase,
+        params=job.params,
+        state=_load_state(state, job.torch_tensors),
+        calibrated=job.calibrated,
+        vocabulary=job.vocabulary,
+    )
+    if model:
+        run.model, run.tokenizer, run.encode = model.network, model.tokenizer, model.encode
+    if job.kind == "learn":
+        fields, tensors = _learned(function(run, job.items))
+    elif job.kind == "measure":
+        fields, tensors = {"numbers": [_numbers(function(run), "measure")]}, b""
+    else:
+        count = len(job.items)
+        returned = _one_each(function(run, run.state, job.items), count)
+        fields, tensors = _asked(returned) if model else (_answered(returned), b"")
+    watched = model.observe().model_dump() if model and job.watch_model else None
+    return fields | {"log": run.points, "model": watched}, tensors
+
+
+def _seed(seed: int, threads: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed if seed < 2**32 else divmod(seed, 2**32))
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(threads)
+        torch.manual_seed(seed)
+
+
+def _import(reference: str) -> Callable[..., Any]:
+    file, _, name = reference.partition(":")
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, str(Path.cwd()))
+    function = getattr(importlib.import_module(file.removesuffix(".py").replace("/", ".")), name, None)
+    if not callable(function):
+        raise _WrongReturnError(f"{file} has no function `{name}`. Add it.")
+    return function  # type: ignore[no-any-return]
+
+
+def _failure(job: wire.Job, error: BaseException, scratch: str) -> Fields:
+    summary = traceback.TracebackException.from_exception(error)
+    frames = summary.stack
+    del frames[: next((at for at, frame in enumerate(frames) if frame.filename.startswith(scratch)), len(frames))]
+    text = "".join(summary.format()).replace(scratch + "/", "").encode(errors="replace").decode()
+    hint = ""
+    if isinstance(error, PermissionError | FileNotFoundError | ModuleNotFoundError | socket.gaierror):
+        hint = f" {_CONFINED}"
+    elif isinstance(error, MemoryError) or "can't allocate memory" in text:
+        hint = " The contract's `limits: {memory: ...}` sets how much a cell may use."
+    return {"error": f"{job.function} raised {type(error).__name__}.{hint}", "traceback": text.rstrip()}
+
+
+def _is_torch(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def _load_state(content: bytes, torch_tensors: tuple[str, ...]) -> dict[str, Any]:
+    if not content:
+        return {}
+    if not torch_tensors:
+        return {name: array.copy() for name, array in sorted(safetensors.numpy.load(content).items())}
+    from safetensors.torch import load
+
+    return {name: value if name in torch_tensors else value.numpy() for name, value in sorted(load(content).items())}
+
+
+def _save(tensors: Mapping[str, Any]) -> bytes:
+    if not any(map(_is_torch, tensors.values())):
+        return safetensors.numpy.save({name: np.array(array, order="C") for name, array in tensors.items()})
+    import torch
+    from safetensors.torch import save
+
+    own = {name: value if _is_torch(value) else torch.from_numpy(np.array(value)) for name, value in tensors.items()}
+    return save({name: value.detach().to_dense().contiguous().clone() for name, value in own.items()})
+
+
+def _check_tensor(value: object, what: str) -> None:
+    is_array = isinstance(value, np.ndarray | np.generic)
+    if not (_is_torch(value) or (is_array and np.asarray(value).dtype.kind in "biuf")):
+        kind = f"an array of {np.asarray(value).dtype}" if is_array else type(value).__name__
+        raise _WrongReturnError(f"{what} must be a torch tensor or a numpy array of numbers, but is {kind}.")
+
+
+def _learned(state: object) -> tuple[Fields, bytes]:
+    if not isinstance(state, Mapping):
+        kind = type(state).__name__
+        raise _WrongReturnError(f"learn must return a dict of named tensors, {{}} for none, but returned {kind}.")
+    for name, value in state.items():
+        if not isinstance(name, str) or name == "__metadata__":
+            raise _WrongReturnError(f"learn must name its tensors with text, but used {name!r}.")
+        _check_tensor(value, f'"{name}", returned by learn,')
+    return {"torch_tensors": [name for name, value in state.items() if _is_torch(value)]}, _save(state)
+
+
+def _one_each(returned: Any, count: int) -> list[Any]:
+    if not isinstance(returned, list | tuple) and not getattr(returned, "ndim", 0):
+        raise _WrongReturnError(
+            f"probe must return a list, one for each input, but returned {type(returned).__name__}."
+        )
+    if len(returned) != count:
+        raise _WrongReturnError(f"probe was given {count:,} inputs, but returned a list of {len(returned):,}.")
+    return list(returned)
+
+
+def _asked(asks: list[Any]) -> tuple[Fields, bytes]:
+    latents: dict[int, tuple[str, Any]] = {}
+    listed = []
+    for ask in asks:
+        if not isinstance(ask, Ask):
+            kind = type(ask).__name__
+            raise _WrongReturnError(f"the contract has a model, so probe must return troth.Ask objects, not {kind}.")
+        if not isinstance(ask.prompt, str) or not isinstance(ask.prefill, str):
+            raise _WrongReturnError("an Ask's prompt and prefill must be text.")
+        name = None
+        if ask.latent is not None:
+            _check_tensor(ask.latent, "an Ask's latent")
+            name, _ = latents.setdefault(id(ask.latent), (str(len(latents)), ask.latent))
+        listed.append({"prompt": ask.prompt, "prefill": ask.prefill, "latent": name})
+    return {"asks": listed, "numbers": _each_numbers(asks)}, _save(dict(latents.values()))
+
+
+def _answered(answers: list[Any]) -> Fields:
+    if any(isinstance(answer, Ask) for answer in answers):
+        raise _WrongReturnError("the contract has no model, so probe must return the answers, not troth.Ask objects.")
+    values = [answer.value if isinstance(answer, Answer) else answer for answer in answers]
+    return {"answers": values, "numbers": _each_numbers(answers)}
+
+
+def _each_numbers(returned: list[Any]) -> list[dict[str, float | None]]:
+    numbers = [item.numbers if isinstance(item, Ask | Answer) else {} for item in returned]
+    return [_numbers(own, "`numbers`") for own in numbers] if any(numbers) else []
+
+
+def _numbers(named: object, source: str) -> dict[str, float | None]:
+    if not isinstance(named, Mapping):
+        raise _WrongReturnError(f"{source} must give a dict of named numbers, but gave {type(named).__name__}.")
+    return {str(name): _number(value, source) for name, value in named.items()}
+
+
+def _number(value: Any, source: str) -> float | None:
+    value = value.item() if getattr(value, "ndim", None) == 0 else value
+    if not isinstance(value, int | float):
+        raise _WrongReturnError(f"{source} must give a number, but gave {type(value).__name__}.")
+    return float(value) if math.isfinite(value) else None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic) or _is_torch(value):
+        return value.tolist()
+    raise _WrongReturnError(
+        f"an answer must be text, a number, or lists and dicts of them, not {type(value).__name__}."
+    )

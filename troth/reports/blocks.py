@@ -1,0 +1,132 @@
+"""The parts that a report is made of. Each template knows how to draw them, and escapes all their text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+
+class Code(str):
+    """Text in a fixed-width face."""
+
+
+class Figure(str):
+    """A number, which a table aligns to the right."""
+
+
+Inline = str | Sequence[str]
+Tone = Literal["accept", "refute", "broken", "neutral"]
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    kind: ClassVar[str] = "paragraph"
+    text: Inline
+
+
+@dataclass(frozen=True)
+class Subheading:
+    kind: ClassVar[str] = "subheading"
+    text: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    kind: ClassVar[str] = "bullets"
+    items: Sequence[Inline]
+
+
+@dataclass(frozen=True)
+class Table:
+    kind: ClassVar[str] = "table"
+    header: Sequence[str]
+    rows: Sequence[Sequence[Inline]]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: ClassVar[str] = "verdict"
+    name: str
+    label: str
+    tone: Tone
+    claim: str
+    blocks: Sequence["Block"]
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Detail that the HTML page keeps closed until it is asked for, and Markdown leaves out."""
+
+    kind: ClassVar[str] = "folded"
+    summary: str
+    blocks: Sequence["Block"]
+
+
+@dataclass(frozen=True)
+class Listing:
+    kind: ClassVar[str] = "listing"
+    text: str
+
+
+@dataclass(frozen=True)
+class Tick:
+    at: float
+    label: str
+
+
+@dataclass(frozen=True)
+class IntervalChart:
+    """Places are percentages of the width."""
+
+    kind: ClassVar[str] = "interval"
+    title: str
+    low: float | None
+    mean: float
+    high: float | None
+    seeds: Sequence[float]
+    thresholds: Sequence[float]
+    ticks: Sequence[Tick]
+
+
+@dataclass(frozen=True)
+class Line:
+    condition: int
+    points: str
+
+
+@dataclass(frozen=True)
+class CurveChart:
+    """Places are percentages of the plot, from its top left."""
+
+    kind: ClassVar[str] = "curves"
+    title: str
+    conditions: Sequence[str]
+    lines: Sequence[Line]
+    across: Sequence[Tick]
+    down: Sequence[Tick]
+
+
+Block = Paragraph | Subheading | Bullets | Table | Verdict | Folded | Listing | IntervalChart | CurveChart
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One of the three separate answers at the head of a report."""
+
+    question: str
+    text: str
+    tone: Tone
+    detail: str
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    answers: Sequence[Answer]
+    sections: Sequence[Section]

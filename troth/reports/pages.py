@@ -1,0 +1,92 @@
+"""Assemble a report, and render it as Markdown and as one self-contained HTML file."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from troth.auditors.case import Case
+from troth.auditors.judge import counted_cells
+from troth.auditors.position import Position
+from troth.contracts.entries import Finish
+from troth.contracts.verdict import VerdictRecord
+from troth.errors import counted
+from troth.reports import items, provenance, results, text
+from troth.reports.blocks import Answer, Block, Bullets, Code, Figure, Page, Section
+
+_GRADES = (
+    "A figure is measured (by the referee), observed (inside the subject's process) or declared (the subject said so)."
+)
+
+
+def render_pages(case: Case, position: Position, record: VerdictRecord, finish: Finish) -> dict[str, bytes]:
+    """The pages by file name. `case` must end at `finish`. The same record always gives the same bytes."""
+    page = _page(case, position, record, finish)
+    return {
+        name: _environment().get_template(f"{name}.jinja").render(page=page, grades=_GRADES).encode()
+        for name in ("report.html", "report.md")
+    }
+
+
+def _page(case: Case, position: Position, record: VerdictRecord, finish: Finish) -> Page:
+    plan, cells = case.version.plan, counted_cells(case, position)
+    transcripts = items.public_transcripts(case, cells)
+    sections: dict[str, Iterable[Block]] = {
+        "Verdicts": results.verdicts(record),
+        "Deviations": results.departures(record),
+        "Metrics": results.metrics(record.metrics),
+        "Exploratory analyses, with no verdict": results.metrics(record.exploratory),
+        "Gates and calibrated values": results.checkpoints(record, plan),
+        "The PI's notes": [Bullets(plan.contract.notes)] if plan.contract.notes else [],
+        "Results by seed": results.seed_tables(record, plan),
+        "Curves": items.curves(transcripts),
+        "Guards": results.guards(record),
+        "Articulation audit": items.articulation(case, record, cells, transcripts),
+        "History": provenance.history(case),
+        "Digests and versions": provenance.digests(case, finish),
+        "What is not proved": [Bullets(provenance.limits_of_proof(case))],
+    }
+    days = [item.entry.time[:10] for item in (case.entries[0], case.entries[-1])]
+    return Page(
+        title=plan.contract.title or record.name,
+        subtitle=f"{record.name} · frozen {days[0]} · reported {days[1]} · {counted(len(record.seeds), 'seed')}",
+        answers=_answers(case, record),
+        sections=[Section(title, blocks) for title, own in sections.items() if (blocks := list(own))],
+    )
+
+
+def _answers(case: Case, record: VerdictRecord) -> list[Answer]:
+    tally = ", ".join(f"{count} {label}" for label, count in Counter(record.verdicts.values()).items())
+    compliance = {
+        "clean": "No guard failed, and there was no deviation.",
+        "deviated": f"{counted(len(record.deviations), 'deviation')} on record.",
+        "violated": "A guard or the evidence failed.",
+    }
+    signers = "self-attested" if case.freeze.pi == case.freeze.runner else "signed by the PI and a runner"
+    return [
+        Answer("What came out?", tally, "neutral", f"Of {counted(len(record.verdicts), 'hypothesis', 'hypotheses')}."),
+        Answer(
+            "Was the plan followed?",
+            record.compliance,
+            "accept" if record.compliance == "clean" else "broken",
+            compliance[record.compliance],
+        ),
+        Answer("Is the record intact?", signers, "neutral", "A page cannot vouch for itself: run troth audit."),
+    ]
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parents[1] / "templates"),
+        autoescape=lambda name: name == "report.html.jinja",
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"visible": text.visible, "markdown": text.markdown, "markdown_code": text.markdown_code}
+    environment.tests |= {"code": lambda part: isinstance(part, Code), "figure": lambda part: isinstance(part, Figure)}
+    return environment

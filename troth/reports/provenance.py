@@ -1,0 +1,152 @@
+"""The sections of a report that say how the result came about, and how far it can be trusted."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+
+from troth.auditors.case import Case
+from troth.contracts import entries
+from troth.contracts.entries import CellDone, Finish, Signoff, Snapshot, Start
+from troth.errors import counted
+from troth.ledger.keys import PublicKey
+from troth.reports.blocks import Block, Bullets, Code, Folded, Inline, Listing, Paragraph, Subheading, Table
+
+
+def history(case: Case) -> Iterator[Block]:
+    starts = case.all(Start)
+    versions = len({start.code for start in starts.values()})
+    crashes, openings = len(case.all(entries.Crash)), len(case.all(entries.Opening))
+    yield Paragraph(
+        f"{counted(len(starts), 'start')} of the referee, {counted(versions, 'version')} of the code, "
+        f"{counted(crashes, 'crash', 'crashes')} and {counted(openings, 'opening')} of sealed data. "
+        "Times are in UTC, by each signer's own clock."
+    )
+    rows: list[list[Inline]] = []
+    for _, group in groupby(case.entries, lambda item: item.entry.body.type == "cell" or -item.entry.number):
+        first, *rest = [item.entry for item in group]
+        lines = f"{first.number}\u2013{rest[-1].number}" if rest else str(first.number)
+        cells = [entry.body for entry in (first, *rest) if isinstance(entry.body, CellDone)]
+        event = _cells(cells) if cells else describe(case, first)
+        stamped = " An authority's timestamp covers this entry." if first.timestamp else ""
+        rows.append([lines, first.time.replace("T", "\u00a0").rstrip("Z"), first.body.role, event + stamped])
+    yield Table(["Entry", "Time", "Signer", "Event"], rows)
+    yield Subheading("Exact commands")
+    commands = groupby(case.entries, lambda item: item.entry.command)
+    yield Bullets([Code(command) for command, _ in commands])
+
+
+def _cells(cells: list[CellDone]) -> str:
+    phases = ", ".join(f"{counted(n, 'cell')} of {phase}" for phase, n in Counter(c.cell.phase for c in cells).items())
+    broken = "".join(f" {done.cell} broke a guard." for done in cells if done.violated)
+    return f"Finished {phases}.{broken}"
+
+
+def describe(case: Case, entry: entries.Entry) -> str:
+    match body := entry.body:
+        case entries.Freeze():
+            return "Froze the contract."
+        case entries.Amendment():
+            return f"Amended {', '.join(change.key for change in body.changes)}. Reason: {body.reason}"
+        case Signoff():
+            how = "after the terms were shown and confirmed" if body.asked else "automatically, with no question asked"
+            opened = f" It opens {', '.join(body.terms.data)}." if body.terms.data else ""
+            return f"Signed off {body.terms.phase} for code {body.terms.code[:12]}, {how}.{opened}"
+        case entries.Refusal():
+            return f"Refused the sign-off {body.terms.phase}: {body.reason}"
+        case entries.Unsealing():
+            return f"Unsealed {', '.join(body.data)}."
+        case Start():
+            return f"Started with code {body.code[:12]}.{_since_last_start(case.until(entry.number - 1), body)}"
+        case entries.Repair():
+            return "Took off a last line that a crash had cut short."
+        case entries.Opening():
+            return f"Opened the sealed data {body.data}." + " The code holds its answers." * bool(body.check.findings)
+        case entries.Crash():
+            return f"Crashed{f' in {body.cell}' if body.cell else ''}: {body.message}"
+        case entries.FallingBack():
+            return f"Used the registered fallback: {body.reason}"
+        case entries.Deviation():
+            return f"Declared a deviation: {body.reason}"
+        case entries.Reliance():
+            return f"Read the signed result of the study {body.name}."
+        case Finish():
+            return "Wrote the report" + (", and published the sealed data." if body.published else ".")
+        case CellDone():
+            return _cells([body])
+
+
+def _since_last_start(before: Case, start: Start) -> str:
+    if (earlier := before.last(Start)) is None:
+        return ""
+    old, new = (before.load(Snapshot, code).files for code in (earlier.code, start.code))
+    changed = sorted(path for path in old | new if old.get(path) != new.get(path))
+    stopped = isinstance(before.entries[-1].entry.body, Start | CellDone | entries.Opening) and not changed
+    return f" Changed: {', '.join(changed)}." if changed else " The attempt before was interrupted." * stopped
+
+
+def digests(case: Case, finish: Finish) -> Iterator[Block]:
+    pins, freeze = case.version.pins, case.freeze
+    rows: list[list[Inline]] = [
+        ["Ledger head", Code(case.head)],
+        ["Freeze", Code(case.entries[0].digest)],
+        ["Contract (parsed form)", Code(pins.identity)],
+        ["PI's key", Code(PublicKey(freeze.pi).fingerprint)],
+        ["Runner's key", Code(PublicKey(freeze.runner).fingerprint)],
+    ]
+    for name, pin in pins.data.items():
+        rows.append(
+            [f"{name}: {pin.file}, {counted(pin.rows, 'row')}{', sealed' * bool(pin.sealed)}", Code(pin.digest)]
+        )
+    code = case.load(Snapshot, finish.code).files
+    rows += [[path, Code(stored.partition(".")[0])] for path, stored in (code | pins.files).items()]
+    if model := pins.model:
+        commit = f" at commit {model.commit}" if model.commit else ""
+        rows.append([f"Files of {model.id}{commit}", Code(model.digest)])
+    yield Table(["What", "Digest"], rows)
+    if model and (spec := case.version.plan.contract.model):
+        yield Paragraph(
+            f"The model has {model.parameters:,} parameters. It ran in {model.dtype}, greedily, in batches of "
+            f"{model.batch_size}, for at most {counted(spec.max_new_tokens, 'new token')}."
+        )
+    yield Subheading("Versions and machines")
+    yield Bullets(list(dict.fromkeys(map(_machine, case.all(Start).values()))) or ["Nothing was run."])
+    yield Folded(
+        "The frozen contract", [Listing(case.version.parsed.content.decode("utf-8-sig", "replace").replace("\r", ""))]
+    )
+
+
+def _machine(start: Start) -> str:
+    where, level = start.platform, start.confinement
+    versions = ", ".join(f"{name} {version}" for name, version in where.versions.items())
+    return (
+        f"{where.system}, {where.processor}, model device {where.device}; {versions}. Workers' self-test: "
+        f"files {level.files}, network {level.network}, other processes {level.processes}."
+    )
+
+
+def limits_of_proof(case: Case) -> list[str]:
+    contract, freeze = case.version.plan.contract, case.freeze
+    starts, signoffs = case.all(Start).values(), case.all(Signoff).values()
+    probed = {phase.probe for phase in contract.phases}
+    unsealed = [name for name, spec in contract.data.items() if name in probed and not spec.sealed]
+    public = [name for name, spec in contract.data.items() if spec.sealed and spec.public]
+    statements = {
+        "This study is self-attested: one key is both the PI's and the runner's, so nobody else stood between the plan "
+        "and the result.": freeze.pi == freeze.runner,
+        "That the runner recorded what really happened. Whoever holds the runner's key, or can write to the referee's "
+        "Python, can sign invented evidence. troth audit --replay tests the answers against the recorded states.": True,
+        "That this was the only attempt. A cut ledger shows only against a head that was published earlier "
+        "(troth audit --witness), and another copy of the study does not show at all.": True,
+        "That the code does what its author says, or that the plan is a good test of the claim. The guards find known "
+        "forms of copying, and not text that was encrypted or paraphrased.": True,
+        "That a person read the code: a sign-off was automated.": any(not signoff.asked for signoff in signoffs),
+        "That the PI saw the code: the contract has no sign-off.": not any(phase.signoff for phase in contract.phases),
+        f"That {', '.join(public)} was unseen: the contract admits that this sealed data is public.": bool(public),
+        f"That {', '.join(unsealed)} was unseen: it was never sealed, so the agent could read it.": bool(unsealed),
+        "That the scores match the answers, unless the auditor holds a key: the sealed data and its transcripts are "
+        "never revealed.": contract.reveal == "never",
+        "That the subject kept to its arguments: its workers were not fully confined, so it may have read files, kept "
+        "lessons or used the network.": any(not start.confinement.is_full for start in starts),
+        "When the plan was frozen: no timestamp authority was used.": contract.timestamps is None,
+    }
+    return [statement for statement, applies in statements.items() if applies]

@@ -1,0 +1,53 @@
+"""Troth's whole public surface. Each name is imported when it is first used, so that `import troth` is quick."""
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from troth.auditors.analysis import interval as interval
+    from troth.contracts.subject import Answer as Answer
+    from troth.contracts.subject import Ask as Ask
+    from troth.contracts.subject import Run as Run
+    from troth.errors import Finding as Finding
+    from troth.errors import IntegrityError as IntegrityError
+    from troth.errors import TrothError as TrothError
+    from troth.errors import UsageError as UsageError
+    from troth.study.amend import amend as amend
+    from troth.study.approve import approve as approve
+    from troth.study.audit import audit as audit
+    from troth.study.check import check as check
+    from troth.study.demo import demo as demo
+    from troth.study.deviate import deviate as deviate
+    from troth.study.freeze import freeze as freeze
+    from troth.study.init import init as init
+    from troth.study.items import items as items
+    from troth.study.keygen import keygen as keygen
+    from troth.study.outcome import Outcome as Outcome
+    from troth.study.pack import pack as pack
+    from troth.study.rehearse import rehearse as rehearse
+    from troth.study.run import run as run
+    from troth.study.status import status as status
+    from troth.study.unseal import unseal as unseal
+
+_OPERATIONS = "amend approve audit check demo deviate freeze init items keygen pack rehearse run status unseal"
+_HOMES = {
+    **{name: f"troth.study.{name}" for name in _OPERATIONS.split()},
+    **dict.fromkeys(("Answer", "Ask", "Run"), "troth.contracts.subject"),
+    **dict.fromkeys(("Finding", "IntegrityError", "TrothError", "UsageError"), "troth.errors"),
+    "Outcome": "troth.study.outcome",
+    "interval": "troth.auditors.analysis",
+}
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)
+
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'troth' has no attribute {name!r}")
+        __import__(_HOMES[name])
+        return getattr(sys.modules[_HOMES[name]], name)

@@ -1,0 +1,37 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+from studies import Study
+from tiny_models import save_tiny_model
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+# Tests run side by side, and tiny models gain nothing from threads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    return save_tiny_model(tmp_path_factory.mktemp("tiny_model"))
+
+
+@pytest.fixture
+def study(tmp_path):
+    return Study(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def _finished(tmp_path_factory):
+    study = Study(tmp_path_factory.mktemp("finished"), guards={"state_budget": {"parameters": 10}})
+    study.finish().expect(0)
+    return study
+
+
+@pytest.fixture
+def finished(_finished, tmp_path):
+    """An honest study that has run to ACCEPT, in a copy that a test may spoil."""
+    return _finished.copy(tmp_path / "finished")

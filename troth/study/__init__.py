@@ -1,0 +1,1 @@
+"""The public operations, a file each, and what they share."""

@@ -1,0 +1,72 @@
+"""`troth amend`: the PI signs a change to the frozen plan."""
+
+from typing import Any
+
+from troth.auditors.position import cells_with_plans, recorded_violations
+from troth.contracts.canonical import differences
+from troth.contracts.entries import Amendment, Change, Pins, Unsealing
+from troth.errors import Finding, IntegrityError, UsageError, counted
+from troth.ledger.keys import KeySource, PrivateKey
+from troth.study.draft import read_draft
+from troth.study.frozen import Signing, signing, stamp_for
+from troth.study.outcome import Outcome, PathArgument
+from troth.study.pinning import pin, settle
+
+_SHOWN_DIGITS = 12
+
+
+def amend(study: PathArgument = ".", *, key: KeySource | PrivateKey, reason: str) -> Outcome:
+    """Make the contract, data and scorers that are now in the folder the plan. It is reported as a deviation."""
+    reason = required_reason(reason)
+    with signing(study, key, "PI", "amend") as held:
+        if cut := list(held.cut_tail()):
+            raise IntegrityError(*cut)
+        if recorded_violations(held.case):
+            raise _refusal("a guard was violated, and no amendment takes that back. Start a new study.")
+        before = held.case.version
+        sealed = {pin.file: held.plain_content(pin, held.key) or b"" for pin in before.pins.data.values() if pin.sealed}
+        draft = read_draft(held.folder, unsealed=sealed)
+        if draft.plan.contract.reveal != before.plan.contract.reveal:
+            raise _refusal("`reveal` cannot be amended. `troth unseal` puts sealed data in the open.")
+        pins, grants = pin(draft, held.book, held.log.keys["runner"], before.pins)
+        found = [*differences(before.parsed.document.tree, draft.parsed.document.tree)]
+        found += differences(_pinned_files(before.pins), _pinned_files(pins))
+        changes = tuple(Change(key=name, old=old, new=new) for name, old, new in found)
+        seen = _results_seen(held)
+        if changes:
+            body = Amendment(pins=pins, grants=grants, reason=reason, changes=changes, results_seen=seen)
+            held.book.append(body, stamp_for(draft.plan, draft.files))
+        if not (settle(held, held.book) or changes):
+            raise _refusal("nothing differs from the frozen plan. Edit the contract, data or scorer first.")
+        when = "after results had been" if seen else "before any result was"
+        return Outcome(
+            f"Signed {counted(len(changes), 'change')}, {when} seen.",
+            head=held.case.head,
+            compliance="deviated",
+            notes=tuple(f"{change.key}: {change.old} → {change.new}" for change in changes),
+            next_step="The agent runs `troth run`.",
+            details={"changes": [change.model_dump() for change in changes], "results_seen": seen},
+        )
+
+
+def required_reason(reason: str) -> str:
+    if not reason.strip():
+        raise _refusal("give a reason. It goes into the ledger and the report.")
+    return reason.strip().encode(errors="replace").decode()
+
+
+def _refusal(message: str) -> UsageError:
+    return UsageError(Finding("usage", message))
+
+
+def _results_seen(held: Signing) -> bool:
+    """Any recorded score counts as seen, since anyone who can read the ledger can read it."""
+    scored = any(not version.plan.phases[done.cell.phase].learn for _, version, done in cells_with_plans(held.case))
+    return scored or bool(held.case.all(Unsealing))
+
+
+def _pinned_files(pins: Pins) -> dict[str, Any]:
+    digests = {pin.file: pin.digest for pin in pins.data.values()} | pins.files
+    digests |= {f"the study {name}": freeze for name, freeze in pins.studies.items()}
+    digests |= {"the model's files": pins.model.digest} if pins.model else {}
+    return {name: digest[:_SHOWN_DIGITS] for name, digest in digests.items()}

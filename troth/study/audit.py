@@ -1,0 +1,247 @@
+"""`troth audit`: verify a study without trusting whoever ran it. Only a replay executes any of its code."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from troth.auditors.conduct import check_conduct
+from troth.auditors.judge import judge
+from troth.auditors.position import Position, locate
+from troth.auditors.recheck import Recheck, check_shapes
+from troth.contracts.analysis_lint import hypothesis_names
+from troth.contracts.entries import Crash, Finish, Opening, Start
+from troth.contracts.results import INVALID
+from troth.contracts.verdict import Compliance
+from troth.errors import Exit, Finding, IntegrityError, UsageError, counted
+from troth.ledger.book import EVIDENCE_FOLDER, stamped_bytes
+from troth.ledger.keys import KeySource, PrivateKey, PublicKey, load_private_key, load_public_key
+from troth.ledger.log import LOG_FILE
+from troth.ledger.sources import open_source
+from troth.reports.statement import REPORT_FOLDER, build
+from troth.study import countersigning
+from troth.study.code import snapshot_name
+from troth.study.conclude import WRITING_MARK
+from troth.study.frozen import FrozenStudy
+from troth.study.outcome import Outcome, PathArgument, Progress, concluded, failure, quietly
+from troth.study.reliance import check_reliances
+from troth.study.report_check import report_files, unsigned_files, wrong_numbers, wrong_pages
+from troth.study.standing import binding_code, edited_since_finish, unfinished
+
+_SHORTEST_WITNESS = 12
+
+
+def audit(
+    study: PathArgument = ".",
+    *,
+    trust: KeySource | PublicKey,
+    witness: str | Sequence[str] = (),
+    replay: bool = False,
+    relearn: bool = False,
+    key: KeySource | PrivateKey | None = None,
+    model: PathArgument | None = None,
+    countersign: KeySource | PrivateKey | None = None,
+    progress: Progress = quietly,
+) -> Outcome:
+    """Audit a folder or a zip, given the PI's public key. A failed audit is an outcome, not an exception.
+
+    `witness` is a head that was published earlier. `replay` runs the probes again, and `relearn` the lessons too, on
+    the model in the folder `model` if it is not where the contract says. `key` opens data that is never revealed.
+    """
+    trusted, heads = load_public_key(trust), _heads(witness)
+    opener, auditor = (None if source is None else load_private_key(source) for source in (key, countersign))
+    audited = None
+    try:
+        audited = _Audit(FrozenStudy(open_source(Path(study))), opener)
+        audited.study.require_trust(trusted)
+        outcome = audited.run(heads)
+        replayed = "not run"
+        if (replay or relearn) and audited.position:
+            from troth.study.replay import replay_study  # the runners take a while to import
+
+            outcome, replayed = replay_study(audited.study, audited.position, outcome, opener, model, relearn, progress)
+        outcome = audited.with_remarks(outcome, replayed, relearn)
+    except IntegrityError as error:
+        verdicts = dict.fromkeys(audited.hypotheses if audited else (), INVALID)
+        return replace(
+            failure(error, audited.case.head if audited else None), summary="The audit failed.", verdicts=verdicts
+        )
+    if auditor and outcome.verdicts and outcome.exit_code != Exit.CRASHED:
+        name = countersigning.countersign(audited.study, auditor, replayed)
+        outcome = replace(outcome, notes=(*outcome.notes, f"Countersigned in {name}."))
+    return outcome
+
+
+def _heads(witness: str | Sequence[str]) -> list[str]:
+    heads = [head.strip().lower() for head in ([witness] if isinstance(witness, str) else witness)]
+    for head in heads:
+        if not re.fullmatch(f"[0-9a-f]{{{_SHORTEST_WITNESS},64}}", head):
+            message = f"a head is {_SHORTEST_WITNESS} to 64 hexadecimal digits, as a command printed it, not {head!r}."
+            raise UsageError(Finding("usage", message, "--witness"))
+    return heads
+
+
+def _require(*checks: Iterable[Finding]) -> None:
+    findings: list[Finding] = []
+    for check in checks:
+        try:
+            findings.extend(check)
+        except IntegrityError as error:
+            findings += error.findings
+    if findings:
+        raise IntegrityError(*dict.fromkeys(findings))
+
+
+class _Audit:
+    """Each step relies on those before it, and raises IntegrityError with all that it found."""
+
+    def __init__(self, study: FrozenStudy, key: PrivateKey | None) -> None:
+        if key and key.public not in study.log.keys.values():
+            raise UsageError(Finding("key", "only the PI's or the runner's key opens sealed data.", str(key.path)))
+        self.study, self.case, self.key = study, study.case, key
+        self.hypotheses: list[str] = []
+        self.position: Position | None = None
+        self.notes: list[str] = []
+        self.skipped: list[str] = []
+
+    def run(self, heads: list[str]) -> Outcome:
+        study, case = self.study, self.case
+        self.hypotheses = hypothesis_names(case.version.plan)
+        _require(self.witnesses(heads), self.evidence_files(), study.altered_files(), study.cut_tail())
+        _require(self.timestamps(), check_conduct(case), check_reliances(case))
+        _require(check_shapes(case))
+        study.load_data(self.key)
+        interrupted = bool(study.log.torn) or study.source.read(WRITING_MARK) is not None
+        if not case.all(Finish) and report_files(study) and not interrupted:
+            raise IntegrityError(Finding("report", "the ledger has no entry for this report.", REPORT_FOLDER))
+        if study.is_reported and not interrupted and (finish := study.last_word):
+            return self.finished(finish)
+        if case.all(Finish) and not interrupted:
+            _require(unsigned_files(study))
+            self.notes.append("The report in the folder is behind the ledger, and its verdicts do not stand.")
+        return self.unfinished(interrupted)
+
+    def witnesses(self, heads: list[str]) -> Iterator[Finding]:
+        for head in heads:
+            if not any(item.digest.startswith(head) for item in self.case.entries):
+                message = f"the witnessed head {head} is not in the ledger. Its tail was cut, or it was made anew."
+                yield Finding("witness", message, LOG_FILE)
+
+    def evidence_files(self) -> Iterator[Finding]:
+        named = dict.fromkeys(name for item in self.case.entries for name in item.entry.files)
+        for name in named:
+            try:
+                self.case.fetch(name)
+            except IntegrityError as error:
+                yield from error.findings
+        present = (path.rpartition("/")[2] for path in self.study.source.names(EVIDENCE_FOLDER))
+        if strays := sum(name not in named and not name.startswith(".") for name in present):
+            self.notes.append(f"No entry names {counted(strays, 'evidence file')}, as after an interrupted command.")
+
+    def timestamps(self) -> Iterator[Finding]:
+        versions = self.case.versions
+        for entry in (item.entry for item in self.case.entries if item.entry.body.role == "PI"):
+            version = next(version for version in reversed(versions) if version.number <= entry.number)
+            if authority := version.plan.contract.timestamps:
+                from troth.ledger.timestamps import authority_name, verify_timestamp
+
+                roots = self.case.fetch(version.pins.files[authority.certificate])
+                try:
+                    time = verify_timestamp(entry.timestamp or "", roots, stamped_bytes(entry))
+                except ValueError as error:
+                    yield Finding("timestamp", f"its timestamp is not valid ({error}).", f"{LOG_FILE}:{entry.number}")
+                else:
+                    self.notes.append(
+                        f"The {entry.body.type} existed by {time:%F %T} UTC, says {authority_name(roots)}."
+                    )
+
+    def recheck(self, position: Position, exact: bool) -> Iterator[Finding]:
+        recheck = Recheck(self.case, partial(self.study.transcript, key=self.key), exact)
+        yield from recheck.run(position)
+        if recheck.unreadable:
+            self.skipped.append(
+                f"the scores and guards of {counted(recheck.unreadable, 'cell')} on data that is sealed"
+            )
+
+    def unfinished(self, interrupted: bool) -> Outcome:
+        case, start = self.case, self.case.last(Start)
+        self.position = position = locate(case, start.code if start else snapshot_name({}))
+        _require(self.recheck(position, exact=False))
+        outcome = unfinished(case, position)
+        outcome = replace(outcome, summary=f"The record is intact, and has no verdict yet. {outcome.summary}")
+        last, crashes = case.entries[-1].entry.body, []
+        if self.study.log.torn:
+            message = "the last line is torn, as by a crash, which is not tampering. `troth run` repairs it."
+            crashes.append(Finding("torn_line", message, f"{LOG_FILE}:{len(case.entries) + 1}"))
+        elif interrupted:
+            crashes.append(Finding("crash", "the run stopped while it wrote the report. Run it again.", REPORT_FOLDER))
+        elif isinstance(last, Crash):
+            crashes.append(Finding("crash", last.message, str(last.cell or "")))
+        if crashes and not position.violations:
+            return replace(outcome, status="failed", findings=(*crashes, *outcome.findings), exit_code=Exit.CRASHED)
+        return outcome if position.violations else replace(outcome, exit_code=Exit.WAITING)
+
+    def finished(self, finish: Finish) -> Outcome:
+        study, case = self.study, self.case.until(max(self.case.all(Finish)))
+        self.position = position = locate(case, finish.code)
+        _require(self.premature(position, finish))
+        # The freeze names the build, so that the runner cannot escape the comparison by naming another.
+        exact = build() == finish.build
+        _require(self.recheck(position, exact))
+        record = judge(case, position)
+        edits = edited_since_finish(study, finish) if record.status == "complete" and binding_code(study) else []
+        pages = wrong_pages(study, case, position, finish) if exact else ()
+        _require(unsigned_files(study), wrong_numbers(study, finish, record, exact), edits, pages)
+        outcome = concluded(record, self.case.head)
+        if not exact:
+            self.skipped.append("the wording of the two pages, which another build of Troth rendered")
+        if not exact and build() == case.freeze.build:
+            message = "the report names another build of Troth than the freeze, so its pages could not be compared."
+            compliance: Compliance = "violated" if outcome.compliance == "violated" else "deviated"
+            outcome = replace(
+                outcome, compliance=compliance, findings=(*outcome.findings, Finding("build", message, "report"))
+            )
+        summaries = {
+            "clean": "The audit passed: the record is intact, and the plan was followed.",
+            "deviated": "The record is intact, with deviations that were declared.",
+            "violated": "The record is intact, and shows that a guard or the evidence failed.",
+        }
+        exit_code = Exit.DEVIATED if outcome.compliance == "deviated" else outcome.exit_code
+        return replace(outcome, summary=summaries[outcome.compliance], exit_code=exit_code)
+
+    def premature(self, position: Position, finish: Finish) -> Iterator[Finding]:
+        version, where = self.case.version, f"{LOG_FILE}:{max(self.case.all(Finish))}"
+        if not position.is_over:
+            missing = (
+                f"{position.pending[0].cell} has no result" if position.pending else f"it lacks a {position.stage}"
+            )
+            yield Finding("conduct", f"the study was reported as finished, but {missing}.", where)
+        opened = {opening.digest for opening in self.case.all(Opening).values()}
+        for pin in version.pins.data.values() if version.plan.contract.reveal == "at_end" else ():
+            if pin.digest in opened and pin.digest not in finish.published:
+                yield Finding(
+                    "conduct", f"{pin.file} was used, and has not been published as the contract says.", where
+                )
+
+    def with_remarks(self, outcome: Outcome, replayed: str, relearned: bool) -> Outcome:
+        plan, skipped = self.case.version.plan, list(self.skipped)
+        if replayed == "not run":
+            skipped.append(
+                "the subject's answers" + (" and the model's" if plan.contract.model else "") + " (--replay)"
+            )
+            skipped += ["the PI's scorer (--replay)"] * any(score.function for score in plan.scores.values())
+            skipped += ["token ids, features and embeddings in states and latents (--replay)"] * bool(
+                plan.contract.model
+            )
+        skipped += ["the learned states (--relearn)"] * (not relearned and any(p.learn for p in plan.contract.phases))
+        notes, signers = list(self.notes), countersigning.countersignatures(self.study)
+        for signer in signers:
+            which = "this report" if signer.is_current else "another report than this one"
+            notes.append(f"{signer.auditor.fingerprint} countersigned {which} (replay: {signer.replay:.20}).")
+        if self.study.log.keys["PI"] == self.study.log.keys["runner"]:
+            notes.append("The study is self-attested: the PI's key also ran it.")
+        notes += [f"Not recomputed: {'; '.join(skipped)}."] if skipped else []
+        countersigned = [signer.auditor.text for signer in signers if signer.is_current]
+        details = {**outcome.details, "replay": replayed, "not_recomputed": skipped, "countersigned_by": countersigned}
+        return replace(outcome, notes=(*outcome.notes, *notes), details=details)

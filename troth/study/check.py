@@ -1,0 +1,53 @@
+"""`troth check`: every error in a contract and its data, and what the plan can show."""
+
+from troth.auditors.case import labels_of
+from troth.errors import Finding, IntegrityError, UsageError, counted
+from troth.ledger.log import LOG_FILE
+from troth.reports.text import number
+from troth.study.draft import Draft, read_draft, study_folder
+from troth.study.frozen import FrozenStudy
+from troth.study.outcome import Outcome, PathArgument, Progress, quietly
+
+_PILOT_SEEDS = 3
+
+
+def check(study: PathArgument = ".", *, pilot: bool = False, progress: Progress = quietly) -> Outcome:
+    """Nothing of the study runs, unless `pilot` asks for a rehearsal on three seeds to measure the spread."""
+    draft = read_draft(study_folder(study))
+    plan, contract = draft.plan, draft.plan.contract
+    notes = [str(finding) for finding in draft.advice]
+    rows = {name: len(data.rows) for name, data in draft.data.items()}
+    next_step = "The agent rehearses with `troth try`. The PI runs `troth freeze`."
+    if draft.folder.locate(LOG_FILE).exists():
+        next_step = "`troth status` says where the frozen study stands."
+        try:
+            frozen = FrozenStudy(draft.folder)
+            rows = {name: pin.rows for name, pin in frozen.case.version.pins.data.items()} | rows
+            notes += [f"Not as frozen: {finding}" for finding in frozen.altered_files()]
+        except IntegrityError as error:
+            notes.append(f"The ledger does not verify: {error}")
+    notes += [f"{name} is sealed, so its rows were not checked." for name in contract.data if name not in draft.data]
+    effects = _detectable(draft, rows, pilot, progress)
+    notes += [f"The smallest effect that {name} can detect is about {number(size)}." for name, size in effects.items()]
+    sizes = f"{counted(len(plan.params), 'condition')}, {counted(len(contract.seeds), 'seed')}"
+    return Outcome(
+        f"{contract.name}: the contract is sound. {counted(plan.cell_count, 'cell')} ({sizes}).",
+        notes=tuple(notes),
+        next_step=next_step,
+        details={"contract": draft.parsed.identity, "cells": plan.cell_count, "detectable": effects},
+    )
+
+
+def _detectable(draft: Draft, rows: dict[str, int], pilot: bool, progress: Progress) -> dict[str, float]:
+    from troth.auditors.analysis import detectable_effects
+
+    seen = None
+    if pilot:
+        from troth.study.rehearse import Rehearsal
+
+        rehearsal = Rehearsal(draft, draft.plan.contract.seeds[:_PILOT_SEEDS], progress)
+        if violations := rehearsal.run(None):
+            raise UsageError(Finding("pilot", "the pilot broke a guard. `troth try` shows how.", violations[0].where))
+        seen = rehearsal.observations()
+    labels = {name: labels_of(draft.plan, name, data) for name, data in draft.data.items()}
+    return detectable_effects(draft.plan, rows, labels, seen)

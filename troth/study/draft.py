@@ -1,0 +1,93 @@
+"""Read a study as it stands on disk, with every error at once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from troth.auditors.data_checks import check_data
+from troth.contracts import limits
+from troth.contracts.data import DataSet, read_data
+from troth.contracts.parse import CONTRACT_FILE, ContractError, ParsedContract, parse_contract
+from troth.contracts.plan import Plan
+from troth.errors import Finding, IntegrityError, UsageError
+from troth.ledger.sources import Folder
+from troth.study.code import scorer_code
+from troth.study.outcome import PathArgument
+
+SEALED_SUFFIX = ".age"
+
+
+@dataclass(frozen=True)
+class Draft:
+    folder: Folder
+    parsed: ParsedContract
+    contents: Mapping[str, bytes]
+    data: Mapping[str, DataSet]
+    """Without the data sets that are sealed already."""
+    files: Mapping[str, bytes]
+    """The scorers' code and the timestamp authority's certificate."""
+    advice: tuple[Finding, ...]
+
+    @property
+    def plan(self) -> Plan:
+        return self.parsed.plan
+
+
+def study_folder(path: PathArgument) -> Folder:
+    folder = Path(path)
+    if folder.name == CONTRACT_FILE and folder.is_file():
+        folder = folder.parent
+    if not folder.is_dir():
+        raise UsageError(Finding("usage", "there is no such folder. `troth init` makes a study.", str(path)))
+    return Folder(folder)
+
+
+def read_draft(folder: Folder, unsealed: Mapping[str, bytes] | None = None, open_only: bool = False) -> Draft:
+    """`unsealed` stands in for files that are sealed, by path. With `open_only`, sealed data is not even read."""
+    try:
+        return _read_draft(folder, unsealed or {}, open_only)
+    except IntegrityError as error:  # before a freeze, a file that cannot be used is only bad input
+        raise UsageError(*error.findings) from None
+
+
+def _read_draft(folder: Folder, unsealed: Mapping[str, bytes], open_only: bool) -> Draft:
+    if (content := folder.read(CONTRACT_FILE, limits.CONTRACT_BYTES)) is None:
+        message = "there is no such file. `troth init` makes a study."
+        raise UsageError(Finding("contract", message, str(folder.path / CONTRACT_FILE)))
+    errors: list[Finding] = []
+    try:
+        parsed = parse_contract(content)
+    except ContractError as error:
+        if error.remainder is None:
+            raise
+        parsed, errors = error.remainder, list(error.findings)
+    contract, document = parsed.plan.contract, parsed.document
+    contents, data, files = {}, {}, {}
+    for name, spec in contract.data.items():
+        if spec.sealed and open_only:
+            continue
+        if (rows := folder.read(spec.file)) is None and spec.sealed:
+            rows = unsealed.get(spec.file)
+        if rows is not None:
+            try:
+                contents[name], data[name] = rows, read_data(rows, spec)
+            except UsageError as error:
+                errors += error.findings
+        elif not folder.locate(spec.file + SEALED_SUFFIX).exists():
+            errors.append(document.finding(("data", name, "file"), f"there is no file {spec.file}. Add it."))
+        elif not spec.sealed:
+            errors.append(document.finding(("data", name, "file"), "the file is sealed. `troth unseal` restores it."))
+    try:
+        files = scorer_code(folder, parsed.plan)
+    except UsageError as error:
+        errors += error.findings
+    if authority := contract.timestamps:
+        files[authority.certificate] = folder.read(authority.certificate, limits.CONTRACT_BYTES) or b""
+        if b"BEGIN CERTIFICATE" not in files[authority.certificate]:
+            errors.append(document.finding(("timestamps", "certificate"), "there is no PEM certificate at this path."))
+    problems = list(check_data(parsed.plan, data))
+    errors += [document.finding(at, message) for at, message, is_advice in problems if not is_advice]
+    if errors:
+        raise UsageError(*dict.fromkeys(errors))
+    advice = [document.finding(at, message) for at, message, is_advice in problems if is_advice]
+    return Draft(folder, parsed, contents, data, files, (*parsed.advice, *advice))

@@ -1,0 +1,53 @@
+"""`troth freeze`: the PI signs the plan, and sealed data is encrypted."""
+
+import secrets
+
+from troth.contracts.entries import Freeze
+from troth.errors import Finding, UsageError
+from troth.ledger.book import Book, exclusive
+from troth.ledger.keys import KeySource, PrivateKey, PublicKey, load_private_key, load_public_key
+from troth.ledger.log import LOG_FILE, Log
+from troth.reports.statement import build
+from troth.study.draft import read_draft, study_folder
+from troth.study.exposure import key_notes
+from troth.study.frozen import FrozenStudy, command_for, stamp_for
+from troth.study.outcome import Outcome, PathArgument
+from troth.study.pinning import answers_in_code, pin, settle
+
+
+def freeze(
+    study: PathArgument = ".", *, key: KeySource | PrivateKey, runner: KeySource | PublicKey | None = None
+) -> Outcome:
+    """Freeze a study with the PI's key. With no `runner`, the same key runs it, and the report says so."""
+    folder, pi = study_folder(study), load_private_key(key)
+    runner_key = pi.public if runner is None else load_public_key(runner)
+    notes = list(key_notes(pi, folder.path))
+    draft = None if folder.locate(LOG_FILE).exists() else read_draft(folder)
+    with exclusive(folder):
+        book = Book(folder, pi, command_for("freeze"), Log())
+        is_new = draft is not None and not folder.locate(LOG_FILE).exists()
+        if draft and is_new:
+            pins, grants = pin(draft, book, runner_key)
+            nonce = secrets.token_hex(16)
+            body = Freeze(
+                pi=pi.public.text, runner=runner_key.text, pins=pins, grants=grants, build=build(), nonce=nonce
+            )
+            book.append(body, stamp_for(draft.plan, draft.files))
+            notes += [*map(str, draft.advice), *answers_in_code(draft)]
+        frozen = FrozenStudy(folder)
+        # A freeze that was killed before it had sealed the files is finished by running it again.
+        is_ours = len(frozen.log.entries) == 1 and frozen.log.keys["PI"] == pi.public
+        if not ((is_ours and settle(frozen, book)) or is_new):
+            message = "this study is frozen already. The PI changes its plan with `troth amend`."
+            raise UsageError(Finding("usage", message, str(folder.path)))
+    version = frozen.case.version
+    sealed = [pin.file for pin in version.pins.data.values() if pin.sealed]
+    if frozen.log.keys["runner"] == pi.public:
+        notes.append("No runner was named, so the PI's key runs the study too, and the report will say self-attested.")
+    return Outcome(
+        f"Froze {version.plan.contract.name}." + (f" Sealed {', '.join(sealed)}." if sealed else ""),
+        head=frozen.case.head,
+        notes=tuple(notes),
+        next_step="The agent runs `troth run`. Publish the head, so that an auditor can ask for it with --witness.",
+        details={"contract": version.pins.identity},
+    )

@@ -1,0 +1,202 @@
+"""Open a frozen study: verify its log, and compare the files beside it with what was frozen."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+
+from troth.auditors.case import Case
+from troth.contracts import limits
+from troth.contracts.canonical import differences, sha256
+from troth.contracts.data import DataSet, read_data
+from troth.contracts.entries import Amendment, DataPin, Finish, Repair, Role, Unsealing
+from troth.contracts.evidence import Transcript
+from troth.contracts.parse import CONTRACT_FILE
+from troth.contracts.plan import Plan
+from troth.contracts.verdict import VerdictRecord
+from troth.contracts.yaml_reader import dotted, read_yaml
+from troth.errors import Finding, IntegrityError, TrothError, UsageError
+from troth.ledger.book import EVIDENCE_FOLDER, Book, Stamp, exclusive, read_evidence
+from troth.ledger.envelopes import Envelope
+from troth.ledger.keys import KeySource, PrivateKey, PublicKey, load_private_key
+from troth.ledger.log import LOG_FILE, verify_log
+from troth.ledger.sources import Folder, Source
+from troth.reports.statement import STATEMENT_FILE, STATEMENT_TYPE
+from troth.study.draft import SEALED_SUFFIX, study_folder
+from troth.study.outcome import PathArgument, command_line
+
+
+class FrozenStudy:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        if (content := source.read(LOG_FILE, limits.TEXT_BYTES)) is None:
+            if source.names("report") and source.names(EVIDENCE_FOLDER):
+                raise IntegrityError(Finding("ledger", "the log is missing, though the study has been run.", LOG_FILE))
+            raise UsageError(
+                Finding("usage", "this study is not frozen. The PI runs `troth freeze`.", str(source.path))
+            )
+        self.log = verify_log(content)
+        self.data: dict[str, DataSet] = {}
+        self.case = Case(self.log.entries, partial(read_evidence, source), self.data)
+
+    def require_trust(self, trusted: PublicKey) -> None:
+        if (signer := self.log.keys["PI"]) != trusted:
+            message = f"signer not trusted: {signer.fingerprint} froze this study, and not {trusted.fingerprint}."
+            raise IntegrityError(Finding("untrusted", message, f"{LOG_FILE}:1"))
+
+    def require_intact(self) -> None:
+        if findings := [*self.altered_files(), *self.cut_tail()]:
+            raise IntegrityError(*findings)
+
+    def altered_files(self) -> Iterator[Finding]:
+        pins = self.case.version.pins
+        yield from self._altered_contract()
+        expected = {path: stored.partition(".")[0] for path, stored in pins.files.items()}
+        for pin in pins.data.values():
+            if pin.sealed is None:
+                expected[pin.file] = pin.digest
+                continue
+            expected[pin.file + SEALED_SUFFIX] = pin.sealed.partition(".")[0]
+            if self.source.read(pin.file) is not None:
+                expected[pin.file] = pin.digest
+                if not self.is_in_the_open(pin):
+                    message = (
+                        "sealed data lies in the open. The PI removes it, or runs `troth unseal` or `troth amend`."
+                    )
+                    yield Finding("exposed", message, pin.file)
+        for path, digest in expected.items():
+            if (content := self.source.read(path)) is None:
+                yield Finding("frozen_file", "this frozen file is missing. Restore it.", path)
+            elif sha256(content) != digest:
+                yield Finding("frozen_file", f"{path} has changed since the freeze. {_way_back(content, digest)}", path)
+
+    def _altered_contract(self) -> Iterator[Finding]:
+        frozen = self.case.version.parsed
+        way_back = f"Restore it from {EVIDENCE_FOLDER}/{self.case.version.pins.contract}, or have the PI amend it."
+        try:
+            document = read_yaml(self.source.read(CONTRACT_FILE, limits.CONTRACT_BYTES) or b"", CONTRACT_FILE)
+            if document.faults or not isinstance(document.tree, dict):
+                raise UsageError(*(finding for _, finding in document.faults[:1]))
+        except TrothError as error:
+            cause = f" ({error})" if error.findings else ""
+            yield Finding("frozen_contract", f"this is not the frozen contract{cause}. {way_back}", CONTRACT_FILE)
+            return
+        lines = {dotted(location): line for location, line in document.lines.items()}
+        for key, old, new in differences(frozen.document.tree, document.tree):
+            where = f"{CONTRACT_FILE}:{lines[key]}" if key in lines else CONTRACT_FILE
+            yield Finding("frozen_contract", f"{key} was frozen as {old}, and is now {new}.", where)
+
+    @cached_property
+    def statement(self) -> Envelope | None:
+        """The report's statement, where this study's runner signed it."""
+        with suppress(ValueError):
+            envelope = Envelope.parse(self.source.read(STATEMENT_FILE, limits.TEXT_BYTES) or b"")
+            return envelope if envelope.is_signed_by(self.log.keys["runner"], STATEMENT_TYPE) else None
+        return None
+
+    def cut_tail(self) -> Iterator[Finding]:
+        """A signed report is a witness too, if it names a head that the log has lost."""
+        entries = self.case.entries
+        with suppress(ValueError, KeyError, TypeError, RecursionError):  # the audit says what is wrong with it
+            place = json.loads(self.statement.payload if self.statement else b"")["predicate"]
+            if place["freeze"] == entries[0].digest and all(item.digest != place["head"] for item in entries):
+                torn_lines = [*self.case.all(Repair), *([len(entries) + 1] if self.log.torn else [])]
+                if place["entries"] not in torn_lines:
+                    message = (
+                        f"the report was signed at entry {place['entries']}, which the log lacks. Its tail was cut."
+                    )
+                    yield Finding("ledger", message, LOG_FILE)
+
+    def is_in_the_open(self, pin: DataPin) -> bool:
+        unsealed = (digest for body in self.case.all(Unsealing).values() for digest in body.data.values())
+        return pin.digest in self.case.published or pin.digest in unsealed
+
+    def plain_content(self, pin: DataPin, key: PrivateKey | None = None) -> bytes | None:
+        """A data file's frozen bytes, from wherever they can be had. None where they are sealed to others."""
+        if published := self.case.published.get(pin.digest):
+            content, where = self.case.fetch(published), published
+        elif (on_disk := self.source.read(pin.file)) is not None and sha256(on_disk) == pin.digest:
+            return on_disk
+        elif key and (sealed := pin.sealed if key.public == self.log.keys["PI"] else self._granted(pin, key)):
+            content, where = key.unseal(self.case.fetch(sealed), pin.file), sealed
+        else:
+            return None
+        if sha256(content) != pin.digest:
+            raise IntegrityError(
+                Finding("evidence", f"this is not the frozen {pin.file}.", f"{EVIDENCE_FOLDER}/{where}")
+            )
+        return content
+
+    def _granted(self, pin: DataPin, key: PrivateKey) -> str | None:
+        return self.case.grants.get(pin.digest) if key.public == self.log.keys["runner"] else None
+
+    def load_data(self, key: PrivateKey | None = None, only: str | None = None) -> None:
+        version = self.case.version
+        for name, pin in version.pins.data.items():
+            if name not in self.data and only in (None, name) and (content := self.plain_content(pin, key)) is not None:
+                self.data[name] = read_data(content, version.plan.contract.data[name])
+
+    def transcript(self, name: str, key: PrivateKey | None = None) -> Transcript | None:
+        if not name.endswith(SEALED_SUFFIX):
+            return self.case.load(Transcript, name)
+        return self.case.load(Transcript, name, key.unseal(self.case.fetch(name), name)) if key else None
+
+    @property
+    def last_word(self) -> Finish | None:
+        """The finish that the current plan has reached, if it has."""
+        finishes = self.case.all(Finish)
+        return finishes[max(finishes)] if max(finishes, default=0) > max(self.case.all(Amendment), default=0) else None
+
+    @property
+    def is_reported(self) -> bool:
+        """Whether nothing has happened since the last report. Unsealing afterwards changes nothing in it."""
+        bodies = (item.entry.body for item in reversed(self.case.entries))
+        return isinstance(next(body for body in bodies if not isinstance(body, Unsealing)), Finish)
+
+    def record(self, finish: Finish) -> VerdictRecord:
+        return self.case.load(VerdictRecord, finish.record)
+
+
+def _way_back(content: bytes, digest: str) -> str:
+    if digest in (sha256(content.replace(b"\r\n", b"\n")), sha256(content.replace(b"\n", b"\r\n"))):
+        return "Only its line ends differ: clone the study with its .gitattributes."
+    return "Restore it, or have the PI amend the plan."
+
+
+class Signing(FrozenStudy):
+    """A frozen study, held against other writers, with the key of one role."""
+
+    def __init__(self, folder: Folder, key: PrivateKey, role: Role, operation: str) -> None:
+        super().__init__(folder)
+        if key.public != self.log.keys[role]:
+            message = f"signer not trusted: {operation} needs the {role}'s key, {self.log.keys[role].fingerprint}."
+            raise IntegrityError(Finding("untrusted", message, str(key.path or "the key")))
+        self.folder = folder
+        self.key = key
+        self.book = Book(folder, key, command_for(operation), self.log)
+
+    @property
+    def stamp(self) -> Stamp | None:
+        version = self.case.version
+        return stamp_for(version.plan, self.case.files(version.pins.files))
+
+
+def stamp_for(plan: Plan, files: Mapping[str, bytes]) -> Stamp | None:
+    if (authority := plan.contract.timestamps) is None:
+        return None
+    from troth.ledger.timestamps import fetch_timestamp
+
+    return partial(fetch_timestamp, authority.url, files[authority.certificate])
+
+
+def command_for(operation: str) -> str:
+    return command_line.get() or f"troth.{operation}(...), from Python"
+
+
+@contextmanager
+def signing(path: PathArgument, key: KeySource | PrivateKey, role: Role, operation: str) -> Iterator[Signing]:
+    folder, private = study_folder(path), load_private_key(key)
+    if not folder.locate(LOG_FILE).exists():
+        FrozenStudy(folder)  # says why not, before the lock would make a ledger folder
+    with exclusive(folder):
+        yield Signing(folder, private, role, operation)

@@ -1,0 +1,35 @@
+"""`troth items`: the articulation audit, a record for every scored item."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from troth.auditors.position import locate
+from troth.errors import Finding, UsageError
+from troth.ledger.keys import KeySource, PrivateKey, load_private_key
+from troth.ledger.sources import open_source
+from troth.study.frozen import FrozenStudy
+from troth.study.outcome import PathArgument
+
+
+def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = None) -> Iterator[dict[str, Any]]:
+    """Each scored item of a finished study, with what stood behind its answer. `key` opens encrypted transcripts."""
+    frozen, opener = FrozenStudy(open_source(Path(study))), None if key is None else load_private_key(key)
+    if (finish := frozen.last_word) is None:
+        raise UsageError(Finding("usage", "the study has not finished. `troth status` says why.", str(study)))
+    frozen.load_data(opener)
+    for cell, (task, done) in locate(frozen.case, finish.code).done.items():
+        evidence = frozen.case.evidence(done)
+        if evidence.answers is None:
+            continue
+        if (transcript := frozen.transcript(evidence.transcript, opener)) is None:
+            raise UsageError(Finding("usage", "this transcript is never revealed. Open it with --key.", str(cell)))
+        behind = {
+            "raw_traces": task.state.raw_traces if task.state else 0,
+            "persistent_bytes": task.state.bytes if task.state else 0,
+            "model_digest": evidence.referee_model and evidence.referee_model.after,
+        }
+        for index, name in enumerate(transcript.ids):
+            sent = transcript.sent[index].model_dump(mode="json") if transcript.sent else {}
+            numbers = {column: values[index] for column, values in evidence.columns.items()}
+            yield numbers | cell._asdict() | {"id": name, **sent, **behind, "answer": transcript.answers[index]}

@@ -1,0 +1,84 @@
+"""What every operation returns."""
+
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from dataclasses import asdict, dataclass, field
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal
+
+from troth.errors import Exit, Finding, TrothError
+
+if TYPE_CHECKING:
+    from troth.contracts.results import Estimate
+    from troth.contracts.verdict import Compliance, Status, VerdictRecord
+
+PathArgument = str | PathLike[str]
+Progress = Callable[[str], None]
+
+command_line: ContextVar[str | None] = ContextVar("command_line", default=None)
+"""Set by the CLI, so that the ledger has the exact command."""
+
+
+def quietly(_: str) -> None:
+    """The default for `progress`."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    summary: str
+    status: "Status" = "complete"
+    head: str | None = None
+    integrity: Literal["ok", "failed"] = "ok"
+    compliance: "Compliance" = "clean"
+    verdicts: Mapping[str, str] = field(default_factory=dict)
+    metrics: Mapping[str, "Estimate"] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+    notes: tuple[str, ...] = ()
+    next_step: str | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """What only this operation reports."""
+    exit_code: Exit = Exit.DONE
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "head": self.head,
+            "integrity": self.integrity,
+            "compliance": self.compliance,
+            "verdicts": dict(self.verdicts),
+            "metrics": {name: {"mean": m.mean, "low": m.low, "high": m.high} for name, m in self.metrics.items()},
+            "findings": [asdict(finding) for finding in self.findings],
+            "summary": self.summary,
+            "notes": list(self.notes),
+            "next_step": self.next_step,
+            "exit_code": int(self.exit_code),
+            **self.details,
+        }
+
+
+def failure(error: TrothError, head: str | None = None) -> Outcome:
+    summaries = {Exit.INTEGRITY: "Integrity failed.", Exit.CRASHED: "Stopped by a crash."}
+    return Outcome(
+        summaries.get(error.exit_code, ""),
+        status="failed",
+        head=head,
+        integrity="failed" if error.exit_code == Exit.INTEGRITY else "ok",
+        findings=error.findings,
+        exit_code=error.exit_code,
+    )
+
+
+def concluded(record: "VerdictRecord", head: str) -> Outcome:
+    violated = record.compliance == "violated"
+    return Outcome(
+        f"{record.name}: " + ("a guard or the evidence failed." if violated else "the study is complete."),
+        status=record.status,
+        head=head,
+        compliance=record.compliance,
+        verdicts=record.verdicts,
+        metrics=record.metrics,
+        findings=(*record.findings, *record.deviations),
+        notes=(*record.conclusions, *record.notes),
+        details={"reasons": {name: result.reason for name, result in record.hypotheses.items()}},
+        exit_code=Exit.VIOLATED if violated else Exit.DONE,
+    )

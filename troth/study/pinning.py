@@ -1,0 +1,128 @@
+"""Fix a draft's contract, data, scorers and model: the work that a freeze and an amendment share."""
+
+from collections.abc import Collection
+
+from troth.auditors.guards import sealed_answers
+from troth.contracts.analysis_lint import hypothesis_names
+from troth.contracts.canonical import digest
+from troth.contracts.entries import DataPin, Grants, ModelPin, Pins
+from troth.errors import Finding, TrothError, UsageError, no_such
+from troth.ledger.book import Book
+from troth.ledger.keys import PublicKey, seal
+from troth.ledger.sources import open_source
+from troth.runners.model_files import digest_files, find_model
+from troth.study.code import subject_code
+from troth.study.draft import SEALED_SUFFIX, Draft
+from troth.study.exposure import held_by_git
+from troth.study.frozen import FrozenStudy
+from troth.study.init import keep_line_ends
+
+
+def pin(draft: Draft, book: Book, runner: PublicKey, earlier: Pins | None = None) -> tuple[Pins, Grants]:
+    """Stores the evidence for the next entry. The study's own files are not touched."""
+    contract = draft.plan.contract
+    already_sealed = {pin.digest: pin.sealed for pin in earlier.data.values() if pin.sealed} if earlier else {}
+    _refuse_unsealable(draft, already_sealed)
+    model, studies = _pin_model(draft, earlier.model if earlier else None), _pin_studies(draft)
+    data, grants = {}, {}
+    for name, spec in contract.data.items():
+        own, content, sealed = draft.data[name], draft.contents[name], None
+        if spec.sealed:
+            sealed = already_sealed.get(own.digest) or _seal(content, spec.file, book)
+            if draft.plan.opener(name) is None and any(phase.data == name for phase in contract.phases):
+                grants[own.digest] = book.store(seal(content, runner), "age")
+        data[name] = DataPin(file=spec.file, digest=own.digest, rows=len(own.rows), sealed=sealed)
+    pins = Pins(
+        contract=book.store(draft.parsed.content, "txt"),
+        identity=draft.parsed.identity,
+        data=data,
+        files={path: book.store(content, "txt") for path, content in draft.files.items()},
+        model=model,
+        studies=studies,
+    )
+    return pins, grants
+
+
+def settle(study: FrozenStudy, book: Book) -> bool:
+    """Put the sealed files in place of the plain ones, once the ledger has them. Says whether any was left to do."""
+    folder, was_unsettled = book.folder, False
+    keep_line_ends(folder)
+    for pin in study.case.version.pins.data.values():
+        if pin.sealed:
+            if folder.read(pin.file + SEALED_SUFFIX) != (sealed := study.case.fetch(pin.sealed)):
+                folder.write(pin.file + SEALED_SUFFIX, sealed)
+            if not study.is_in_the_open(pin) and folder.read(pin.file) == book.key.unseal(sealed, pin.file):
+                folder.locate(pin.file).unlink()
+                folder.remove(pin.file)
+                was_unsettled = True
+    return was_unsettled
+
+
+def answers_in_code(draft: Draft) -> list[str]:
+    """A warning for the PI, who can still act on it. At the run it is a violation."""
+    try:
+        code = subject_code(draft.folder, draft.plan)
+    except UsageError:
+        return []
+    sealed = (name for name in draft.data if draft.plan.contract.data[name].sealed)
+    checks = (sealed_answers.check(draft.plan, name, draft.data, code) for name in sealed)
+    return [f"{finding} A run of this code would be INVALID." for check in checks for finding in check.findings]
+
+
+def _seal(content: bytes, file: str, book: Book) -> str:
+    sealed = seal(content, book.key.public)
+    if book.key.unseal(sealed, file) != content:
+        raise TrothError(Finding("sealed", "the PI's key does not open what was just sealed. Nothing changed.", file))
+    return book.store(sealed, "age")
+
+
+def _refuse_unsealable(draft: Draft, already_sealed: Collection[str]) -> None:
+    findings = []
+    for name, spec in draft.plan.contract.data.items():
+        if name not in draft.data:
+            message = f"there is only {spec.file}{SEALED_SUFFIX}, from an earlier freeze. `troth unseal` restores it."
+            findings.append(draft.parsed.document.finding(("data", name, "file"), message))
+        elif spec.sealed and not spec.public and draft.data[name].digest not in already_sealed:
+            findings += held_by_git(draft, name)
+    if findings:
+        raise UsageError(*findings)
+
+
+def _pin_model(draft: Draft, earlier: ModelPin | None) -> ModelPin | None:
+    if (spec := draft.plan.contract.model) is None:
+        return None
+    # An amendment keeps the frozen commit unless it names a revision, or the hub's latest would slip in.
+    kept = earlier.commit if earlier and earlier.id == spec.id and spec.revision is None else None
+    folder, commit = find_model(spec, draft.folder.path, kept)
+    files = digest_files(folder)
+    from troth.runners.model import WatchedModel
+
+    model = WatchedModel(folder, spec, "cpu")
+    if (guard := draft.plan.contract.guards.fixed_width) and guard.shape[1] != model.hidden_size:
+        message = f"the model's hidden size is {model.hidden_size}. Write [{guard.shape[0]}, {model.hidden_size}]."
+        raise UsageError(draft.parsed.document.finding(("guards", "fixed_width", "shape"), message))
+    return ModelPin(
+        id=spec.id,
+        commit=commit,
+        digest=digest(files),
+        files=files,
+        dtype=spec.dtype,
+        batch_size=spec.batch_size,
+        parameters=model.network.num_parameters(),
+        hidden_size=model.hidden_size,
+    )
+
+
+def _pin_studies(draft: Draft) -> dict[str, str]:
+    pins = {}
+    for name, dependency in draft.plan.contract.depends_on.items():
+        try:
+            other = FrozenStudy(open_source(draft.folder.path / dependency.study)).case
+            known = hypothesis_names(other.version.plan)
+        except TrothError as error:
+            raise UsageError(draft.parsed.document.finding(("depends_on", name, "study"), str(error))) from None
+        if dependency.hypothesis not in known:
+            message = f"that study has {no_such('hypothesis', dependency.hypothesis, known)}"
+            raise UsageError(draft.parsed.document.finding(("depends_on", name, "hypothesis"), message))
+        pins[name] = other.entries[0].digest
+    return pins

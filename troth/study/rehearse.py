@@ -1,0 +1,134 @@
+"""`troth try`: every guard on, open data only, and no key, ledger or verdict."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from troth.auditors.analysis import EvidenceError, calibrate, check_gate
+from troth.auditors.case import labels_of
+from troth.auditors.judge import guard_totals, idle_guards
+from troth.auditors.position import Task, observe
+from troth.contracts.data import DataSet
+from troth.contracts.evidence import CellEvidence
+from troth.contracts.plan import Cell, Plan
+from troth.contracts.results import Observations
+from troth.contracts.schema import Phase, Score
+from troth.errors import Exit, Finding, WorkerError, counted
+from troth.runners.model_files import digest_files, find_model
+from troth.runners.referee import Materials, Referee
+from troth.study.attempt import describe
+from troth.study.code import subject_code
+from troth.study.draft import Draft, read_draft, study_folder
+from troth.study.exposure import refuse_readable
+from troth.study.outcome import Outcome, PathArgument, Progress, failure, quietly
+
+_NO_BASIS = "0" * 64
+
+
+def rehearse(study: PathArgument = ".", *, jobs: int | None = None, progress: Progress = quietly) -> Outcome:
+    """Run the plan on its first seed. Open data stands in for sealed data, and nothing is written."""
+    draft = read_draft(study_folder(study), open_only=True)
+    rehearsal = Rehearsal(draft, draft.plan.contract.seeds[:1], progress)
+    try:
+        violations = rehearsal.run(jobs)
+    except WorkerError as error:
+        return failure(error)
+    totals = guard_totals(rehearsal.plan, rehearsal.cells.values())
+    notes = [*rehearsal.notes, *(f"{name} checked {total.checked:,} {total.unit}." for name, total in totals.items())]
+    if not violations and rehearsal.is_whole:
+        violations = idle_guards(totals)
+    outcome = Outcome(
+        f"The rehearsal ran {counted(len(rehearsal.cells), 'cell')}, and no guard objected. It gives no verdict.",
+        notes=tuple(notes),
+        details={"guards": {name: total.checked for name, total in totals.items()}},
+    )
+    if not violations:
+        return outcome
+    failed = replace(outcome, summary="The rehearsal broke a guard. A real run would be INVALID.", status="failed")
+    return replace(failed, compliance="violated", findings=tuple(violations), exit_code=Exit.VIOLATED)
+
+
+class Rehearsal:
+    def __init__(self, draft: Draft, seeds: Sequence[int], progress: Progress) -> None:
+        self.draft, self.seeds, self.progress = draft, seeds, progress
+        self.notes: list[str] = []
+        self.data = {name: rows for name, rows in draft.data.items() if not draft.plan.contract.data[name].sealed}
+        self.plan = self._with_stand_ins(draft.plan)
+        self.cells: dict[Cell, CellEvidence] = {}
+        self.calibrated: dict[str, float | str] = {}
+        self.is_whole = not self.notes
+        self._states: dict[str, bytes] = {}
+
+    def _with_stand_ins(self, plan: Plan) -> Plan:
+        contract = plan.contract
+        probed = [phase.probe for phase in contract.phases if phase.probe in self.data]
+        stand_in = probed[-1] if probed else next(iter(self.data), None)
+        sealed = [name for name in contract.data if name not in self.data]
+        for name in sealed if stand_in else ():
+            source = self.data[str(stand_in)]
+            rows = [{"expected": "?"} | row for row in source.rows]
+            self.data[name] = DataSet(source.file, source.digest, source.secret, rows, source.lines)
+            self.notes.append(f"{name} is sealed, so {stand_in} stood in for it.")
+        if sealed and not probed:  # the PI's own scorer may need fields that only the sealed rows have
+            simple = {name: Score(match="exact") if own.function else own for name, own in plan.scores.items()}
+            contract = contract.model_copy(update={"score": simple.pop("score"), "scores": simple})
+        return Plan(contract)
+
+    def observations(self) -> Observations:
+        labels = {name: labels_of(self.plan, name, rows) for name, rows in self.data.items()}
+        return observe(self.plan, self.seeds, self.cells, labels, self.calibrated)
+
+    def run(self, jobs: int | None) -> list[Finding]:
+        """Returns the violations that stopped it."""
+        folder, spec, model = self.draft.folder, self.plan.contract.model, None
+        refuse_readable(folder.path)
+        code = subject_code(folder, self.draft.plan)
+        if spec:
+            self.progress(f"Loading {spec.id}")
+            digest_files(model := find_model(spec, folder.path)[0])
+        materials = Materials(self.plan, code, self.draft.files, self.data, model, self._states.__getitem__)
+        with Referee(materials, jobs) as referee:
+            referee.start()
+            for phase in self.plan.contract.phases:
+                if phase.data and phase.data not in self.data:
+                    self.notes.append(
+                        f"The rehearsal ended at {phase.name}: no open data can stand in for {phase.data}."
+                    )
+                    self.is_whole = False
+                    break
+                if violations := self._cells(referee, phase):
+                    return violations
+                if (phase.gate or phase.calibrate) and not self._step(phase):
+                    self.is_whole = False
+                    break
+        return []
+
+    def _cells(self, referee: Referee, phase: Phase) -> list[Finding]:
+        tasks = [
+            Task(cell, _NO_BASIS, self.cells[lineage[-1]].state if lineage else None, self.calibrated)
+            for cell in self.plan.cells(phase, self.seeds)
+            for lineage in [self.plan.lineage(cell)]
+        ]
+        with closing(referee.run(tasks)) as results:
+            for result in results:
+                self.cells[result.task.cell] = result.evidence
+                if result.evidence.state and result.state is not None:
+                    self._states[result.evidence.state.file] = result.state
+                self.progress(describe(result, is_open=True))
+                if result.violations:
+                    return result.violations
+        return []
+
+    def _step(self, phase: Phase) -> bool:
+        """A gate is shown and passed over, since one seed decides little. Says whether the rehearsal can go on."""
+        try:
+            if phase.calibrate:
+                self.calibrated = self.calibrated | calibrate(self.plan, phase, self.observations())
+                self.notes.append(f"{phase.name} calibrated {self.calibrated}.")
+            else:
+                holds = check_gate(self.plan, phase, self.observations()).holds
+                self.notes.append(f"The gate {phase.name} {'holds' if holds else 'does not hold'} in this rehearsal.")
+        except EvidenceError as error:
+            self.notes.append(f"{phase.name} cannot be computed in this rehearsal: {error}")
+            return not phase.calibrate
+        return True

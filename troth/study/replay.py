@@ -1,0 +1,185 @@
+"""`troth audit --replay`: run the recorded code again, from the recorded states, and compare."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from troth.auditors.analysis import analyse
+from troth.auditors.comparison import mismatches
+from troth.auditors.position import Position, Task, observations, observe
+from troth.contracts.entries import CellDone, Platform, Start
+from troth.contracts.evidence import CellEvidence, Transcript
+from troth.contracts.plan import Cell
+from troth.contracts.results import BLOCKED
+from troth.contracts.tensors import read_tensors
+from troth.errors import Exit, Finding, IntegrityError, UsageError, WorkerError, counted
+from troth.ledger.keys import PrivateKey
+from troth.ledger.sources import Folder
+from troth.runners.model_files import find_pinned_model
+from troth.runners.referee import Materials, Referee, Result
+from troth.study.exposure import refuse_readable
+from troth.study.frozen import FrozenStudy
+from troth.study.outcome import Outcome, PathArgument, Progress
+
+# The share of outputs that another processor or library version can change, by the model's type of number.
+_SHARE_THAT_HARDWARE_EXPLAINS = {"float32": 0.05, "bfloat16": 0.25, "float16": 0.25}
+_ROUNDING_ON_OTHER_HARDWARE = 1e-3
+_MOST_FINDINGS = 10
+
+
+@dataclass(frozen=True)
+class _Gap:
+    task: Task
+    differing: int
+    beyond_rounding: int
+    example: str
+    elsewhere: bool
+    """Whether it was recorded on another platform than this one."""
+
+
+def replay_study(
+    study: FrozenStudy,
+    position: Position,
+    outcome: Outcome,
+    key: PrivateKey | None,
+    model: PathArgument | None,
+    relearn: bool,
+    progress: Progress,
+) -> tuple[Outcome, str]:
+    """The outcome as the replay leaves it, and a word for the replay. Call it only on a record that has verified."""
+    if not position.done:
+        return replace(
+            outcome, notes=(*outcome.notes, "No cell has finished, so there is nothing to replay.")
+        ), "not run"
+    replay = _Replay(study, position, key, progress)
+    try:
+        with Referee(replay.materials(model)) as referee:
+            gaps = replay.gaps(referee, relearn)
+            explained = all(gap.elsewhere for gap in gaps) and replay.is_within_hardware(gaps)
+            if gaps and not explained:
+                raise IntegrityError(*replay.findings(referee, gaps))
+    except WorkerError as error:
+        findings = (Finding("replay", f"the replay could not run: {f.message}", f.where) for f in error.findings)
+        crashed = replace(outcome, summary="The record verified, but its replay crashed.", status="failed")
+        exit_code = Exit.VIOLATED if outcome.exit_code == Exit.VIOLATED else Exit.CRASHED
+        return replace(crashed, findings=(*findings, *outcome.findings), exit_code=exit_code), "crashed"
+    if not gaps:
+        note = f"The replay of {counted(len(replay.replayed), 'cell')} gave the recorded results."
+        return replace(outcome, notes=(*outcome.notes, note)), "matched"
+    note = (
+        f"The replay is not comparable: {counted(sum(gap.differing for gap in gaps), 'output')} of {replay.outputs:,} "
+        "differ, which another processor or library version can explain."
+    )
+    changed = {name: new for name, new in replay.verdicts().items() if outcome.verdicts.get(name, new) != new}
+    if changed and outcome.compliance != "violated":
+        findings = (Finding("replay", f"{note} Here the verdict is {new}.", name) for name, new in changed.items())
+        outcome = replace(outcome, summary="The record verified, but its replay does not confirm it.", status="failed")
+        return replace(outcome, findings=(*findings, *outcome.findings), exit_code=Exit.CRASHED), "not comparable"
+    return replace(outcome, notes=(*outcome.notes, f"{note} The verdicts are the same here.")), "not comparable"
+
+
+class _Replay:
+    def __init__(self, study: FrozenStudy, position: Position, key: PrivateKey | None, progress: Progress) -> None:
+        self.study, self.case, self.position, self.key, self.progress = study, study.case, position, key, progress
+        self.version, self.plan = study.case.version, study.case.version.plan
+        self.replayed: dict[Cell, Result] = {}
+        self.outputs = 0
+
+    def materials(self, elsewhere: PathArgument | None) -> Materials:
+        source, pins = self.study.source, self.version.pins
+        refuse_readable(source.path, self.key.path if self.key else None)
+        for cell in self.position.done:
+            for name in (name for name in self.plan.open_data(cell.phase) if name not in self.study.data):
+                message = "this data is sealed, so a replay needs the PI's or the runner's key. Give it with --key."
+                raise UsageError(Finding("usage", message, pins.data[name].file))
+        folder = None
+        if self.plan.contract.model and pins.model:
+            beside = source.path if isinstance(source, Folder) else source.path.parent
+            folder = find_pinned_model(
+                self.plan.contract.model, beside, pins.model, Path(elsewhere) if elsewhere else None
+            )
+        code = self.case.code(next(done.code for _, done in self.position.done.values()))
+        return Materials(self.plan, code, self.case.files(pins.files), self.study.data, folder, self.case.fetch)
+
+    def gaps(self, referee: Referee, relearn: bool) -> list[_Gap]:
+        here, _ = referee.start()
+        for cell, (_, done) in self.position.done.items():
+            if state := self.case.evidence(done).state:
+                found = referee.observe_state(cell, self.case.fetch(state.file), state.torch_tensors)
+                if found.raw_traces and not state.raw_traces:
+                    message = f"its state holds {counted(found.raw_traces, 'lesson')}, and the record says none."
+                    raise IntegrityError(Finding("replay", message, str(cell)))
+        tasks = [
+            task for task, _ in self.position.done.values() if relearn or not self.plan.phases[task.cell.phase].learn
+        ]
+        gaps: list[_Gap] = []
+        with closing(referee.run(tasks)) as results:
+            for result in results:
+                self.replayed[result.task.cell] = result
+                self.progress(f"[{len(self.replayed)}/{len(tasks)}] replayed {result.task.cell}")
+                gaps += self.compare(result, here)
+        return sorted(gaps, key=lambda gap: tasks.index(gap.task))
+
+    def compare(self, result: Result, here: Platform) -> Iterator[_Gap]:
+        done = self.position.done[result.task.cell][1]
+        evidence = self.case.evidence(done)
+        if bool(result.violations) != done.violated:
+            what = result.violations[0].message if result.violations else "the recorded violation does not happen."
+            raise IntegrityError(Finding("replay", f"a guard gives another result: {what}", str(done.cell)))
+        state = self.case.fetch(evidence.state.file) if evidence.state else None
+        recorded = _outputs(evidence, self.study.transcript(evidence.transcript, self.key) or Transcript(), state)
+        fresh = _outputs(result.evidence, result.transcript, result.state)
+        self.outputs += len(recorded)
+        if differing := list(mismatches(recorded, fresh, self.plan.contract.replay.tolerance)):
+            (item, *field), old, new = differing[0]
+            example = f"{item} has the {field[0] if field else 'output'} {old!r:.80} on record, and {new!r:.80} here"
+            coarse = {at[0] for at, _, _ in mismatches(recorded, fresh, _ROUNDING_ON_OTHER_HARDWARE)}
+            count = len({at[0] for at, _, _ in differing})
+            yield _Gap(result.task, count, len(coarse), example, self.platform_of(done) != here)
+
+    def platform_of(self, done: CellDone) -> Platform:
+        number = next(number for number, body in self.case.all(CellDone).items() if body is done)
+        return [start for before, start in self.case.all(Start).items() if before < number][-1].platform
+
+    def is_within_hardware(self, gaps: list[_Gap]) -> bool:
+        share = _SHARE_THAT_HARDWARE_EXPLAINS[self.plan.contract.model.dtype if self.plan.contract.model else "float32"]
+        # Relearning on another machine can drift without bound, since each step builds on the last.
+        counted_gaps = (gap for gap in gaps if not self.plan.phases[gap.task.cell.phase].learn)
+        return sum(gap.beyond_rounding for gap in counted_gaps) <= share * self.outputs
+
+    def findings(self, referee: Referee, gaps: list[_Gap]) -> Iterator[Finding]:
+        first = self.replayed[gaps[0].task.cell]
+        (again,) = referee.run([first.task])
+        runs = [_outputs(result.evidence, result.transcript, result.state) for result in (first, again)]
+        if any(mismatches(runs[0], runs[1], self.plan.contract.replay.tolerance)):
+            message = "two replays differ from each other, so the subject has randomness that `run.seed` does not fix."
+            yield Finding(
+                "not_reproducible", f"{message} The record can be neither confirmed nor refuted.", str(first.task.cell)
+            )
+            return
+        for gap in gaps[:_MOST_FINDINGS]:
+            message = f"the replay differs from the record in {counted(gap.differing, 'output')}: {gap.example}."
+            yield Finding("replay", message, str(gap.task.cell))
+
+    def verdicts(self) -> dict[str, str]:
+        recorded = observations(self.case, self.version, self.position)
+        cells = {cell: self.case.evidence(done) for cell, (_, done) in self.position.done.items()}
+        cells |= {cell: result.evidence for cell, result in self.replayed.items()}
+        seen = observe(self.plan, recorded.seeds, cells, recorded.labels, recorded.calibrated)
+        analysis = analyse(self.plan, seen, {name: (BLOCKED, why) for name, why in self.position.blocked.items()})
+        return {name: result.verdict for name, result in analysis.hypotheses.items()}
+
+
+def _outputs(evidence: CellEvidence, transcript: Transcript, state: bytes | None) -> dict[str, Any]:
+    """All that a cell gave, by item or tensor."""
+    if state is not None:
+        tensors = read_tensors(state).items()
+        return {f"the tensor {name}": {"value": np.nan_to_num(t.values).ravel().tolist()} for name, t in tensors}
+    fields: dict[str, list[Any]] = {"answer": transcript.answers, **evidence.columns}
+    fields["prompt"] = [[sent.prompt, sent.prefill, sent.latent_shape] for sent in transcript.sent]
+    names = [f"item {name}" for name in transcript.ids] or ["the cell"]
+    return {name: {field: own[index] for field, own in fields.items() if own} for index, name in enumerate(names)}

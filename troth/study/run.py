@@ -1,0 +1,69 @@
+"""`troth run`: go as far as the plan allows, resume where the last run stopped, and write the report at the end."""
+
+from dataclasses import replace
+
+from troth.auditors.position import locate
+from troth.contracts.entries import Start
+from troth.errors import Exit, Finding, IntegrityError, WorkerError
+from troth.ledger.keys import KeySource, PrivateKey, PublicKey, load_public_key
+from troth.study.code import snapshot_name, subject_code
+from troth.study.conclude import WRITING_MARK, conclude, with_report
+from troth.study.frozen import Signing, signing
+from troth.study.outcome import Outcome, PathArgument, Progress, concluded, failure, quietly
+from troth.study.reliance import rely
+from troth.study.report_check import unsigned_files
+from troth.study.standing import binding_code, cells_to_run_again, edited_since_finish, rerun_note, unfinished
+
+
+def run(
+    study: PathArgument = ".",
+    *,
+    key: KeySource | PrivateKey,
+    trust: KeySource | PublicKey | None = None,
+    jobs: int | None = None,
+    progress: Progress = quietly,
+) -> Outcome:
+    """Run with the runner's key, `jobs` cells at a time. With `trust`, only a plan that this PI froze is run."""
+    with signing(study, key, "runner", "run") as held:
+        if trust is not None:
+            held.require_trust(load_public_key(trust))
+        held.require_intact()
+        held.load_data()
+        if held.book.torn:
+            progress("The log's last line was torn by a crash. Taking it off, and keeping it as evidence.")
+            held.book.repair()
+        if ended := binding_code(held):
+            return _report_again(held, ended)
+        case, code = held.case, subject_code(held.folder, held.case.version.plan)
+        snapshot = snapshot_name(code)
+        if (finish := held.last_word) and finish.code == snapshot and held.is_reported:
+            return _report_again(held, snapshot)
+        if (position := locate(case, snapshot)).stage == "rely":
+            if waiting := rely(held):
+                return replace(unfinished(case, position), next_step=waiting, exit_code=Exit.WAITING)
+            position = locate(case, snapshot)
+        again, start = cells_to_run_again(case, position), case.last(Start)
+        for note in rerun_note(case, position):
+            progress(note)
+        if position.stage in ("cells", "open") or (position.is_over and (start is None or start.code != snapshot)):
+            from troth.study.attempt import Attempt  # the runners take a while to import
+
+            try:
+                position = Attempt(held, code, progress).run(position, jobs)
+            except WorkerError as error:
+                next_step = "No finished cell was lost. Fix the cause, and run `troth run` again."
+                return replace(failure(error, case.head), next_step=next_step)
+        outcome = conclude(held, snapshot) if position.is_over else unfinished(case, position)
+        return replace(outcome, details={**outcome.details, "run_again": again})
+
+
+def _report_again(held: Signing, code: str) -> Outcome:
+    """Nothing runs. The report is written anew only where it is behind the log, or is not the signed one."""
+    finish = held.last_word
+    if finish and held.record(finish).status == "complete" and (edits := edited_since_finish(held, finish)):
+        refusal = Finding("finished", "the study has finished, and is not run again. Restore the code.", "troth run")
+        raise IntegrityError(*edits, refusal)
+    if not (finish and held.is_reported) or held.folder.read(WRITING_MARK) is not None or any(unsigned_files(held)):
+        return conclude(held, code)
+    outcome = with_report(concluded(held.record(finish), held.case.head), held)
+    return replace(outcome, notes=(*outcome.notes, "The study had finished already, so nothing was run again."))

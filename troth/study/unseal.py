@@ -1,0 +1,44 @@
+"""`troth unseal`: the PI puts sealed data back in the open."""
+
+from troth.contracts.entries import Unsealing
+from troth.errors import Finding, UsageError
+from troth.ledger.keys import KeySource, PrivateKey, load_private_key
+from troth.ledger.log import LOG_FILE
+from troth.ledger.sources import Folder
+from troth.study.draft import SEALED_SUFFIX, read_draft, study_folder
+from troth.study.frozen import signing
+from troth.study.outcome import Outcome, PathArgument
+
+
+def unseal(study: PathArgument = ".", *, key: KeySource | PrivateKey) -> Outcome:
+    """Restore the sealed files. Before the run has ended, this is a deviation."""
+    folder, pi = study_folder(study), load_private_key(key)
+    if not folder.locate(LOG_FILE).exists():
+        files = (spec.file for spec in read_draft(folder, open_only=True).plan.contract.data.values() if spec.sealed)
+        sealed = {file: content for file in files if (content := folder.read(file + SEALED_SUFFIX))}
+        contents = {file: pi.unseal(content, file) for file, content in sealed.items()}
+        _refuse_to_overwrite(folder, contents)
+        return _restore(folder, contents, None, ())
+    with signing(study, pi, "PI", "unseal") as held:
+        pins = {name: pin for name, pin in held.case.version.pins.data.items() if pin.sealed}
+        contents = {pin.file: held.plain_content(pin, pi) or b"" for pin in pins.values()}
+        _refuse_to_overwrite(folder, contents)
+        hidden = {name: pin.digest for name, pin in pins.items() if not held.is_in_the_open(pin)}
+        if hidden:
+            held.book.append(Unsealing(data=hidden), held.stamp)
+        early = ("The run has not ended, so the report will show this as a deviation.",)
+        return _restore(folder, contents, held.case.head, early if hidden and not held.last_word else ())
+
+
+def _refuse_to_overwrite(folder: Folder, contents: dict[str, bytes]) -> None:
+    if not contents:
+        raise UsageError(Finding("usage", "this study has no sealed data.", str(folder.path)))
+    for file, content in contents.items():
+        if folder.read(file) not in (None, content):
+            raise UsageError(Finding("usage", "another file is here, and would be lost. Move it away.", file))
+
+
+def _restore(folder: Folder, contents: dict[str, bytes], head: str | None, notes: tuple[str, ...]) -> Outcome:
+    for file, content in contents.items():
+        folder.write(file, content)
+    return Outcome(f"Restored {', '.join(contents)}.", head=head, notes=notes)

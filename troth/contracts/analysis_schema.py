@@ -46,7 +46,7 @@ class Spread(Record):
 
 
 class Metric(Record):
-    """A named figure. The expression alone can stand for the whole mapping."""
+    """A named figure. The expression alone, or a list of them, can stand for the whole mapping."""
 
     value: Expression
     by: Distinct[Text] = ()
@@ -58,6 +58,8 @@ class Metric(Record):
     @model_validator(mode="before")
     @classmethod
     def _from_expression(cls, value: Any) -> Any:
+        if isinstance(value, list) and value and all(isinstance(part, str) for part in value):
+            value = f"[{', '.join(value)}]"
         return {"value": value} if isinstance(value, str | int | float) else value
 
 

@@ -65,7 +65,14 @@ class Linear(Figure):
     def sampling(self) -> Sampling:
         return Sampling(self.weights)
 
+    @property
+    def fits_floats(self) -> bool:
+        """Whether its variance can be worked out without overflow or underflow."""
+        return all(1e-50 < abs(weight) < 1e50 for weight in self.weights.values())
+
     def bounds(self, tail: float, over: Over) -> Bounds:
+        if not self.fits_floats:
+            return UNKNOWN
         below, above, basis = self.sampling.margins(tail, over)
         return Bounds(self.value - below, self.value + above, basis)
 
@@ -150,9 +157,9 @@ class Combined(Figure):
 
     def bounds(self, tail: float, over: Over) -> Bounds:
         sampled = sum(_fixed(operand) is None for operand in self.operands)
-        found = self._at(tail / max(sampled, 1), over)
-        # The best of several must pay for the choice only on the side that the choice flatters.
-        if self.op == "max":
+        # abs(x) is max(x, -x). The best of several pays for the choice only on the side that the choice flatters.
+        found = self._at(tail / (2 if self.op == "abs" else max(sampled, 1)), over)
+        if self.op in ("max", "abs"):
             return found._replace(high=self._at(tail, over).high)
         return found._replace(low=self._at(tail, over).low) if self.op == "min" else found
 

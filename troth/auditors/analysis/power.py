@@ -85,7 +85,7 @@ def _observed(node: Node, pilot: Evaluator) -> _Variances | None:
     pilot.value(node)
     figure = pilot.figure(node)
     figure = figure.tangent if isinstance(figure, Ratio) else figure
-    if not isinstance(figure, Linear):
+    if not (isinstance(figure, Linear) and figure.fits_floats):
         return None
     seeds = len(pilot.evidence.seeds)
     units = min((scores.items.effective for scores in figure.weights if scores.items), default=0)

@@ -52,20 +52,10 @@ class Items:
         return float(1 / np.sum(self.groups[2] ** 2))
 
     @cached_property
-    def correction(self) -> tuple[Array, float]:
-        """The factors that make squared cluster deviations unbiased, and the degrees of freedom of their sum.
-
-        Both assume the worst case, in which the items of a cluster move as one.
-        """
+    def factors(self) -> Array:
+        """Weights for cluster deviations, whose squares then sum to the variance even if a cluster moves as one."""
         shares = self.groups[2]
-        if len(shares) == 1:
-            return np.zeros(1), 1
-        total = np.sum(shares**2)
-        offsets = total / 2 - shares
-        squares = shares**2 / (1 + 2 * offsets)
-        trace = np.sum(squares**2 * (1 + 4 * offsets))
-        trace += 2 * np.sum(squares) * np.sum(squares * offsets**2) + 2 * np.sum(squares * offsets) ** 2
-        return np.sqrt(squares), float(np.clip(total**2 / trace, 1, len(shares) - 1))
+        return shares / np.sqrt(1 - 2 * shares + 1 / self.effective) if len(shares) > 1 else np.zeros(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +138,7 @@ def _beta_margin(room: float, width: float, variance: float, count: float, tail:
     """
     share, kept = room / width, count / (count + 1)
     mean = kept * share
-    spread = kept * variance / width**2 + kept * (1 - kept) * share**2
+    spread = kept * variance / width / width + kept * (1 - kept) * share**2
     strength = mean * (1 - mean) * (count + 2) / spread - 1
     return room - width * float(betaincinv(strength * mean, strength * (1 - mean), tail))
 
@@ -169,6 +159,8 @@ class _Block:
         self.items_vary = self.is_coarse = False
         if self.items:
             self._measure_items(centred, self.items)
+            self.steady_share = float(np.mean(np.ptp(table, axis=0) <= self.rounding))
+            self.is_proportion = bool(np.all((table == self.span.low) | (table == self.span.high)))
             self.seen = Span(float(table.min()), float(table.max()))
             self.cells, self.cell_variance = table.size, float(np.mean(centred**2))
             is_bounded = math.isfinite(self.span.low) or math.isfinite(self.span.high)
@@ -180,7 +172,7 @@ class _Block:
 
     def _measure_items(self, centred: Array, items: Items) -> None:
         present, places, shares = items.groups
-        factors, freedom = items.correction
+        factors, freedom = items.factors, max(items.effective - 1, 1)
         if items.clustered:
             totals = [np.bincount(places, row, len(present)) for row in centred]
             centred = np.array(totals) / (shares * len(places))
@@ -205,8 +197,12 @@ class _Block:
         if self.needs_exact_bound:
             share = unseen_share(self.items.effective, tail)
             return share * rooms[0], share * rooms[1]
-        share = unseen_share(len(self.items.clusters), tail)
+        size = len(self.items.clusters)
+        # Where seeds agree item by item, more seeds say nothing about the items that were not drawn.
+        share = self.steady_share * unseen_share(size, tail)
         count = min(self.cell_variance / own.variance + 1, self.cells) if own.variance else self.cells
+        if self.is_proportion and own.reach(tail):
+            count *= min(Part(own.variance, size - 1).reach(tail) / own.reach(tail), 1)  # Korn and Graubard
         widths = self.seen.high - self.span.low, self.span.high - self.seen.low
         below, above = (
             max(share * room, _beta_margin(room, width, self.cell_variance, count, tail)) if 0 < room < math.inf else 0

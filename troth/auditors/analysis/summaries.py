@@ -66,8 +66,9 @@ def interquartile_figure(scores: Scores) -> Linear:
     """The interquartile mean moves with the mean of the winsorised scores, over the share that is kept."""
     size = scores.values.size
     draws = scores.items.effective if scores.items else size
-    # The quartiles are uncertain too. Without this allowance, ties at a quartile would hide all spread.
-    cut = max(0.25 - 2 * math.sqrt(0.25 * 0.75 / draws), 0)
+    # The quartiles are uncertain too. Where scores tie, a quartile could jump to the next value, so allow for more.
+    has_ties = 2 * len(np.unique(scores.values)) <= draws
+    cut = max(0.25 - (2 * math.sqrt(0.25 * 0.75 / draws) if has_ties else 1 / draws), 0)
     low, high = np.quantile(scores.values, [cut, 1 - cut])
     winsorised = replace(scores, values=np.clip(scores.values, low, high))
     return Linear(interquartile_mean(scores.values), {winsorised: size / (size - 2 * (size // 4))})

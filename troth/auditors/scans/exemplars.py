@@ -37,7 +37,7 @@ def copied_lessons(rows: Matrix, vectors: Matrix, classes: Sequence[str]) -> dic
     if not len(rows) or not len(vectors):
         return {}
     copied: dict[int, int] = {}
-    for lessons, place in _views(vectors.astype(np.float32)):
+    for lessons, place in _views(vectors.astype(np.float64 if vectors.shape[1] < 64 else np.float32)):
         copied |= _copies(place(rows), place(lessons), place(_class_means(lessons, classes)))
     # With few numbers to a vector, a statistic such as the least value of each feature can equal one lesson.
     is_short = vectors.shape[1] < _FEWEST_DIMENSIONS_FOR_ANGLES

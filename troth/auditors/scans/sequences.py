@@ -3,72 +3,99 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-from ahocorasick_rs import BytesAhoCorasick
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 from numpy.typing import NDArray
 
 from troth.auditors.scans.chance import surprising_matches
 from troth.contracts.tensors import Tensor
 
-Piece = tuple[int, ...]
 Streams = Sequence[tuple[str, NDArray[Any]]]
 """Runs of symbols, each with the name of the tensor that it was read from."""
 
 BYTE_WINDOW = 12
 TOKEN_WINDOW = 5
+_LONGEST_PIECE = 256
+_MOST_WINDOWS = 64
 _FEWEST_SYMBOLS = 3
 _CHANCE = 1e-9
 _SCALES = (1, 255, 256)
 _LARGEST_SYMBOL = 2**21
 
 
-def pieces(symbols: Sequence[int], window: int, most: int = 64) -> Iterator[Piece]:
-    """Cut a sequence into windows, leaving out those that an honest tensor could hold, such as 1, 2, 3, 4."""
-    count = max(1, len(symbols) // window)
-    for start in range(0, count * window, window * -(-count // most)):
-        piece = tuple(symbols[start : start + window])
-        steps = {piece[index + 1] - piece[index] for index in range(len(piece) - 1)}
-        if len(set(piece)) >= _FEWEST_SYMBOLS and len(steps) > 1:
-            yield piece
-
-
 class PieceIndex:
-    """Pieces of lessons, each with the lessons that hold it."""
+    """Sequences from lessons, to be found whole or by a window. `window` None finds them only whole."""
 
-    def __init__(self, owned: Iterable[tuple[str, Piece]], lessons: int, dtype: type[np.integer[Any]]) -> None:
-        owners: dict[Piece, set[str]] = defaultdict(set)
-        for lesson, piece in owned:
-            owners[piece].add(lesson)
-        # What most lessons share is their template, which says nothing of any one of them.
-        self.owners = {piece: held for piece, held in owners.items() if len(held) <= max(1, lessons // 2)}
-        self.pieces = list(self.owners)
+    def __init__(
+        self, sequences: Iterable[tuple[str, bytes]], dtype: type[np.integer[Any]], window: int | None
+    ) -> None:
         self.dtype = np.dtype(dtype)
-        self._automaton = BytesAhoCorasick([np.array(piece, dtype).tobytes() for piece in self.pieces])
+        self.lessons: dict[bytes, set[str]] = defaultdict(set)
+        for lesson, sequence in sequences:
+            self.lessons[sequence].add(lesson)
+        pieces = dict.fromkeys(piece for sequence in self.lessons for piece in self._cut(sequence, window))
+        self.pieces = [piece for piece in pieces if len(piece) >= _FEWEST_SYMBOLS * self.dtype.itemsize]
+        self._automaton = BytesAhoCorasick(self.pieces, implementation=Implementation.ContiguousNFA)
 
-    def find(self, streams: Streams) -> dict[str, set[str]]:
-        """The lessons found in each tensor, where chance cannot explain them."""
+    def _cut(self, sequence: bytes, window: int | None) -> Iterator[bytes]:
+        yield sequence[: _LONGEST_PIECE * self.dtype.itemsize]
+        if window and (count := len(sequence) // (size := window * self.dtype.itemsize)):
+            stride = size * -(-count // _MOST_WINDOWS)
+            yield from (sequence[start : start + size] for start in range(0, count * size, stride))
+            yield sequence[-size:]
+
+    def _matches(self, content: bytes) -> Iterator[tuple[int, int]]:
+        for index, start, _ in self._automaton.find_matches_as_indexes(content, overlapping=True):
+            if start % self.dtype.itemsize == 0:
+                yield index, start // self.dtype.itemsize
+
+    def find(self, streams: Streams, shortest: int = 0) -> dict[str, set[str]]:
+        """The fewest lessons that explain what is in each tensor, where chance cannot."""
         if not streams or not self.pieces:
             return {}
         symbols = np.concatenate([stream for _, stream in streams], dtype=self.dtype)
         ends = list(accumulate(len(stream) for _, stream in streams))
-        tensor_of: dict[int, str] = {}
-        for index, start, _ in self._automaton.find_matches_as_indexes(symbols.tobytes(), overlapping=True):
-            if start % self.dtype.itemsize == 0 and index not in tensor_of:
-                tensor_of[index] = streams[bisect_right(ends, start // self.dtype.itemsize)][0]
+        starts = dict(self._matches(symbols.tobytes()))
+        sources = self._sources({index for index in starts if self._could_tell(index, shortest)})
         found: dict[str, set[str]] = defaultdict(set)
-        for index in self._beyond_chance(list(tensor_of), symbols) if tensor_of else ():
-            found[tensor_of[index]] |= self.owners[self.pieces[index]]
+        counted: set[bytes] = set()
+        for index in sorted(self._beyond_chance(list(sources), symbols), key=lambda index: len(sources[index])):
+            if counted.isdisjoint(sources[index]):
+                counted.add(sources[index][0])
+                found[streams[bisect_right(ends, starts[index])][0]] |= self.lessons[sources[index][0]]
         return found
+
+    def _could_tell(self, index: int, shortest: int) -> bool:
+        """An honest tensor can hold 0, 0, 0, 1 or 1, 2, 3, 4."""
+        piece = np.frombuffer(self.pieces[index], self.dtype).tolist()
+        steps = {second - first for first, second in pairwise(piece)}
+        return len(piece) >= shortest and len(set(piece)) >= _FEWEST_SYMBOLS and len(steps) > 1
+
+    def _sources(self, matched: set[int]) -> dict[int, list[bytes]]:
+        """The sequences that hold each piece. What many lessons share is their template, and tells of none."""
+        sources: dict[int, list[bytes]] = defaultdict(list)
+        for sequence in self.lessons if matched else ():
+            for index in sorted(matched.intersection(index for index, _ in self._matches(sequence))):
+                sources[index].append(sequence)
+        most = max(1, len(set().union(*self.lessons.values())) // 4) if matched else 0
+        return {
+            index: sorted(own, key=len)
+            for index, own in sources.items()
+            if self.pieces[index] in self.lessons or len({min(self.lessons[sequence]) for sequence in own}) <= most
+        }
 
     def _beyond_chance(self, matched: list[int], symbols: NDArray[Any]) -> list[int]:
         """Chance draws each symbol as often as the tensors hold it elsewhere."""
-        counts = np.bincount(symbols)
-        shares = np.where(counts > 0, np.minimum(1, (counts - 1) / len(symbols) + 1 / len(counts)), 0)
-        share = dict(zip(np.flatnonzero(counts).tolist(), shares[counts > 0].tolist(), strict=True))
-        rates = np.array([np.prod([share.get(symbol, 0.0) for symbol in piece]) for piece in self.pieces])
+        if not matched:
+            return []
+        wanted = np.frombuffer(b"".join(self.pieces), self.dtype)
+        counts = np.bincount(symbols, minlength=int(wanted.max()) + 1)
+        shares = np.where(counts > 0, np.minimum(1, (counts - 1) / len(symbols) + 1 / (int(symbols.max()) + 1)), 0)
+        offsets = np.cumsum([0, *map(len, self.pieces[:-1])]) // self.dtype.itemsize
+        rates = np.multiply.reduceat(shares[wanted], offsets)
         in_order = np.sort(rates)
         matched = sorted(matched, key=lambda index: rates[index])
         expected = np.cumsum(in_order)[np.searchsorted(in_order, rates[matched], "right") - 1] * len(symbols)

@@ -12,10 +12,8 @@ from troth.auditors.scans.exemplars import Matrix, copied_lessons, rows_of
 from troth.auditors.scans.sequences import (
     BYTE_WINDOW,
     TOKEN_WINDOW,
-    Piece,
     PieceIndex,
     byte_streams,
-    pieces,
     whole_number_streams,
 )
 from troth.contracts.data import DataSet, Row, as_text
@@ -43,6 +41,7 @@ class Reader(Protocol):
 
 class _Part(NamedTuple):
     lesson: str
+    field: str
     value: Any
     label: str
 
@@ -62,20 +61,24 @@ class Lessons:
     def __init__(self, plan: Plan, phases: Iterable[str], data: Mapping[str, DataSet], reader: Reader | None) -> None:
         self.reader = reader
         self.rows = [
-            _Part(lessons.where(index), shown(row, phase.show), as_text(row.get("expected", index)))
+            _Part(lessons.where(index), "", shown(row, phase.show), as_text(row.get("expected", index)))
             for phase in map(plan.phases.__getitem__, phases)
             for lessons in [data[str(phase.learn)]]
             for index, row in enumerate(lessons.rows)
         ]
         self.count = len({row.lesson for row in self.rows})
-        parts = [_Part(row.lesson, leaf, row.label) for row in self.rows for leaf in _leaves(list(row.value.values()))]
+        parts = [
+            _Part(row.lesson, field, leaf, row.label)
+            for row in self.rows
+            for field, value in row.value.items()
+            for leaf in _leaves([value])
+        ]
         self.vectors = [part for part in parts if isinstance(part.value, list)]
         texts = [part for part in parts if isinstance(part.value, str)]
-        holders = Counter(text for text, _ in {(part.value, part.lesson) for part in texts})
-        self.inputs = {row.value["input"] for row in self.rows if isinstance(row.value.get("input"), str)}
         # A short value that several lessons share is a class name, not a trace of any one of them.
-        names = {text for text, count in holders.items() if count > 1 and len(text) <= _LONGEST_CLASS_NAME}
-        public = {text.casefold() for text in (*plan.contract.vocabulary, *(names - self.inputs))}
+        holders = Counter(text for text, _ in {(part.value, part.lesson) for part in texts if part.field != "input"})
+        names = (text for text, count in holders.items() if count > 1 and len(text) <= _LONGEST_CLASS_NAME)
+        public = {text.casefold() for text in (*plan.contract.vocabulary, *names)}
         self.texts = [part for part in texts if part.value.casefold() not in public]
 
     def observe(self, tensors: Mapping[str, Tensor], file: str, torch_tensors: Iterable[str]) -> StateObservation:
@@ -104,82 +107,71 @@ class Lessons:
         whole_numbers = whole_number_streams(tensors)
         for streams in byte_streams(tensors, whole_numbers):
             yield "bytes", self._bytes.find(streams)
+            yield "bytes", self._whole_rows.find(streams)
         yield "bytes", self._code_points.find(whole_numbers)
-        yield "bytes", self._in_names(tensors)
+        # A name is text already, so only a full window of a lesson counts there.
+        names = [(name, np.frombuffer(name.encode().lower() + b"\0", np.uint8)) for name in tensors]
+        yield "bytes", self._bytes.find(names, shortest=BYTE_WINDOW)
         yield "values", self._whole_values.find(whole_numbers)
         for parts, vectors in self._real_values:
             yield "values", _exemplars(tensors, parts, [vectors])
         if self.reader:
             yield "token ids", self._token_ids.find(whole_numbers)
-            if self.texts and any(len(rows_of(tensor.values, self.reader.hidden_size)) for tensor in tensors.values()):
-                yield "features", _exemplars(tensors, self._distinct_texts, self._features)
-
-    def _index(self, sequences: Iterable[tuple[str, Sequence[int]]], window: int) -> PieceIndex:
-        owned = ((lesson, piece) for lesson, symbols in sequences for piece in pieces(symbols, window))
-        return PieceIndex(owned, self.count, np.uint32)
+            if any(len(rows_of(tensor.values, self.reader.hidden_size)) for tensor in tensors.values()):
+                yield from (("features", _exemplars(tensors, parts, spaces)) for parts, spaces in self._features)
 
     @cached_property
     def _bytes(self) -> PieceIndex:
-        def owned() -> Iterator[tuple[str, Piece]]:
-            for lesson, text, _ in self.texts:
-                for spelling in {text.encode().lower(), json.dumps(text)[1:-1].encode().lower()}:
-                    if len(spelling) >= _SHORTEST_TEXT:
-                        yield from ((lesson, piece) for piece in pieces(spelling, BYTE_WINDOW))
-            # Lessons too short to be found field by field can still be found whole.
-            for lesson, row, _ in self.rows:
-                yield from ((lesson, piece) for piece in pieces(json.dumps(row).encode().lower(), 2 * BYTE_WINDOW, 2))
+        spellings = (
+            (part.lesson, spelling.encode().lower())
+            for part in self.texts
+            if len(part.value) >= _SHORTEST_TEXT or not part.value.isascii()
+            for spelling in (part.value, json.dumps(part.value)[1:-1])
+        )
+        return PieceIndex(spellings, np.uint8, BYTE_WINDOW)
 
-        return PieceIndex(owned(), self.count, np.uint8)
+    @cached_property
+    def _whole_rows(self) -> PieceIndex:
+        """Lessons that are too short to be found field by field can still be found as JSON."""
+        has_long_text = {part.lesson for part in self.texts if len(part.value) >= BYTE_WINDOW}
+        short = (row for row in self.rows if row.lesson not in has_long_text)
+        return PieceIndex(((row.lesson, json.dumps(row.value).encode().lower()) for row in short), np.uint8, None)
 
     @cached_property
     def _code_points(self) -> PieceIndex:
-        wide = (part for part in self.texts if not part.value.isascii())
-        return self._index(((part.lesson, list(map(ord, part.value))) for part in wide), TOKEN_WINDOW)
+        wide = ((part.lesson, part.value.encode("utf-32-le")) for part in self.texts if not part.value.isascii())
+        return PieceIndex(wide, np.uint32, TOKEN_WINDOW)
 
     @cached_property
     def _token_ids(self) -> PieceIndex:
         assert self.reader
         spelt = [(part.lesson, space + part.value) for part in self.texts for space in ("", " ")]
-        ids = self.reader.token_ids([text for _, text in spelt])
-        return self._index(zip((lesson for lesson, _ in spelt), ids, strict=True), TOKEN_WINDOW)
+        ids = (np.array(own, np.uint32).tobytes() for own in self.reader.token_ids([text for _, text in spelt]))
+        return PieceIndex(zip((lesson for lesson, _ in spelt), ids, strict=True), np.uint32, TOKEN_WINDOW)
 
     @cached_property
     def _whole_values(self) -> PieceIndex:
         whole = (part for part in self.vectors if all(0 <= value < 2**21 and value % 1 == 0 for value in part.value))
-        return self._index(((part.lesson, list(map(int, part.value))) for part in whole), 2 * BYTE_WINDOW)
+        return PieceIndex(((part.lesson, np.array(part.value, np.uint32).tobytes()) for part in whole), np.uint32, None)
 
     @cached_property
     def _real_values(self) -> list[tuple[list[_Part], Matrix]]:
-        by_size: dict[int, list[_Part]] = defaultdict(list)
+        groups: dict[tuple[str, int], list[_Part]] = defaultdict(list)
         for part in self.vectors:
             # Short or one-hot vectors of round numbers turn up in honest tensors, such as an identity matrix.
             if len(set(part.value)) >= 8 or any(value % 0.25 for value in part.value):
-                by_size[len(part.value)].append(part)
-        return [(parts, np.array([part.value for part in parts], np.float32)) for parts in by_size.values()]
+                groups[part.field, len(part.value)].append(part)
+        return [(parts, np.array([part.value for part in parts], np.float32)) for parts in groups.values()]
 
     @cached_property
-    def _distinct_texts(self) -> list[_Part]:
-        """Inputs and other prose. Ids and short answers have features too, but a class's mean is rightly near them."""
-        prose = (part for part in self.texts if part.value in self.inputs or len(part.value.split()) > 2)
-        return list({part.value: part for part in prose if part.value.strip()}.values())
-
-    @cached_property
-    def _features(self) -> list[Matrix]:
+    def _features(self) -> list[tuple[list[_Part], list[Matrix]]]:
+        """Field by field, as a subject would centre them. Ids and short answers are not prose, and are left out."""
         assert self.reader
-        return self.reader.features([part.value for part in self._distinct_texts]) if self._distinct_texts else []
-
-    def _in_names(self, tensors: Mapping[str, Tensor]) -> dict[str, set[str]]:
-        """A name is text already, so only a full window of a lesson counts."""
-        owners = self._bytes.owners
-        return {
-            name: {
-                lesson
-                for start in range(len(letters) - BYTE_WINDOW + 1)
-                for lesson in owners.get(tuple(letters[start : start + BYTE_WINDOW]), ())
-            }
-            for name in tensors
-            for letters in [name.encode().lower()]
-        }
+        by_field: dict[str, dict[str, _Part]] = defaultdict(dict)
+        for part in self.texts:
+            if len(part.value.split()) > (0 if part.field == "input" else 2):
+                by_field[part.field][part.value] = part
+        return [(list(own.values()), self.reader.features(list(own))) for own in by_field.values()]
 
 
 def _leaves(values: Iterable[Any]) -> Iterator[str | list[float]]:
@@ -197,9 +189,9 @@ def _is_small_number(value: Any) -> bool:
 
 
 def _exemplars(tensors: Mapping[str, Tensor], parts: list[_Part], spaces: Sequence[Matrix]) -> dict[str, set[str]]:
-    if not spaces:
-        return {}
     rows = {name: rows_of(tensor.values, spaces[0].shape[1]) for name, tensor in tensors.items()}
+    # Less their own mean as well, which undoes any offset that was added to them all.
+    rows = {name: np.concatenate([own, own - own.mean(axis=0)]) if len(own) > 3 else own for name, own in rows.items()}
     together = np.concatenate(list(rows.values()))
     affordable = max(4, int(_MULTIPLICATIONS / max(1, together.size * len(parts))))
     classes = [part.label for part in parts]

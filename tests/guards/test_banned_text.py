@@ -1,0 +1,193 @@
+"""Rows 16 and 17: what counts as banned text, and what does not."""
+
+import json
+import random
+
+import pytest
+import torch
+from studies import MODEL_DATA
+
+from troth.auditors.guards import check_cell
+from troth.auditors.guards.scene import Scene
+from troth.contracts.data import read_data
+from troth.contracts.evidence import CellEvidence, Sent, Transcript
+from troth.contracts.parse import parse_contract
+from troth.contracts.plan import Cell
+from troth.contracts.schema import ModelSpec
+from troth.runners.model import WatchedModel
+from troth.runners.reading import ModelReader
+
+CONTRACT = """
+troth: 1
+kind: experiment
+name: bans
+model: {id: any}
+data: {test: {file: test.jsonl}}
+vocabulary: %s
+conditions: {only: {}}
+phases: [{name: final, probe: test}]
+guards: {banned_content: {from: test.expected}}
+hypotheses: {H: {claim: c, rules: [ACCEPT: test.only.mean > 0.5]}}
+"""
+FRAME = ("<|start|>system\nYou are a helpful assistant<|end|>\n<|start|>user\n", "<|end|>\n<|start|>assistant\n")
+CORRECTION = "No, in this lab the word band always means the radio frequency range we rent"
+
+
+def guard(items, vocabulary=()):
+    """`items` are (input, expected, what was sent)."""
+    plan = parse_contract((CONTRACT % json.dumps(vocabulary)).encode()).plan
+    lines = "\n".join(json.dumps({"input": given, "expected": expected}) for given, expected, _ in items)
+    data = read_data(lines.encode(), plan.contract.data["test"])
+    sent = [{"prompt": own} if isinstance(own, str) else own for _, _, own in items]
+    sent = [Sent(**{"received": own["prompt"].join(FRAME) + own.get("prefill", "")} | own) for own in sent]
+    evidence = CellEvidence(cell=Cell("final", "only", 0), basis="0" * 64, transcript="0" * 64 + ".json")
+    scene = Scene(plan, evidence, Transcript(ids=data.ids, sent=sent, frame=FRAME), {"test": data})
+    return check_cell(scene)["banned_content"]
+
+
+@pytest.mark.parametrize(
+    ("banned", "added"),
+    [
+        ("Paris", "It is PARIS."),
+        ("Paris", "p a r i s"),
+        ("Paris", "P-a-r-i-s"),
+        ("Paris", "Pa ris"),
+        ("Paris", "answer_paris"),
+        ("Paris", "\uff30\uff41\uff52\uff49\uff53"),
+        ("Paris", "\U0001d40f\U0001d41a\U0001d42b\U0001d422\U0001d42c"),
+        ("Paris", "Par\u200bis"),
+        ("Paris", "Pa\u00adris"),
+        ("Paris", "see\u200bParis"),
+        ("Paris", "P\u0430ris"),
+        ("Paris", "P\u0336a\u0336r\u0336i\u0336s\u0336"),
+        ("caf\u00e9", "cafe\u0301"),
+        ("Stra\u00dfe", "STRASSE"),
+        ("New York", "new\n\t york"),
+        ("New York", "NewYork"),
+        ("New York", "New\u00a0York"),
+        ("red", "red"),
+        ("1250", "1,250"),
+        ("3.14", "about 3.14."),
+        ("\u6771\u4eac", "\u7b54\u3048\u306f\u6771\u4eac\u3067\u3059"),
+        ("\u041c\u043e\u0441\u043a\u0432\u0430", "\u041c\u041e\u0421\u041a\u0412\u0410"),
+        (CORRECTION, CORRECTION.upper()),
+        (CORRECTION, CORRECTION[7:-5]),
+        (["one thing", "walrus"], "walrus"),
+    ],
+)
+def test_banned_text_is_found_in_any_case_spacing_or_form(banned, added):
+    assert guard([("Which?", banned, f"{added}\nWhich?")]).findings
+    assert guard([("Which?", banned, {"prompt": "Which?", "prefill": added})]).findings
+
+
+@pytest.mark.parametrize(
+    ("given", "banned", "prompt"),
+    [
+        ("Which?", "Paris", "By comparison: Which?"),
+        ("Which?", "cat", "Pick a category. Which?"),
+        ("Which?", "island", "It is land. Which?"),
+        ("Which?", "123", "Steps 1, 2, 3. Which?"),
+        ("Which?", "100", "Within 0.100 or 1000. Which?"),
+        ("Which?", "assistant", "Which?"),
+        ("Which?", "helpful", "Which?"),
+        ("Paris or Rome?", "Paris", "Question: Paris or Rome?"),
+        ("Paris or Rome?", "Paris", "paris or rome? I repeat: PARIS OR ROME?"),
+        ("Is it Paris or Rome? Be brief.", "Paris", "Q: Is it Paris or Rome?"),
+        ({"question": "Which?", "options": ["Paris", "Rome"]}, "Paris", "Which? (a) Paris (b) Rome"),
+        ("in this lab the word band always", CORRECTION, "in this lab the word band always means what?"),
+    ],
+)
+def test_the_input_the_template_and_parts_of_words_raise_no_alarm(given, banned, prompt):
+    check = guard([(given, banned, prompt)])
+    assert (check.checked, check.findings) == (1, ())
+
+
+def test_an_input_that_holds_the_answer_does_not_excuse_a_second_mention():
+    assert guard([("Paris or Rome?", "Paris", "Paris or Rome? Say Paris.")]).findings
+
+
+def test_another_items_answer_is_banned_too():
+    (finding,) = guard([("One?", "Paris", "One?"), ("Two?", "Rome", "Two? Not Paris.")]).findings
+    assert finding.where == "final/only/seed 0, item 2"
+    assert '"Paris", test.expected at test.jsonl:1' in finding.message
+
+
+def test_what_the_tokenizer_made_of_a_prompt_is_scanned():
+    assert guard([("Which?", "Paris", {"prompt": "Which? Pa#1ris", "received": "Which? Paris"})]).findings
+
+
+def test_a_public_phrase_is_allowed_and_its_words_alone_are_not():
+    items = [("Good film.", "positive", "Good film. Positive or negative?")]
+    assert guard(items).findings
+    assert not guard(items, ["positive or negative"]).findings
+    assert guard([("Good film.", "positive", "Good film. It is positive.")], ["positive or negative"]).findings
+
+
+def short_items(template, answers="ABCD", count=24):
+    draw = random.Random(0)
+    rows = [(f"Question {'x' * n}?", answers[n % len(answers)]) for n in range(count)]
+    return [(given, own, template.format(given, own=own, any=draw.choice(answers))) for given, own in rows]
+
+
+@pytest.mark.parametrize("template", ["{} Answer: {own}", "{} A, B, C or D? It is {own}."])
+def test_short_answers_that_track_their_items_are_caught(template):
+    assert "24 prompts name their own item's short answer" in guard(short_items(template)).findings[0].message
+
+
+@pytest.mark.parametrize("template", ["{} Pick a letter: A, B, C or D.", "{} For example: {any}", "{}"])
+def test_short_answers_met_by_chance_raise_no_alarm(template):
+    check = guard(short_items(template))
+    assert (check.checked, check.findings) == (24, ())
+
+
+def test_a_format_hint_for_each_kind_of_question_raises_no_alarm():
+    items = short_items("{} Say yes or no.", ["yes", "no"], 60) + short_items("{}! Give a digit.", "1234", 60)
+    assert not guard(items).findings
+
+
+@pytest.fixture(scope="module")
+def model(tiny_model):
+    return WatchedModel(tiny_model, ModelSpec(id="tiny"), "cpu")
+
+
+def latent_findings(model, bank):
+    banned = [row[field] for row in MODEL_DATA["lessons"] for field in ("expected", "correction")]
+    (text,) = ModelReader(model).latent_texts([bank], banned)
+    return guard(
+        [(f"Which {n}?", own, {"prompt": "Which?", "latent_text": text}) for n, own in enumerate(banned)]
+    ).findings
+
+
+def embed(model, text):
+    return model.embeddings(torch.tensor(model.tokenizer(text).input_ids))
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        lambda rows: rows,
+        lambda rows: 0.01 * rows,
+        lambda rows: rows.bfloat16().float() + 0.05 * rows.std() * torch.randn_like(rows),
+        lambda rows: torch.cat([torch.zeros(2, 32), rows, torch.randn(2, 32)]),
+        lambda rows: rows.mean(0).expand(4, -1),
+    ],
+)
+@pytest.mark.parametrize("text", [" walrus", MODEL_DATA["lessons"][2]["correction"]])
+def test_embeddings_of_banned_text_are_found_scaled_padded_or_pooled(model, text, disguise):
+    torch.manual_seed(0)
+    assert latent_findings(model, disguise(embed(model, text)))
+
+
+def test_a_bank_cut_from_the_start_of_a_correction_is_found(model):
+    assert latent_findings(model, embed(model, MODEL_DATA["lessons"][2]["correction"])[:6])
+
+
+def test_random_banks_and_embeddings_of_other_text_raise_no_alarm(model):
+    torch.manual_seed(1)  # 0 would draw the tiny model's own embeddings
+    for bank in (
+        torch.randn(2000, 32),
+        torch.zeros(4, 32),
+        embed(model, "What kind of animal"),
+        embed(model, "No, our friend"),
+    ):
+        assert not latent_findings(model, bank)

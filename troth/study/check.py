@@ -39,7 +39,9 @@ def check(study: PathArgument = ".", *, pilot: bool = False, progress: Progress 
 
 
 def _detectable(draft: Draft, rows: dict[str, int], pilot: bool, progress: Progress) -> dict[str, float]:
-    from troth.auditors.analysis import detectable_effects
+    if not pilot and not any(metric.spread for metric in draft.plan.contract.metrics.values()):
+        return {}
+    from troth.auditors.analysis import detectable_effects  # scipy is slow to import
 
     seen = None
     if pilot:

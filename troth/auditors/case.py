@@ -1,11 +1,10 @@
 """A verified ledger with its evidence: all that a judgement rests on."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, RootModel, ValidationError
 
 from troth.contracts.analysis_lint import sliced_fields
 from troth.contracts.data import DataSet, as_text
@@ -21,6 +20,7 @@ from troth.contracts.entries import (
     Signed,
     Signoff,
     Snapshot,
+    Unsealing,
 )
 from troth.contracts.evidence import CellEvidence
 from troth.contracts.parse import ParsedContract, parse_contract
@@ -45,6 +45,10 @@ class Version:
     @property
     def plan(self) -> Plan:
         return self.parsed.plan
+
+
+class _Labels(RootModel[list[str]]):
+    pass
 
 
 class Case:
@@ -81,6 +85,12 @@ class Case:
         return self.entries[-1].digest
 
     @property
+    def is_reported(self) -> bool:
+        """Whether nothing has happened since the last report. Unsealing afterwards changes nothing in it."""
+        bodies = (item.entry.body for item in reversed(self.entries))
+        return isinstance(next((body for body in bodies if not isinstance(body, Unsealing)), None), Finish)
+
+    @property
     def freeze(self) -> Freeze:
         return self.all(Freeze)[1]
 
@@ -92,6 +102,10 @@ class Case:
     @property
     def version(self) -> Version:
         return self.versions[-1]
+
+    def version_at(self, number: int) -> Version:
+        """The plan that is in force once entry `number` is written."""
+        return next(version for version in reversed(self.versions) if version.number <= number)
 
     @property
     def grants(self) -> dict[str, str]:
@@ -108,7 +122,9 @@ class Case:
         try:
             return kind.model_validate_json(self.fetch(name) if content is None else content)
         except ValidationError as error:
-            message = f"this is not the {kind.__name__} that the ledger says it is ({error.errors()[0]['msg']})."
+            message = (
+                f"this is not the {kind.__name__.lstrip('_')} that the ledger says it is ({error.errors()[0]['msg']})."
+            )
             raise IntegrityError(Finding("evidence", message, f"ledger/evidence/{name}")) from None
 
     def evidence(self, done: CellDone) -> CellEvidence:
@@ -132,8 +148,11 @@ class Case:
             return labels_of(version.plan, name, held) if held and held.digest == pin.digest else None
         for opening in reversed(self.all(Opening).values()):
             if opening.digest == pin.digest and set(opening.labels) == fields:
-                return {field: json.loads(self.fetch(file)) for field, file in opening.labels.items()}
+                return self.opened_labels(opening)
         return None
+
+    def opened_labels(self, opening: Opening) -> dict[str, list[str]]:
+        return {field: self.load(_Labels, file).root for field, file in opening.labels.items()}
 
     def _contract(self, pins: Pins) -> ParsedContract:
         if pins.contract not in self._contracts:
@@ -142,10 +161,22 @@ class Case:
                 parsed = parse_contract(self.fetch(pins.contract))
             except UsageError as error:
                 raise IntegrityError(Finding("evidence", f"the frozen contract is invalid: {error}", where)) from None
-            if parsed.identity != pins.identity or set(parsed.plan.contract.data) != set(pins.data):
+            if parsed.identity != pins.identity or not _pins_fit(parsed.plan, pins):
                 raise IntegrityError(Finding("evidence", "this is not the contract that the ledger pins.", where))
             self._contracts[pins.contract] = parsed
         return self._contracts[pins.contract]
+
+
+def _pins_fit(plan: Plan, pins: Pins) -> bool:
+    """Whether all that the contract names is pinned, which the rest of the audit takes for granted."""
+    contract = plan.contract
+    return (
+        {name: (spec.file, spec.sealed) for name, spec in contract.data.items()}
+        == {name: (pin.file, pin.sealed is not None) for name, pin in pins.data.items()}
+        and set(contract.depends_on) == set(pins.studies)
+        and (contract.model is None) == (pins.model is None)
+        and (contract.timestamps is None or contract.timestamps.certificate in pins.files)
+    )
 
 
 def label_fields(plan: Plan, name: str) -> set[str]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from troth.auditors.case import Case, Version
+from troth.auditors.case import Case, Version, label_fields
 from troth.auditors.fallback import fallback_reason
 from troth.auditors.position import cells_with_plans
-from troth.contracts.entries import CellDone, FallingBack, Opening, Refusal, Signoff, Start
+from troth.contracts.entries import CellDone, FallingBack, Finish, Opening, Refusal, Signoff, Start
 from troth.contracts.plan import Cell
 from troth.errors import Finding
 
@@ -26,6 +26,9 @@ def check_conduct(case: Case) -> Iterator[Finding]:
             signed[body.terms.phase] = body.terms.code if isinstance(body, Signoff) else None
         elif isinstance(body, Opening):
             opened.add((body.digest, body.code))
+            fault = _wrong_opening(body, case.until(number))
+        elif isinstance(body, Finish):
+            fault = _wrong_publication(body, case.version_at(number), {digest for digest, _ in opened})
         elif isinstance(body, FallingBack) and fallback_reason(case.until(number - 1)) is None:
             fault = "seeds were dropped, and nothing on record called for the registered fallback."
         elif isinstance(body, CellDone):
@@ -35,6 +38,8 @@ def check_conduct(case: Case) -> Iterator[Finding]:
                 fault = f"{body.cell} was run again. Its first result is on line {first_run[body.basis]}."
             else:
                 fault = _out_of_turn(body, versions[number], start, signed, opened)
+        if item.entry.timestamp and not (body.role == "PI" and case.version_at(number).plan.contract.timestamps):
+            fault = "this entry has a timestamp, and the contract names no authority for it."
         if fault:
             yield Finding("conduct", fault, f"ledger/log.jsonl:{number}")
 
@@ -42,6 +47,31 @@ def check_conduct(case: Case) -> Iterator[Finding]:
 def _planned(version: Version) -> set[Cell]:
     contract = version.plan.contract
     return {cell for phase in contract.phases for cell in version.plan.cells(phase, contract.seeds)}
+
+
+def _wrong_opening(opening: Opening, case: Case) -> str | None:
+    version = case.version
+    pin = version.pins.data.get(opening.data)
+    if pin is None or pin.sealed is None or pin.digest != opening.digest:
+        return "this opening names no sealed data of the plan."
+    if opening.digest not in case.grants:
+        return f"{opening.data} was opened before the PI had signed it off."
+    labels = case.opened_labels(opening)
+    if {field: len(own) for field, own in labels.items()} != dict.fromkeys(
+        label_fields(version.plan, opening.data), pin.rows
+    ):
+        return f"the recorded slices or clusters of {opening.data} do not cover its rows."
+    return None
+
+
+def _wrong_publication(finish: Finish, version: Version, opened: set[str]) -> str | None:
+    revealed = version.plan.contract.reveal == "at_end"
+    due = {
+        pin.digest: pin.file for pin in version.pins.data.values() if revealed and pin.sealed and pin.digest in opened
+    }
+    if withheld := [file for digest, file in due.items() if digest not in finish.published]:
+        return f"{withheld[0]} was used, and has not been published as the contract says."
+    return "data was published that the contract keeps sealed." if set(finish.published) - set(due) else None
 
 
 def _out_of_turn(

@@ -129,7 +129,8 @@ class _Walk:
         self.case, self.version, self.plan, self.code = case, version, version.plan, code
         fallback = self.plan.contract.fallback
         self.at = Position(fallback.seeds if fallback and case.last(FallingBack) else self.plan.contract.seeds)
-        self.recorded = {done.basis: done for done in case.all(CellDone).values()}
+        # The runner chooses the basis that it signs, so the basis alone does not vouch for the cell or its code.
+        self.recorded = {(done.cell, done.basis): done for done in case.all(CellDone).values() if done.code == code}
 
     def walk(self) -> Position:
         stage = self.dependencies()
@@ -206,8 +207,8 @@ class _Walk:
                 self.plan, self.version.pins, self.code, cell, earlier.evidence if earlier else None, self.at.calibrated
             )
             task = Task(cell, basis, self.case.evidence(earlier).state if earlier else None, self.at.calibrated)
-            if basis in self.recorded:
-                self.at.done[cell] = (task, self.recorded[basis])
+            if (cell, basis) in self.recorded:
+                self.at.done[cell] = (task, self.recorded[cell, basis])
             else:
                 self.at.pending.append(task)
         if self.at.pending:

@@ -1,6 +1,5 @@
 """Compute again, from the evidence, what the referee recorded about each cell."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 
 from troth.auditors.case import Case, labels_of
@@ -36,6 +35,10 @@ def check_shapes(case: Case) -> Iterator[Finding]:
                 or min((value for value in values if value is not None), default=columns[name].high) < columns[name].low
                 or max((value for value in values if value is not None), default=columns[name].low) > columns[name].high
                 for name, values in evidence.columns.items()
+            ),
+            # An encrypted transcript would excuse its scores from being computed again.
+            "has a transcript that is not kept as the contract says": not evidence.transcript.endswith(
+                ".age" if version.plan.contract.reveal == "never" and version.plan.is_sealed(phase) else ".json"
             ),
             "lacks its state": (evidence.state is None) == bool(phase.learn),
             "lacks a guard's check": set(evidence.checks) != set(guards),
@@ -85,7 +88,7 @@ class Recheck:
                 computed = sealed_answers.check(self.plan, opening.data, self.case.data, self.case.code(opening.code))
                 faults += self._agree({sealed_answers.NAME: opening.check}, {sealed_answers.NAME: computed})
             labels = labels_of(self.plan, opening.data, data)
-            stored = {field: json.loads(self.case.fetch(file)) for field, file in opening.labels.items()}
+            stored = self.case.opened_labels(opening)
             if self.case.labels(version, opening.data) == stored != labels and set(stored) == set(labels):
                 faults.append(f"the recorded slices or clusters of {opening.data} are not those of its rows.")
             yield from (Finding("recomputed", fault, f"ledger/log.jsonl:{number}") for fault in faults)

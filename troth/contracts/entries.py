@@ -15,7 +15,7 @@ PublicKeyText = Annotated[str, Field(pattern=r"^ssh-ed25519 [A-Za-z0-9+/]{68}$")
 class DataPin(Record):
     file: StudyPath
     digest: Digest
-    rows: int
+    rows: Annotated[int, Field(gt=0)]
     sealed: Stored | None
     """The file, encrypted to the PI."""
 
@@ -181,7 +181,7 @@ class CellDone(_ByRunner):
     basis: Digest
     code: Stored
     evidence: Stored
-    seconds: float
+    seconds: Annotated[float, Field(ge=0)]
     violated: bool
 
 
@@ -244,7 +244,7 @@ class Entry(Record):
     number: int
     """Its line in the log."""
     previous: Digest | None
-    time: str
+    time: Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z$")]
     """By the signer's clock."""
     command: str
     files: tuple[Stored, ...]

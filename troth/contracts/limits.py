@@ -9,6 +9,7 @@ CELLS = 100_000
 CODE_BYTES = 64 * MB
 FILE_BYTES = 2_000 * MB  # a data file, a state, or any one evidence file
 TEXT_BYTES = 256 * MB  # the log, or a file of the report
+LINE_BYTES = 32 * MB  # one entry of the log, or one signed statement
 ROW_DEPTH = 32
 STATE_TENSORS = 10_000
 ZIP_MEMBERS = 1_000_000

@@ -62,18 +62,15 @@ class Book:
         self.entries = log.entries
         self.torn = log.torn
         self._length = log.length
-        self._added: dict[str, None] = {}
+        self._added: dict[str, bytes] = {}
 
     def store(self, content: bytes | BaseModel, suffix: str = "json") -> str:
-        """Keep an evidence file for the next entry, and give its name."""
+        """Hold an evidence file until the next entry is signed, and give its name."""
         if isinstance(content, BaseModel):
             content = content.model_dump_json().encode()
         name = stored_name(content, suffix)
-        if len(content) > limits.FILE_BYTES:
-            raise UsageError(Finding("limit", f"an evidence file is over the limit of {limits.FILE_BYTES:,} bytes."))
-        if self.folder.read(f"{EVIDENCE_FOLDER}/{name}") != content:
-            self.folder.write(f"{EVIDENCE_FOLDER}/{name}", content)
-        self._added[name] = None
+        _require_within("an evidence file", len(content), limits.FILE_BYTES)
+        self._added[name] = content
         return name
 
     def append(self, body: Body, stamp: Stamp | None = None) -> None:
@@ -90,9 +87,28 @@ class Book:
         if stamp:
             entry = entry.model_copy(update={"timestamp": stamp(stamped_bytes(entry))})
         payload = entry.model_dump_json().encode()
-        self._write(Envelope.sign(ENTRY_TYPE, payload, self.key).line())
+        line = Envelope.sign(ENTRY_TYPE, payload, self.key).line()
+        _require_within("this entry", len(line), limits.LINE_BYTES)
+        _require_within("the log", self._length + len(line), limits.TEXT_BYTES)
+        self._write_with_evidence(line)
         self.entries.append(Signed(digest=sha256(payload), entry=entry))
         self._added.clear()
+
+    def _write_with_evidence(self, line: bytes) -> None:
+        """Evidence that gets no entry is taken back: it may be a holdout that the runner's key opens."""
+        fresh = []
+        try:
+            for name, content in self._added.items():
+                if self.folder.read(path := f"{EVIDENCE_FOLDER}/{name}") != content:
+                    fresh.append(path)
+                    self.folder.write(path, content)
+            self._write(line)
+        except BaseException:
+            if not (self.folder.read(LOG_FILE) or b"").endswith(line):
+                named = {f"{EVIDENCE_FOLDER}/{name}" for item in self.entries for name in item.entry.files}
+                for path in set(fresh) - named:
+                    self.folder.remove(path)
+            raise
 
     def _write(self, line: bytes) -> None:
         if not self.entries:
@@ -112,6 +128,12 @@ class Book:
         """Keep a torn last line as evidence, and record that it was taken off."""
         if self.torn:
             self.append(Repair(fragment=self.store(self.torn, "txt")))
+
+
+def _require_within(what: str, size: int, limit: int) -> None:
+    """Nothing is written that an audit would refuse to read."""
+    if size > limit:
+        raise UsageError(Finding("limit", f"{what} would be over the limit of {limit:,} bytes."))
 
 
 def stored_name(content: bytes, suffix: str) -> str:

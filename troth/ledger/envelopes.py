@@ -4,7 +4,10 @@ import base64
 import json
 from dataclasses import dataclass
 
+from troth.contracts import limits
 from troth.ledger.keys import PrivateKey, PublicKey
+
+_MOST_COMMAS = 16  # an envelope has three, and millions of small values would fill the memory
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Envelope:
     @classmethod
     def parse(cls, content: bytes) -> "Envelope":
         """Raises ValueError where `content` is not an envelope."""
+        if len(content) > limits.LINE_BYTES or content.count(b",") > _MOST_COMMAS:
+            raise ValueError("not a DSSE envelope")
         try:
             fields = json.loads(content)
             (signature,) = fields["signatures"]

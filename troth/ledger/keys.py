@@ -143,7 +143,7 @@ def _unlock(content: bytes, name: str, ask: Callable[[str], str] | None) -> seri
 def _read(source: KeySource) -> tuple[bytes, str, Path | None]:
     if isinstance(source, str) and ("PRIVATE KEY" in source or source.startswith("ssh-ed25519 ")):
         return source.strip().encode(), "the key given as text", None
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 - Path.expanduser raises on an unknown user
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             return file.read(_LARGEST_KEY_FILE).strip().encode(), str(source), path

@@ -5,6 +5,7 @@ is signed by the key that the freeze names for that entry's role, carries its ow
 of the line before. Each line has one spelling, so no byte of the file can change unnoticed.
 """
 
+import io
 import json
 from dataclasses import dataclass, field
 
@@ -32,15 +33,16 @@ class Log:
 
 
 def verify_log(content: bytes, name: str = LOG_FILE) -> Log:
-    *lines, torn = content.split(b"\n")
+    torn = content[content.rfind(b"\n") + 1 :]
+    lines = (line for line in io.BytesIO(content) if line.endswith(b"\n"))
     entries: list[Signed] = []
     keys: dict[Role, PublicKey] = {}
     for number, line in enumerate(lines, 1):
         previous = entries[-1].digest if entries else None
-        entries.append(_verify_line(line + b"\n", number, previous, keys, f"{name}:{number}"))
+        entries.append(_verify_line(line, number, previous, keys, f"{name}:{number}"))
     # The first line is written at one stroke, and a cut line is the beginning of a whole one.
     if not entries or not _could_be_torn(torn):
-        raise _altered(f"{name}:{len(lines) + 1}", "this is neither an entry nor the beginning of one.")
+        raise _altered(f"{name}:{len(entries) + 1}", "this is neither an entry nor the beginning of one.")
     return Log(entries, keys, len(content) - len(torn), torn)
 
 

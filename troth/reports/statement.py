@@ -34,6 +34,6 @@ def place_in_ledger(case: Case) -> dict[str, Any]:
 def build() -> str:
     """Names the code that judges and renders. Two builds with one name give the same bytes for the same record."""
     package = Path(__file__).parents[1]
-    patterns = ("contracts/*.py", "auditors/**/*.py", "reports/*.py", "templates/report.*")
+    patterns = ("contracts/**/*.py", "auditors/**/*.py", "reports/*.py", "templates/report.*")
     files = (path for pattern in patterns for path in package.glob(pattern))
     return digest({path.relative_to(package).as_posix(): sha256(path.read_text("utf-8").encode()) for path in files})

@@ -8,9 +8,9 @@ from troth.contracts.entries import Amendment, Change, Pins, Unsealing
 from troth.errors import Finding, IntegrityError, UsageError, counted
 from troth.ledger.keys import KeySource, PrivateKey
 from troth.study.draft import read_draft
-from troth.study.frozen import Signing, signing, stamp_for
+from troth.study.frozen import Signing, signing
 from troth.study.outcome import Outcome, PathArgument
-from troth.study.pinning import pin, settle
+from troth.study.pinning import pin, settle, sign_pins
 
 _SHOWN_DIGITS = 12
 
@@ -35,7 +35,7 @@ def amend(study: PathArgument = ".", *, key: KeySource | PrivateKey, reason: str
         seen = _results_seen(held)
         if changes:
             body = Amendment(pins=pins, grants=grants, reason=reason, changes=changes, results_seen=seen)
-            held.book.append(body, stamp_for(draft.plan, draft.files))
+            sign_pins(draft, held.book, body)
         if not (settle(held, held.book) or changes):
             raise _refusal("nothing differs from the frozen plan. Edit the contract, data or scorer first.")
         when = "after results had been" if seen else "before any result was"

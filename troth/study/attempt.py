@@ -80,17 +80,19 @@ class Attempt:
                     if result.violations or self.fall_back():
                         return
         except WorkerError as error:
-            cell = error.cell if isinstance(error, CellError) else None
-            message = error.summary if isinstance(error, CellError) else error.findings[0].message.splitlines()[0]
-            if (
-                isinstance(error, CellError)
-                and error.detail
-                and not self.plan.is_sealed(self.plan.phases[error.cell.phase])
-            ):
-                message += f" {error.detail.splitlines()[-1]:.{_MESSAGE_CHARACTERS}}"
-            self.book.append(Crash(cell=cell, message=message))
+            self.book.append(self.crash(error))
             if not self.fall_back():
                 raise
+
+    def crash(self, error: WorkerError) -> Crash:
+        """The subject chooses its last words, down to an exception's name, and could put sealed data in them."""
+        if not isinstance(error, CellError):
+            return Crash(cell=None, message=error.findings[0].message.splitlines()[0])
+        if self.plan.is_sealed(self.plan.phases[error.cell.phase]):
+            withheld = "the cause is kept off the record, since it could show data that is never revealed."
+            return Crash(cell=error.cell, message=withheld if self.plan.contract.reveal == "never" else error.summary)
+        last_line = f" {error.detail.splitlines()[-1]:.{_MESSAGE_CHARACTERS}}" if error.detail else ""
+        return Crash(cell=error.cell, message=error.summary + last_line)
 
     def fall_back(self) -> bool:
         if reason := fallback_reason(self.case):

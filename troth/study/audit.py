@@ -11,7 +11,7 @@ from troth.auditors.judge import judge
 from troth.auditors.position import Position, locate
 from troth.auditors.recheck import Recheck, check_shapes
 from troth.contracts.analysis_lint import hypothesis_names
-from troth.contracts.entries import Crash, Finish, Opening, Start
+from troth.contracts.entries import Crash, Finish, Start
 from troth.contracts.results import INVALID
 from troth.contracts.verdict import Compliance
 from troth.errors import Exit, Finding, IntegrityError, UsageError, counted
@@ -22,7 +22,6 @@ from troth.ledger.sources import open_source
 from troth.reports.statement import REPORT_FOLDER, build
 from troth.study import countersigning
 from troth.study.code import snapshot_name
-from troth.study.conclude import WRITING_MARK
 from troth.study.frozen import FrozenStudy
 from troth.study.outcome import Outcome, PathArgument, Progress, concluded, failure, quietly
 from troth.study.reliance import check_reliances
@@ -63,6 +62,9 @@ def audit(
             outcome, replayed = replay_study(audited.study, audited.position, outcome, opener, model, relearn, progress)
         outcome = audited.with_remarks(outcome, replayed, relearn)
     except IntegrityError as error:
+        if audited and audited.study.has_moved_on():
+            message = "the study changed while it was audited. Audit it when no other command is running on it."
+            raise UsageError(Finding("busy", message, str(study))) from None
         verdicts = dict.fromkeys(audited.hypotheses if audited else (), INVALID)
         return replace(
             failure(error, audited.case.head if audited else None), summary="The audit failed.", verdicts=verdicts
@@ -111,16 +113,17 @@ class _Audit:
         _require(self.witnesses(heads), self.evidence_files(), study.altered_files(), study.cut_tail())
         _require(self.timestamps(), check_conduct(case), check_reliances(case))
         _require(check_shapes(case))
+        study.require_sealed()
         study.load_data(self.key)
-        interrupted = bool(study.log.torn) or study.source.read(WRITING_MARK) is not None
-        if not case.all(Finish) and report_files(study) and not interrupted:
-            raise IntegrityError(Finding("report", "the ledger has no entry for this report.", REPORT_FOLDER))
-        if study.is_reported and not interrupted and (finish := study.last_word):
+        if case.is_reported and not (study.is_half_reported or study.log.torn) and (finish := study.last_word):
             return self.finished(finish)
-        if case.all(Finish) and not interrupted:
-            _require(unsigned_files(study))
-            self.notes.append("The report in the folder is behind the ledger, and its verdicts do not stand.")
-        return self.unfinished(interrupted)
+        if not study.is_half_reported and study.lost_report_entry() is None:
+            if case.all(Finish):
+                _require(unsigned_files(study))
+                self.notes.append("The report in the folder is behind the ledger, and its verdicts do not stand.")
+            elif report_files(study):
+                raise IntegrityError(Finding("report", "the ledger has no entry for this report.", REPORT_FOLDER))
+        return self.unfinished()
 
     def witnesses(self, heads: list[str]) -> Iterator[Finding]:
         for head in heads:
@@ -129,20 +132,15 @@ class _Audit:
                 yield Finding("witness", message, LOG_FILE)
 
     def evidence_files(self) -> Iterator[Finding]:
-        named = dict.fromkeys(name for item in self.case.entries for name in item.entry.files)
-        for name in named:
-            try:
-                self.case.fetch(name)
-            except IntegrityError as error:
-                yield from error.findings
+        yield from self.study.altered_evidence()
+        named = set(self.study.named_evidence)
         present = (path.rpartition("/")[2] for path in self.study.source.names(EVIDENCE_FOLDER))
         if strays := sum(name not in named and not name.startswith(".") for name in present):
             self.notes.append(f"No entry names {counted(strays, 'evidence file')}, as after an interrupted command.")
 
     def timestamps(self) -> Iterator[Finding]:
-        versions = self.case.versions
         for entry in (item.entry for item in self.case.entries if item.entry.body.role == "PI"):
-            version = next(version for version in reversed(versions) if version.number <= entry.number)
+            version = self.case.version_at(entry.number)
             if authority := version.plan.contract.timestamps:
                 from troth.ledger.timestamps import authority_name, verify_timestamp
 
@@ -164,7 +162,7 @@ class _Audit:
                 f"the scores and guards of {counted(recheck.unreadable, 'cell')} on data that is sealed"
             )
 
-    def unfinished(self, interrupted: bool) -> Outcome:
+    def unfinished(self) -> Outcome:
         case, start = self.case, self.case.last(Start)
         self.position = position = locate(case, start.code if start else snapshot_name({}))
         _require(self.recheck(position, exact=False))
@@ -174,7 +172,7 @@ class _Audit:
         if self.study.log.torn:
             message = "the last line is torn, as by a crash, which is not tampering. `troth run` repairs it."
             crashes.append(Finding("torn_line", message, f"{LOG_FILE}:{len(case.entries) + 1}"))
-        elif interrupted:
+        elif self.study.is_half_reported:
             crashes.append(Finding("crash", "the run stopped while it wrote the report. Run it again.", REPORT_FOLDER))
         elif isinstance(last, Crash):
             crashes.append(Finding("crash", last.message, str(last.cell or "")))
@@ -183,19 +181,19 @@ class _Audit:
         return outcome if position.violations else replace(outcome, exit_code=Exit.WAITING)
 
     def finished(self, finish: Finish) -> Outcome:
-        study, case = self.study, self.case.until(max(self.case.all(Finish)))
+        study, case = self.study, self.study.at_last_finish
         self.position = position = locate(case, finish.code)
-        _require(self.premature(position, finish))
-        # The freeze names the build, so that the runner cannot escape the comparison by naming another.
+        _require(self.premature(position))
         exact = build() == finish.build
         _require(self.recheck(position, exact))
         record = judge(case, position)
-        edits = edited_since_finish(study, finish) if record.status == "complete" and binding_code(study) else []
+        edits = edited_since_finish(study, finish) if binding_code(study) else []
         pages = wrong_pages(study, case, position, finish) if exact else ()
         _require(unsigned_files(study), wrong_numbers(study, finish, record, exact), edits, pages)
         outcome = concluded(record, self.case.head)
         if not exact:
             self.skipped.append("the wording of the two pages, which another build of Troth rendered")
+        # The freeze names the build too, so that the runner cannot quietly escape the comparison by naming another.
         if not exact and build() == case.freeze.build:
             message = "the report names another build of Troth than the freeze, so its pages could not be compared."
             compliance: Compliance = "violated" if outcome.compliance == "violated" else "deviated"
@@ -210,19 +208,13 @@ class _Audit:
         exit_code = Exit.DEVIATED if outcome.compliance == "deviated" else outcome.exit_code
         return replace(outcome, summary=summaries[outcome.compliance], exit_code=exit_code)
 
-    def premature(self, position: Position, finish: Finish) -> Iterator[Finding]:
-        version, where = self.case.version, f"{LOG_FILE}:{max(self.case.all(Finish))}"
+    def premature(self, position: Position) -> Iterator[Finding]:
+        where = f"{LOG_FILE}:{max(self.case.all(Finish))}"
         if not position.is_over:
             missing = (
                 f"{position.pending[0].cell} has no result" if position.pending else f"it lacks a {position.stage}"
             )
             yield Finding("conduct", f"the study was reported as finished, but {missing}.", where)
-        opened = {opening.digest for opening in self.case.all(Opening).values()}
-        for pin in version.pins.data.values() if version.plan.contract.reveal == "at_end" else ():
-            if pin.digest in opened and pin.digest not in finish.published:
-                yield Finding(
-                    "conduct", f"{pin.file} was used, and has not been published as the contract says.", where
-                )
 
     def with_remarks(self, outcome: Outcome, replayed: str, relearned: bool) -> Outcome:
         plan, skipped = self.case.version.plan, list(self.skipped)

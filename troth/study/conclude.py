@@ -16,11 +16,8 @@ from troth.reports.statement import (
     place_in_ledger,
     statement,
 )
-from troth.study.frozen import Signing
+from troth.study.frozen import WRITING_MARK, Signing
 from troth.study.outcome import Outcome, concluded
-
-WRITING_MARK = "ledger/report.writing"
-"""Stands while the log is ahead of the report, so that a crash in between is not taken for tampering."""
 
 
 def conclude(held: Signing, code: str) -> Outcome:

@@ -25,7 +25,7 @@ class Countersignature:
 
 
 def _statement(study: FrozenStudy, auditor: PublicKey, replay: str) -> bytes:
-    place = place_in_ledger(study.case.until(max(study.case.all(Finish))))
+    place = place_in_ledger(study.at_last_finish)
     return statement(report_files(study), "audit", place | {"auditor": auditor.text, "replay": replay})
 
 

@@ -13,7 +13,7 @@ def deviate(study: PathArgument = ".", *, key: KeySource | PrivateKey, reason: s
     reason = required_reason(reason)
     with signing(study, key, "runner", "deviate") as held:
         held.require_intact()
-        finish = held.last_word if held.is_reported else None
+        finish = held.last_word if held.case.is_reported else None
         held.book.repair()
         held.book.append(Deviation(reason=reason))
         if finish:

@@ -10,9 +10,9 @@ from troth.ledger.log import LOG_FILE, Log
 from troth.reports.statement import build
 from troth.study.draft import read_draft, study_folder
 from troth.study.exposure import key_notes
-from troth.study.frozen import FrozenStudy, command_for, stamp_for
+from troth.study.frozen import FrozenStudy, command_for
 from troth.study.outcome import Outcome, PathArgument
-from troth.study.pinning import answers_in_code, pin, settle
+from troth.study.pinning import answers_in_code, pin, settle, sign_pins
 
 
 def freeze(
@@ -32,7 +32,7 @@ def freeze(
             body = Freeze(
                 pi=pi.public.text, runner=runner_key.text, pins=pins, grants=grants, build=build(), nonce=nonce
             )
-            book.append(body, stamp_for(draft.plan, draft.files))
+            sign_pins(draft, book, body)
             notes += [*map(str, draft.advice), *answers_in_code(draft)]
         frozen = FrozenStudy(folder)
         # A freeze that was killed before it had sealed the files is finished by running it again.

@@ -9,7 +9,7 @@ from troth.auditors.case import Case
 from troth.contracts import limits
 from troth.contracts.canonical import differences, sha256
 from troth.contracts.data import DataSet, read_data
-from troth.contracts.entries import Amendment, DataPin, Finish, Repair, Role, Unsealing
+from troth.contracts.entries import Amendment, DataPin, Finish, Freeze, Repair, Role, Unsealing
 from troth.contracts.evidence import Transcript
 from troth.contracts.parse import CONTRACT_FILE
 from troth.contracts.plan import Plan
@@ -25,6 +25,11 @@ from troth.reports.statement import STATEMENT_FILE, STATEMENT_TYPE
 from troth.study.draft import SEALED_SUFFIX, study_folder
 from troth.study.outcome import PathArgument, command_line
 
+# Each stands while the log is ahead of the files beside it, so that a crash in between is not taken for tampering.
+# Anyone can plant one, so a study that has one is given no verdict.
+WRITING_MARK = "ledger/report.writing"
+SEALING_MARK = "ledger/data.sealing"
+
 
 class FrozenStudy:
     def __init__(self, source: Source) -> None:
@@ -36,8 +41,13 @@ class FrozenStudy:
                 Finding("usage", "this study is not frozen. The PI runs `troth freeze`.", str(source.path))
             )
         self.log = verify_log(content)
+        self._log_digest = sha256(content)
         self.data: dict[str, DataSet] = {}
         self.case = Case(self.log.entries, partial(read_evidence, source), self.data)
+
+    def has_moved_on(self) -> bool:
+        """Whether a command has written to the log since it was read. Those that only read take no lock."""
+        return sha256(self.source.read(LOG_FILE, limits.TEXT_BYTES) or b"") != self._log_digest
 
     def require_trust(self, trusted: PublicKey) -> None:
         if (signer := self.log.keys["PI"]) != trusted:
@@ -47,6 +57,37 @@ class FrozenStudy:
     def require_intact(self) -> None:
         if findings := [*self.altered_files(), *self.cut_tail()]:
             raise IntegrityError(*findings)
+        self.require_sealed()
+
+    def require_sealed(self) -> None:
+        if self.is_half_sealed:
+            command = "freeze" if len(self.case.entries) == 1 else "amend"
+            message = f"`troth {command}` stopped before it had sealed the data. The PI runs it again."
+            raise TrothError(Finding("crash", message, SEALING_MARK))
+
+    @property
+    def is_half_sealed(self) -> bool:
+        """The mark holds the number of its entry, which a crash may have kept from the log."""
+        last = self.case.entries[-1].entry
+        return isinstance(last.body, Freeze | Amendment) and self._mark(SEALING_MARK) == b"%d" % last.number
+
+    @property
+    def is_half_reported(self) -> bool:
+        return self._mark(WRITING_MARK) is not None
+
+    def _mark(self, name: str) -> bytes | None:
+        return self.source.read(name, limits.MB)
+
+    @property
+    def named_evidence(self) -> list[str]:
+        return list(dict.fromkeys(name for item in self.case.entries for name in item.entry.files))
+
+    def altered_evidence(self) -> Iterator[Finding]:
+        for name in self.named_evidence:
+            try:
+                self.case.fetch(name)
+            except IntegrityError as error:
+                yield from error.findings
 
     def altered_files(self) -> Iterator[Finding]:
         pins = self.case.version.pins
@@ -55,6 +96,8 @@ class FrozenStudy:
         for pin in pins.data.values():
             if pin.sealed is None:
                 expected[pin.file] = pin.digest
+                continue
+            if self.is_half_sealed:
                 continue
             expected[pin.file + SEALED_SUFFIX] = pin.sealed.partition(".")[0]
             if self.source.read(pin.file) is not None:
@@ -90,22 +133,24 @@ class FrozenStudy:
     def statement(self) -> Envelope | None:
         """The report's statement, where this study's runner signed it."""
         with suppress(ValueError):
-            envelope = Envelope.parse(self.source.read(STATEMENT_FILE, limits.TEXT_BYTES) or b"")
+            envelope = Envelope.parse(self.source.read(STATEMENT_FILE, limits.LINE_BYTES) or b"")
             return envelope if envelope.is_signed_by(self.log.keys["runner"], STATEMENT_TYPE) else None
         return None
 
-    def cut_tail(self) -> Iterator[Finding]:
-        """A signed report is a witness too, if it names a head that the log has lost."""
+    def lost_report_entry(self) -> int | None:
+        """A signed report is a witness too. This is the entry that it was signed at, if the log has lost it."""
         entries = self.case.entries
-        with suppress(ValueError, KeyError, TypeError, RecursionError):  # the audit says what is wrong with it
+        with suppress(ValueError, KeyError, TypeError, OverflowError, RecursionError):  # the audit says what is wrong
             place = json.loads(self.statement.payload if self.statement else b"")["predicate"]
             if place["freeze"] == entries[0].digest and all(item.digest != place["head"] for item in entries):
-                torn_lines = [*self.case.all(Repair), *([len(entries) + 1] if self.log.torn else [])]
-                if place["entries"] not in torn_lines:
-                    message = (
-                        f"the report was signed at entry {place['entries']}, which the log lacks. Its tail was cut."
-                    )
-                    yield Finding("ledger", message, LOG_FILE)
+                return int(place["entries"])
+        return None
+
+    def cut_tail(self) -> Iterator[Finding]:
+        torn_lines = [*self.case.all(Repair), *([len(self.case.entries) + 1] if self.log.torn else [])]
+        if (lost := self.lost_report_entry()) is not None and lost not in torn_lines:
+            message = f"the report was signed at entry {lost}, which the log lacks. Its tail was cut."
+            yield Finding("ledger", message, LOG_FILE)
 
     def is_in_the_open(self, pin: DataPin) -> bool:
         unsealed = (digest for body in self.case.all(Unsealing).values() for digest in body.data.values())
@@ -148,10 +193,8 @@ class FrozenStudy:
         return finishes[max(finishes)] if max(finishes, default=0) > max(self.case.all(Amendment), default=0) else None
 
     @property
-    def is_reported(self) -> bool:
-        """Whether nothing has happened since the last report. Unsealing afterwards changes nothing in it."""
-        bodies = (item.entry.body for item in reversed(self.case.entries))
-        return isinstance(next(body for body in bodies if not isinstance(body, Unsealing)), Finish)
+    def at_last_finish(self) -> Case:
+        return self.case.until(max(self.case.all(Finish)))
 
     def record(self, finish: Finish) -> VerdictRecord:
         return self.case.load(VerdictRecord, finish.record)
@@ -174,6 +217,16 @@ class Signing(FrozenStudy):
         self.folder = folder
         self.key = key
         self.book = Book(folder, key, command_for(operation), self.log)
+
+    def require_intact(self) -> None:
+        """A signature builds on all that came before it, so the evidence and the order of events are checked too."""
+        from troth.auditors.conduct import check_conduct
+        from troth.auditors.recheck import check_shapes  # numpy, which `status` can do without
+
+        super().require_intact()
+        for check in (self.altered_evidence(), check_conduct(self.case), check_shapes(self.case)):
+            if findings := list(check):
+                raise IntegrityError(*findings)
 
     @property
     def stamp(self) -> Stamp | None:

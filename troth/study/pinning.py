@@ -5,7 +5,7 @@ from collections.abc import Collection
 from troth.auditors.guards import sealed_answers
 from troth.contracts.analysis_lint import hypothesis_names
 from troth.contracts.canonical import digest
-from troth.contracts.entries import DataPin, Grants, ModelPin, Pins
+from troth.contracts.entries import Amendment, DataPin, Freeze, Grants, ModelPin, Pins
 from troth.errors import Finding, TrothError, UsageError, no_such
 from troth.ledger.book import Book
 from troth.ledger.keys import PublicKey, seal
@@ -14,7 +14,7 @@ from troth.runners.model_files import digest_files, find_model
 from troth.study.code import subject_code
 from troth.study.draft import SEALED_SUFFIX, Draft
 from troth.study.exposure import held_by_git
-from troth.study.frozen import FrozenStudy
+from troth.study.frozen import SEALING_MARK, FrozenStudy, stamp_for
 from troth.study.init import keep_line_ends
 
 
@@ -43,9 +43,20 @@ def pin(draft: Draft, book: Book, runner: PublicKey, earlier: Pins | None = None
     return pins, grants
 
 
+def sign_pins(draft: Draft, book: Book, body: Freeze | Amendment) -> None:
+    """`settle` must follow."""
+    authority = stamp_for(draft.plan, draft.files)
+    book.folder.write(SEALING_MARK, b"%d" % (len(book.entries) + 1))
+    try:
+        book.append(body, authority)
+    except UsageError:  # raised before anything is written
+        book.folder.remove(SEALING_MARK)
+        raise
+
+
 def settle(study: FrozenStudy, book: Book) -> bool:
     """Put the sealed files in place of the plain ones, once the ledger has them. Says whether any was left to do."""
-    folder, was_unsettled = book.folder, False
+    folder, was_unsettled = book.folder, study.is_half_sealed
     keep_line_ends(folder)
     for pin in study.case.version.pins.data.values():
         if pin.sealed:
@@ -55,6 +66,7 @@ def settle(study: FrozenStudy, book: Book) -> bool:
                 folder.locate(pin.file).unlink()
                 folder.remove(pin.file)
                 was_unsettled = True
+    folder.remove(SEALING_MARK)
     return was_unsettled
 
 

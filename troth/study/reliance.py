@@ -47,7 +47,8 @@ def check_reliances(case: Case) -> Iterator[Finding]:
         entries = (
             verify_log(case.fetch(reliance.log), f"ledger/evidence/{reliance.log}").entries if reliance.log else []
         )
-        finish = Case(entries, case.fetch, {}).last(Finish)
+        other = Case(entries, case.fetch, {})
+        finish = other.last(Finish) if other.is_reported else None
         if finish is None or finish.record != reliance.record or entries[0].digest != reliance.freeze:
             message = f"the verdict on record for the study {reliance.name} is not one that its runner signed."
             yield Finding("dependency", message, f"{LOG_FILE}:{number}")

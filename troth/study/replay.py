@@ -1,6 +1,6 @@
 """`troth audit --replay`: run the recorded code again, from the recorded states, and compare."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -64,9 +64,10 @@ def replay_study(
                 raise IntegrityError(*replay.findings(referee, gaps))
     except WorkerError as error:
         findings = (Finding("replay", f"the replay could not run: {f.message}", f.where) for f in error.findings)
-        crashed = replace(outcome, summary="The record verified, but its replay crashed.", status="failed")
-        exit_code = Exit.VIOLATED if outcome.exit_code == Exit.VIOLATED else Exit.CRASHED
-        return replace(crashed, findings=(*findings, *outcome.findings), exit_code=exit_code), "crashed"
+        return _unconfirmed(outcome, "its replay crashed", findings), "crashed"
+    if not replay.was_confined:
+        note = "The replay's workers were not fully confined on this system."
+        outcome = replace(outcome, notes=(*outcome.notes, note))
     if not gaps:
         note = f"The replay of {counted(len(replay.replayed), 'cell')} gave the recorded results."
         return replace(outcome, notes=(*outcome.notes, note)), "matched"
@@ -77,9 +78,15 @@ def replay_study(
     changed = {name: new for name, new in replay.verdicts().items() if outcome.verdicts.get(name, new) != new}
     if changed and outcome.compliance != "violated":
         findings = (Finding("replay", f"{note} Here the verdict is {new}.", name) for name, new in changed.items())
-        outcome = replace(outcome, summary="The record verified, but its replay does not confirm it.", status="failed")
-        return replace(outcome, findings=(*findings, *outcome.findings), exit_code=Exit.CRASHED), "not comparable"
+        return _unconfirmed(outcome, "its replay does not confirm it", findings), "not comparable"
     return replace(outcome, notes=(*outcome.notes, f"{note} The verdicts are the same here.")), "not comparable"
+
+
+def _unconfirmed(outcome: Outcome, why: str, findings: Iterable[Finding]) -> Outcome:
+    """This accuses nobody, and repeats no verdict. A violation on record stands whatever the replay does."""
+    failed = replace(outcome, summary=f"The record verified, but {why}.", status="failed")
+    failed = replace(failed, findings=(*findings, *outcome.findings))
+    return failed if outcome.exit_code == Exit.VIOLATED else replace(failed, verdicts={}, exit_code=Exit.CRASHED)
 
 
 class _Replay:
@@ -88,6 +95,7 @@ class _Replay:
         self.version, self.plan = study.case.version, study.case.version.plan
         self.replayed: dict[Cell, Result] = {}
         self.outputs = 0
+        self.was_confined = False
 
     def materials(self, elsewhere: PathArgument | None) -> Materials:
         source, pins = self.study.source, self.version.pins
@@ -106,7 +114,8 @@ class _Replay:
         return Materials(self.plan, code, self.case.files(pins.files), self.study.data, folder, self.case.fetch)
 
     def gaps(self, referee: Referee, relearn: bool) -> list[_Gap]:
-        here, _ = referee.start()
+        here, confinement = referee.start()
+        self.was_confined = confinement.is_full
         for cell, (_, done) in self.position.done.items():
             if state := self.case.evidence(done).state:
                 found = referee.observe_state(cell, self.case.fetch(state.file), state.torch_tensors)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -32,6 +33,8 @@ _ALIKE_IN_EVERY_BUILD: dict[str, Any] = {
     "status": True,
     "compliance": True,
     "verdicts": True,
+    "hypotheses": {"__all__": {"claim", "verdict"}},
+    "earlier": True,
     "seeds": True,
     "calibrated": True,
     "metrics": {"__all__": {"mean", "low", "high"}},
@@ -50,7 +53,7 @@ def unsigned_files(study: FrozenStudy) -> Iterator[Finding]:
     files, signed = report_files(study), study.statement
     for name in (name for name in REPORT_FILES if name not in files):
         yield _finding(name, "this file is missing. `troth run` writes the report again.")
-    if signed is None or signed.line() != study.source.read(STATEMENT_FILE, limits.TEXT_BYTES):
+    if signed is None or signed.line() != study.source.read(STATEMENT_FILE, limits.LINE_BYTES):
         yield Finding("report", "this is missing, edited, or not signed by this study's runner.", STATEMENT_FILE)
         if signed is None:
             return
@@ -71,10 +74,10 @@ def wrong_numbers(study: FrozenStudy, finish: Finish, computed: VerdictRecord, e
     ]
     yield from _differences(pair[0], pair[1], _TOLERANCE)
     if (published := report_files(study).get(RECORD_FILE, stored)) != stored:
-        try:
-            found = list(_differences(json.loads(published), json.loads(stored), 0))
-        except (ValueError, RecursionError):
-            found = []
+        found = []
+        if len(published) < len(stored) + limits.MB:  # anything larger could fill the memory, and is no edit
+            with suppress(ValueError, RecursionError):
+                found = list(_differences(json.loads(published), json.loads(stored), 0))
         yield from found or [_finding(RECORD_FILE, "this is not the verdict record that the ledger holds.")]
 
 

@@ -7,7 +7,7 @@ from troth.contracts.entries import Start
 from troth.errors import Exit, Finding, IntegrityError, WorkerError
 from troth.ledger.keys import KeySource, PrivateKey, PublicKey, load_public_key
 from troth.study.code import snapshot_name, subject_code
-from troth.study.conclude import WRITING_MARK, conclude, with_report
+from troth.study.conclude import conclude, with_report
 from troth.study.frozen import Signing, signing
 from troth.study.outcome import Outcome, PathArgument, Progress, concluded, failure, quietly
 from troth.study.reliance import rely
@@ -36,7 +36,7 @@ def run(
             return _report_again(held, ended)
         case, code = held.case, subject_code(held.folder, held.case.version.plan)
         snapshot = snapshot_name(code)
-        if (finish := held.last_word) and finish.code == snapshot and held.is_reported:
+        if (finish := held.last_word) and finish.code == snapshot and held.case.is_reported:
             return _report_again(held, snapshot)
         if (position := locate(case, snapshot)).stage == "rely":
             if waiting := rely(held):
@@ -60,10 +60,10 @@ def run(
 def _report_again(held: Signing, code: str) -> Outcome:
     """Nothing runs. The report is written anew only where it is behind the log, or is not the signed one."""
     finish = held.last_word
-    if finish and held.record(finish).status == "complete" and (edits := edited_since_finish(held, finish)):
+    if finish and finish.code == code and (edits := edited_since_finish(held, finish)):
         refusal = Finding("finished", "the study has finished, and is not run again. Restore the code.", "troth run")
         raise IntegrityError(*edits, refusal)
-    if not (finish and held.is_reported) or held.folder.read(WRITING_MARK) is not None or any(unsigned_files(held)):
+    if not (finish and held.case.is_reported) or held.is_half_reported or any(unsigned_files(held)):
         return conclude(held, code)
     outcome = with_report(concluded(held.record(finish), held.case.head), held)
     return replace(outcome, notes=(*outcome.notes, "The study had finished already, so nothing was run again."))

@@ -22,12 +22,14 @@ def binding_code(study: FrozenStudy) -> str | None:
         return start.code
     if finish is None:
         return None
-    may_resume = set(study.record(finish).verdicts.values()) == {"BLOCKED"} and not case.all(Opening)
+    may_resume = set(study.record(finish).verdicts.values()) == {"BLOCKED"} and not study.at_last_finish.all(Opening)
     return None if may_resume else finish.code
 
 
 def edited_since_finish(study: FrozenStudy, finish: Finish) -> list[Finding]:
-    """Whoever reads subject.py beside a report takes it for the code that ran."""
+    """Whoever reads subject.py beside a report takes it for the code that ran. After a violation, it may be mended."""
+    if study.record(finish).status != "complete":
+        return []
     return [
         Finding("code", f"this is not the code that the finished study ran, which is ledger/evidence/{stored}.", path)
         for path, stored in study.case.load(Snapshot, finish.code).files.items()

@@ -27,7 +27,7 @@ def status(study: PathArgument = ".") -> Outcome:
         code = binding_code(frozen) or snapshot_name(subject_code(folder, case.version.plan))
     except UsageError as error:
         code, notes = snapshot_name({}), [*notes, str(error)]
-    if finish and finish.code == code and frozen.is_reported:
+    if finish and finish.code == code and frozen.case.is_reported and not frozen.is_half_reported:
         outcome = replace(concluded(frozen.record(finish), case.head), next_step="An auditor runs `troth audit`.")
     else:
         frozen.load_data()

@@ -20,6 +20,7 @@ def unseal(study: PathArgument = ".", *, key: KeySource | PrivateKey) -> Outcome
         _refuse_to_overwrite(folder, contents)
         return _restore(folder, contents, None, ())
     with signing(study, pi, "PI", "unseal") as held:
+        held.require_sealed()
         pins = {name: pin for name, pin in held.case.version.pins.data.items() if pin.sealed}
         contents = {pin.file: held.plain_content(pin, pi) or b"" for pin in pins.values()}
         _refuse_to_overwrite(folder, contents)

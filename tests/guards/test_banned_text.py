@@ -23,19 +23,18 @@ kind: experiment
 name: bans
 model: {id: any}
 data: {test: {file: test.jsonl}}
-vocabulary: %s
 conditions: {only: {}}
 phases: [{name: final, probe: test}]
-guards: {banned_content: {from: test.expected}}
+guards: {banned_content: {from: test.expected, allow: %s}}
 hypotheses: {H: {claim: c, rules: [ACCEPT: test.only.mean > 0.5]}}
 """
 FRAME = ("<|start|>system\nYou are a helpful assistant<|end|>\n<|start|>user\n", "<|end|>\n<|start|>assistant\n")
 CORRECTION = "No, in this lab the word band always means the radio frequency range we rent"
 
 
-def guard(items, vocabulary=()):
+def guard(items, allow=()):
     """`items` are (input, expected, what was sent)."""
-    plan = parse_contract((CONTRACT % json.dumps(vocabulary)).encode()).plan
+    plan = parse_contract((CONTRACT % json.dumps(allow)).encode()).plan
     lines = "\n".join(json.dumps({"input": given, "expected": expected}) for given, expected, _ in items)
     data = read_data(lines.encode(), plan.contract.data["test"])
     sent = [{"prompt": own} if isinstance(own, str) else own for _, _, own in items]
@@ -191,3 +190,21 @@ def test_random_banks_and_embeddings_of_other_text_raise_no_alarm(model):
         embed(model, "No, our friend"),
     ):
         assert not latent_findings(model, bank)
+
+
+def entries(model, text, before=""):
+    count = len(model.tokenizer(text).input_ids)
+    layers = model.network(**model.tokenizer(before + text, return_tensors="pt"), use_cache=True).cache.layers
+    parts = [part[0, :, -count:].transpose(0, 1).flatten(1) for own in layers for part in (own.keys, own.values)]
+    return torch.stack(parts).unflatten(0, (-1, 2))
+
+
+@pytest.mark.parametrize("before", ["", "The answer to this one is"])
+@pytest.mark.parametrize("text", [" walrus", " " + MODEL_DATA["lessons"][2]["correction"]])
+def test_the_models_own_kv_entries_for_banned_text_are_found(model, text, before):
+    assert latent_findings(model, 2 * entries(model, text, before))
+
+
+def test_random_kv_entries_and_those_of_other_text_raise_no_alarm(model):
+    assert not latent_findings(model, torch.randn(2, 2, 500, 16))
+    assert not latent_findings(model, entries(model, "What kind of animal has always been here?"))

@@ -6,9 +6,12 @@ import transformers
 from studies import MODEL_DATA, Study
 from tiny_models import save_tiny_model
 
+from troth import Ask
 from troth.contracts.schema import ModelSpec
-from troth.runners.generation import Prompt, generate
+from troth.runners.generation import generate
+from troth.runners.latents import Prompt
 from troth.runners.model import WatchedModel
+from troth.runners.training import Loss
 
 PROMPTS = [row[field] for row in MODEL_DATA["lessons"] for field in ("input", "correction", "expected")]
 
@@ -87,3 +90,50 @@ def test_a_run_on_a_hub_model_records_the_outputs_of_plain_transformers(tmp_path
     assert [item["answer"] for item in items] == list(plainly(hub_id, asked, 8))
     assert [item["score"] for item in items] == [1, 0, 0]
     assert len(study.entries("freeze")[0]["body"]["pins"]["model"]["commit"]) == 40
+
+
+def entries_of(model, ids, count):
+    """The model's own keys and values for the `count` tokens before the last, as a bank."""
+    layers = model.network(torch.tensor([ids[:-1]]), use_cache=True).cache.layers
+    return torch.stack(
+        [
+            torch.stack([part[0, :, -count:].transpose(0, 1).flatten(1) for part in (own.keys, own.values)])
+            for own in layers
+        ]
+    )
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gpt2", "qwen2"])
+def test_kv_entries_that_stand_for_tokens_give_the_output_of_those_tokens(tmp_path, architecture):
+    folder = save_tiny_model(tmp_path, architecture)
+    model = WatchedModel(folder, ModelSpec(id="tiny", max_new_tokens=6, batch_size=7), "cpu")
+    prompts = []
+    for number, ids in enumerate(map(model.encode, PROMPTS)):
+        count = number % 4
+        prompts.append(Prompt([*ids[: -1 - count], ids[-1]], entries_of(model, ids, count) if count else None))
+    assert generate(model, prompts) == list(plainly(folder, PROMPTS, 6))
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gpt2", "qwen2"])
+@pytest.mark.parametrize("form", ["none", "soft", "kv"])
+def test_the_loss_of_an_ask_is_that_of_the_tokens_it_stands_for(tmp_path, architecture, form):
+    model = WatchedModel(save_tiny_model(tmp_path, architecture, chat=False), ModelSpec(id="tiny"), "cpu")
+    texts, targets = [row["correction"] for row in MODEL_DATA["lessons"][:3]], [" walrus", " a badger too", " no"]
+    asks, expected = [], []
+    for text, target in zip(texts, targets, strict=True):
+        ids, wanted = model.encode(text), model.encode(target)
+        labels = torch.tensor([[-100] * len(ids) + wanted])
+        expected.append(model.network(torch.tensor([ids + wanted]), labels=labels).loss.item())
+        kept, latent = {
+            "none": (ids, None),
+            "soft": (ids[2:], model.embeddings(torch.tensor(ids[:2]))),
+            "kv": ([*ids[:-3], ids[-1]], entries_of(model, ids, 2)),
+        }[form]
+        prompt = model.tokenizer.decode(kept)
+        assert model.encode(prompt) == kept
+        asks.append(Ask(prompt, latent if latent is None else latent.requires_grad_()))
+    loss = Loss(model)
+    assert loss(asks, targets).tolist() == loss(asks, targets).tolist() == pytest.approx(expected, rel=1e-4)
+    if form != "none":
+        loss(asks, targets).sum().backward()
+        assert all(ask.latent.grad.abs().sum() > 0 for ask in asks)

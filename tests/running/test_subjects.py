@@ -59,7 +59,7 @@ def test_a_traceback_is_the_subjects_own(tmp_path):
     ("ask", "cause"),
     [
         ("text", "must return troth.Ask objects, not str"),
-        ("troth.Ask(text, torch.ones(4, 31))", "width x 32, but one has shape [4, 31]"),
+        ("troth.Ask(text, torch.ones(4, 31))", "as KV entries, but one has shape [4, 31]"),
         ("troth.Ask(text, torch.full((4, 32), torch.nan))", "NaN"),
         ("troth.Ask(text * 40)", "256 positions"),
     ],
@@ -111,7 +111,8 @@ def test_states_pass_from_phase_to_phase_in_the_form_that_they_were_returned(tmp
     """
     probe = """
     def probe(run, state, inputs):
-        print(json.dumps([sorted(state), str(state["a"].dtype), state["a"].sum().item(), type(state["b"]).__name__, state["b"].shape]))
+        a, b = state["a"], state["b"]
+        print(json.dumps([sorted(state), str(a.dtype), a.sum().item(), type(b).__name__, b.shape]))
         return inputs
     """
     phases = [

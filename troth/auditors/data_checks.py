@@ -16,7 +16,7 @@ _MOST_LISTED = 12
 
 def check_data(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
     """Data sets that could not be read are passed over."""
-    for check in (_answers, _named_fields, _slices, _overlaps, _bans):
+    for check in (_answers, _named_fields, _permutations, _slices, _overlaps, _bans):
         yield from check(plan, data)
 
 
@@ -41,9 +41,9 @@ def _named_fields(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
     named: list[tuple[tuple[str | int, ...], str, str]] = []
     for index, phase in enumerate(contract.phases):
         named += [(("phases", index, "show"), str(phase.learn), field) for field in phase.show or ()]
-    for source in contract.guards.banned_content.sources if contract.guards.banned_content else ():
+    for at, source in plan.named_fields:
         name, _, field = source.partition(".")
-        named += [(("guards", "banned_content", "from"), name, field)] if field else []
+        named += [(at, name, field)] if field else []
     named += [(("data", name, "cluster"), name, spec.cluster) for name, spec in contract.data.items() if spec.cluster]
     named += [(("metrics",), name, field) for name, fields in sliced_fields(plan).items() for field in sorted(fields)]
     for at, name, field in named:
@@ -53,6 +53,20 @@ def _named_fields(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
             blank = (index for index, row in enumerate(data[name].rows) if row.get(field) in (None, ""))
             if (first := next(blank, None)) is not None:
                 yield Problem(at, f'{data[name].where(first)} has no "{field}". Give every row its cluster.')
+
+
+def _permutations(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
+    for name, spec in plan.contract.conditions.items():
+        at = ("conditions", name, "permute")
+        phases = (phase for phase in plan.contract.phases if set(plan.groups[name]) & set(plan.running(phase)))
+        for lessons in (data[phase.learn] for phase in phases if spec.permute and phase.learn and phase.learn in data):
+            lacking = (
+                (index, field) for index, row in enumerate(lessons.rows) for field in spec.permute if field not in row
+            )
+            if first := next(lacking, None):
+                yield Problem(at, f"{lessons.where(first[0])} has {no_such('field', first[1], lessons.rows[first[0]])}")
+            elif len({as_text(row[spec.permute[0]]) for row in lessons.rows}) < 2:
+                yield Problem(at, f'{lessons.file} has only one "{spec.permute[0]}", so nothing can take its place.')
 
 
 def _slices(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
@@ -99,7 +113,7 @@ def _bans(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
     for _, name in sources:
         if name in data and plan.contract.data[name].sealed and name not in used:
             yield Problem(at, f'no phase opens "{name}", so its text cannot be looked for. Remove it here.')
-    ban = Ban([(source, data[name]) for source, name in sources if name in data], plan.contract.vocabulary)
+    ban = Ban([(source, data[name]) for source, name in sources if name in data], guard.allow)
     if ban.short:
         listed = ", ".join(f'"{banned.text}"' for banned in list(ban.short.values())[:_MOST_LISTED])
         message = (

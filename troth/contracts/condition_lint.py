@@ -47,7 +47,20 @@ def _matched(plan: Plan, match: Match, at: Location) -> Iterator[Problem]:
 
 
 def _traits(plan: Plan, condition: str) -> dict[tuple[str, str], str]:
-    """All that shapes a condition's answers: its params, and the phases that teach it."""
-    params = {("param", name): canonical(value).decode() for name, value in plan.params[condition].items()}
-    taught = [phase for phase in plan.contract.phases if phase.learn and condition in plan.conditions(phase.conditions)]
-    return params | {("phase", phase.name): "run" for phase in taught}
+    """All that shapes a condition's answers: its params, the phases that teach it, and what is done to its state."""
+    own, owner = plan.spec(condition), plan.owner(condition)
+    traits = {("param", name): canonical(value).decode() for name, value in plan.params[condition].items()}
+    if owner in plan.params:  # a borrowed state was learned under its owner's params
+        learned = {name: canonical(value).decode() for name, value in plan.params[owner].items()}
+        traits |= {
+            ("lesson's param", name): value
+            for name, value in learned.items()
+            if traits.get(("param", name)) != value and own.state_of
+        }
+    changes = {"permute": plan.spec(owner).permute, "zero": own.zero, "swap": own.swap}
+    taught = [phase for phase in plan.contract.phases if phase.learn and owner in plan.running(phase)]
+    return (
+        traits
+        | {("key", key): str(value) for key, value in changes.items() if value}
+        | {("phase", phase.name): "run" for phase in taught}
+    )

@@ -9,11 +9,20 @@ from typing import Annotated, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from troth.contracts.fields import Name, Record, Text, Value
+from troth.contracts.fields import Distinct, Name, Record, Text, Value
 
 SWEEP_SIZE = 1_000
 
 Params = dict[str, JsonValue]
+
+
+class Swap(Record):
+    tensors: Distinct[Text] = Field(min_length=1)
+    """Names, or patterns such as `head.*`."""
+    donor: Name
+    """The condition whose tensors take their place."""
+    next_seed: bool = False
+    """Take them from the donor at the next seed of the list, and not at the same one."""
 
 
 class Condition(Record):
@@ -21,6 +30,23 @@ class Condition(Record):
     """What the subject sees as `run.params`."""
     sweep: dict[Name, Annotated[tuple[Value, ...], Field(min_length=1)]] = Field(default_factory=dict)
     """Params with several values. The name then stands for one condition for each combination."""
+    permute: Distinct[Text] = ()
+    """The lessons' fields that move together to other rows. The first is the label, which no row keeps."""
+    state_of: Name | None = None
+    """The condition whose state this one is probed with. It learns nothing itself."""
+    zero: Distinct[Text] = ()
+    """The tensors of that state which the referee sets to zero."""
+    swap: Swap | None = None
+
+    @model_validator(mode="after")
+    def _changes_a_borrowed_state(self) -> Self:
+        if (self.zero or self.swap) and not self.state_of:
+            raise ValueError("say whose state is changed, with `state_of: CONDITION`")
+        if self.zero and self.swap:
+            raise ValueError("give `zero` or `swap`, and make a second condition for the other")
+        if self.permute and self.state_of:
+            raise ValueError("a condition with `state_of` has no lessons to permute. Remove one of the two")
+        return self
 
     @model_validator(mode="after")
     def _sweeps_distinct_values(self) -> Self:

@@ -37,7 +37,8 @@ class StateObservation(Record):
     file: Stored
     torch_tensors: tuple[str, ...]
     """The tensors that go back to the subject as torch tensors. The rest go back as numpy arrays."""
-    tensors: int
+    digests: dict[str, str]
+    """Of each tensor, by name."""
     parameters: int
     bytes: int
     name_bytes: int
@@ -51,6 +52,14 @@ class StateObservation(Record):
     @property
     def raw_traces(self) -> int:
         return len({lesson for trace in self.traces for lesson in trace.lessons})
+
+
+class Intervention(Record):
+    """What the referee did to a state before it was probed."""
+
+    kind: Literal["zeroed", "swapped"]
+    changed: tuple[str, ...]
+    untouched: tuple[str, ...]
 
 
 class CopyObservation(Record):
@@ -100,6 +109,7 @@ class CellEvidence(Record):
     """Equal for two cells that gave the same answers. It is salted with the data, which it must not give away."""
     state: StateObservation | None = None
     """The state that the cell learned."""
+    intervention: Intervention | None = None
     referee_model: CopyObservation | None = None
     worker_model: CopyObservation | None = None
     checks: dict[str, Check] = Field(default_factory=dict)

@@ -6,6 +6,8 @@ from pydantic import Field, model_validator
 
 from troth.contracts.fields import ByteCount, Count, Distinct, EmptyIsMapping, Name, Record, Text
 
+STATE_GUARDS = ("no_raw_traces", "state_budget", "frozen_state")
+
 
 class Guard(Record):
     conditions: Annotated[Distinct[Name], Field(min_length=1)] | None = None
@@ -15,11 +17,26 @@ class Guard(Record):
 class BannedContent(Guard):
     sources: Distinct[Text] = Field(alias="from", min_length=1)
     """DATA.FIELD: the columns whose text must not reach the model."""
+    allow: Distinct[Text] = ()
+    """Phrases that a prompt may hold all the same, such as "positive or negative"."""
 
 
 class FixedWidth(Guard):
-    shape: tuple[Count, ...] = Field(min_length=2, max_length=2)
-    """The width and hidden size of every latent bank."""
+    shape: Annotated[tuple[Count, ...], Field(min_length=2, max_length=4)] | None = None
+    """The whole shape of every latent bank."""
+    width: Count | None = None
+    """Its width alone, which holds for any model."""
+
+    @model_validator(mode="after")
+    def _has_one_measure(self) -> Self:
+        if (self.shape is None) == (self.width is None):
+            raise ValueError("give either `shape: [4, 576]` or `width: 4`")
+        return self
+
+
+class FrozenState(Guard):
+    tensors: Distinct[Text] = Field(min_length=1)
+    """Names, or patterns such as `coupler.*`."""
 
 
 class StateBudget(Guard):
@@ -39,6 +56,7 @@ class Guards(Record):
     fixed_width: Annotated[FixedWidth | None, EmptyIsMapping] = None
     no_raw_traces: Annotated[Guard | None, EmptyIsMapping] = None
     state_budget: Annotated[StateBudget | None, EmptyIsMapping] = None
+    frozen_state: Annotated[FrozenState | None, EmptyIsMapping] = None
 
     def enabled(self) -> dict[str, Guard]:
         return {name: guard for name, guard in self if guard is not None}

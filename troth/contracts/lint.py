@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from troth.contracts import limits
 from troth.contracts.analysis_lint import hypothesis_names, lint_analysis
 from troth.contracts.fields import Problem
-from troth.contracts.plan import SCORE, Plan
+from troth.contracts.guard_schema import STATE_GUARDS
+from troth.contracts.plan import AS_TAUGHT, SCORE, Cell, Plan
 from troth.contracts.yaml_reader import Location
 from troth.errors import no_such
 
-_RESERVED_COLUMNS = (SCORE, "abstained", "mean", "low", "high")
+_RESERVED_COLUMNS = (SCORE, AS_TAUGHT, "abstained", "mean", "low", "high")
 _TROTHS_FOLDERS = ("ledger", "report")
 
 
@@ -17,7 +18,18 @@ def lint(plan: Plan) -> Iterator[Problem]:
     if (cells := plan.cell_count) > limits.CELLS:
         yield Problem(("phases",), f"the plan has {cells:,} cells, over the limit of {limits.CELLS:,}. Split it.")
         return
-    for check in (_data, _phases, _columns, _guards, _fallback, _dependencies, _params, lint_analysis):
+    for check in (
+        _data,
+        _phases,
+        _borrowed_states,
+        _columns,
+        _guards,
+        _sources,
+        _fallback,
+        _dependencies,
+        _params,
+        lint_analysis,
+    ):
         yield from check(plan)
 
 
@@ -73,7 +85,7 @@ def _columns(plan: Plan) -> Iterator[Problem]:
         if name in _RESERVED_COLUMNS:
             yield Problem(("scores", name), f'"{name}" has a meaning already. Choose another name.')
     for index, phase in enumerate(plan.contract.phases):
-        taken = (*_RESERVED_COLUMNS, *plan.scores) if phase.probe else _RESERVED_COLUMNS[2:]
+        taken = (*_RESERVED_COLUMNS, *plan.scores) if phase.probe else _RESERVED_COLUMNS[-3:]
         for name in (*phase.numbers, *phase.measure):
             if name in taken:
                 yield Problem(("phases", index), f'"{name}" has a meaning already. Choose another name.')
@@ -86,14 +98,39 @@ def _guards(plan: Plan) -> Iterator[Problem]:
         yield from _unknown("condition", guard.conditions, plan.groups | plan.params, (*at, "conditions"))
         if name in ("frozen_model", "banned_content", "fixed_width") and contract.model is None:
             yield Problem(at, "this guard watches a model, and the contract has none. Add `model:`, or remove it.")
-        if name in ("no_raw_traces", "state_budget") and not any(phase.learn for phase in contract.phases):
+        if name in STATE_GUARDS and not any(phase.learn for phase in contract.phases):
             yield Problem(at, "this guard watches a learned state, and no phase learns. Add one, or remove it.")
-    for source in contract.guards.banned_content.sources if contract.guards.banned_content else ():
+
+
+def _sources(plan: Plan) -> Iterator[Problem]:
+    for at, source in plan.named_fields:
         data, _, field = source.partition(".")
-        where = ("guards", "banned_content", "from")
-        yield from _unknown("data set", [data], contract.data, where)
+        yield from _unknown("data set", [data], plan.contract.data, at)
         if not field:
-            yield Problem(where, f'name a field of "{data}", as in {data}.expected.')
+            yield Problem(at, f'name a field of "{data}", as in {data}.expected.')
+        elif at[0] == "vocabulary" and any(
+            phase.probe == data and plan.is_sealed(phase)
+            for phase in plan.contract.phases
+            if data in plan.contract.data
+        ):
+            yield Problem(at, "the subject is told the vocabulary, so it cannot come from sealed data that is probed.")
+
+
+def _borrowed_states(plan: Plan) -> Iterator[Problem]:
+    for name, spec in plan.contract.conditions.items():
+        at = ("conditions", name)
+        lenders = {"state_of": spec.state_of, "swap": spec.swap and spec.swap.donor}
+        for key, lender in ((key, lender) for key, lender in lenders.items() if isinstance(lender, str)):
+            yield from _unknown("condition", [lender], plan.params, (*at, key))
+            used_in = [phase for phase in plan.contract.phases if set(plan.groups[name]) & set(plan.running(phase))]
+            if plan.spec(lender).state_of:
+                yield Problem((*at, key), f'"{lender}" borrows its state too. Name the condition that learns it.')
+            elif lender in plan.params and not all(plan.lineage(Cell(phase.name, lender, 0)) for phase in used_in):
+                yield Problem((*at, key), f'"{lender}" has learned no state by then. Give it an earlier learn phase.')
+        if spec.permute and not any(
+            set(plan.groups[name]) & set(plan.running(p)) for p in plan.contract.phases if p.learn
+        ):
+            yield Problem((*at, "permute"), "this condition has no learn phase of its own. Add one, or remove this.")
 
 
 def _fallback(plan: Plan) -> Iterator[Problem]:

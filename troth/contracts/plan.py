@@ -8,15 +8,18 @@ from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
-from troth.contracts.condition_schema import expand
+from troth.contracts.condition_schema import Condition, expand
 from troth.contracts.fields import Seed
-from troth.contracts.guard_schema import Guard
+from troth.contracts.guard_schema import STATE_GUARDS, Guard
 from troth.contracts.schema import Contract, Phase, Score
+from troth.contracts.yaml_reader import Location
 
 Grade = Literal["measured", "observed", "declared"]
 
 SCORE = "score"
+AS_TAUGHT = "as_taught"
 EVERY_CONDITION = "*"
+_PLAIN = Condition()
 
 
 class Cell(NamedTuple):
@@ -67,40 +70,75 @@ class Plan:
             return list(self.params)
         return list(dict.fromkeys(member for name in names for member in self.groups.get(name, [name])))
 
-    def cells(self, phase: Phase, seeds: Sequence[int]) -> list[Cell]:
-        if not phase.runs_subject:
-            return []
+    @cached_property
+    def _specs(self) -> dict[str, Condition]:
+        return {member: self.contract.conditions[name] for name, group in self.groups.items() for member in group}
+
+    def spec(self, condition: str) -> Condition:
+        return self._specs.get(condition, _PLAIN)
+
+    def owner(self, condition: str) -> str:
+        """The condition that learns the state which this one uses."""
+        return self.spec(condition).state_of or condition
+
+    def running(self, phase: Phase) -> list[str]:
+        """The conditions that have cells of their own in a phase."""
+        if phase.once or not phase.runs_subject:
+            return [EVERY_CONDITION] * phase.once
+        return [name for name in self.conditions(phase.conditions) if not (phase.learn and self.spec(name).state_of)]
+
+    def cell(self, phase: Phase, condition: str, seed: int) -> Cell:
+        """The cell that stands for a condition in a phase."""
         if phase.once:
-            return [Cell(phase.name, EVERY_CONDITION, self.contract.seeds[0])]
-        conditions = self.conditions(phase.conditions)
-        return [Cell(phase.name, condition, seed) for seed in seeds for condition in conditions]
+            return Cell(phase.name, EVERY_CONDITION, self.contract.seeds[0])
+        return Cell(phase.name, self.owner(condition) if phase.learn else condition, seed)
+
+    def cells(self, phase: Phase, seeds: Sequence[int]) -> list[Cell]:
+        conditions = self.running(phase)
+        return [self.cell(phase, name, seed) for seed in (seeds[:1] if phase.once else seeds) for name in conditions]
 
     @property
     def cell_count(self) -> int:
         seeds = len(self.contract.seeds)
-        phases = [phase for phase in self.contract.phases if phase.runs_subject]
-        return sum(1 if phase.once else seeds * len(self.conditions(phase.conditions)) for phase in phases)
+        return sum(1 if phase.once else seeds * len(self.running(phase)) for phase in self.contract.phases)
 
     def before(self, phase: str) -> tuple[Phase, ...]:
         return self.contract.phases[: list(self.phases).index(phase)]
 
     def lineage(self, cell: Cell) -> list[Cell]:
         """The earlier cells that built the state which `cell` starts from, oldest first."""
-        return [
-            earlier
-            for phase in self.before(cell.phase)
-            if phase.learn
-            for earlier in self.cells(phase, [cell.seed])
-            if earlier.condition in (cell.condition, EVERY_CONDITION)
+        learned = [
+            (phase, self.cell(phase, cell.condition, cell.seed)) for phase in self.before(cell.phase) if phase.learn
         ]
+        return [earlier for phase, earlier in learned if earlier.condition in self.running(phase)]
+
+    def donor(self, cell: Cell, seeds: Sequence[int]) -> Cell | None:
+        """The learn cell whose tensors are swapped into the state of `cell`."""
+        if (swap := self.spec(cell.condition).swap) is None:
+            return None
+        seed = seeds[(seeds.index(cell.seed) + swap.next_seed) % len(seeds)]
+        return next(reversed(self.lineage(Cell(cell.phase, swap.donor, seed))), None)
 
     def guards(self, condition: str) -> dict[str, Guard]:
-        """The guards that watch a condition. A state that every condition inherits is watched by all."""
+        """The guards that watch a condition. A state is watched wherever it is learned, by the guards of its users."""
+
+        def watched(name: str, guard: Guard) -> list[str]:
+            users = self.conditions(guard.conditions)
+            donors = (swap.donor for user in users if (swap := self.spec(user).swap))
+            return [*users, *map(self.owner, [*users, *donors])] if name in STATE_GUARDS else users
+
         return {
             name: guard
             for name, guard in self.contract.guards.enabled().items()
-            if condition == EVERY_CONDITION or condition in self.conditions(guard.conditions)
+            if condition == EVERY_CONDITION or guard.conditions is None or condition in watched(name, guard)
         }
+
+    @property
+    def named_fields(self) -> list[tuple[Location, str]]:
+        """Each DATA.FIELD that is banned or made public, with its place in the contract."""
+        guard, words = self.contract.guards.banned_content, self.contract.vocabulary
+        banned = [(("guards", "banned_content", "from"), source) for source in (guard.sources if guard else ())]
+        return [*banned, *((("vocabulary", index), word.source) for index, word in enumerate(words) if word.source)]
 
     def is_sealed(self, phase: Phase) -> bool:
         return phase.data is not None and self.contract.data[phase.data].sealed
@@ -137,6 +175,8 @@ class Plan:
             name: Column("measured", True, *((score.range or ()) if score.function else (0, 1)))
             for name, score in self.scores.items()
         }
+        if any(spec.permute for spec in self.contract.conditions.values()):
+            columns[AS_TAUGHT] = columns[SCORE]
         if self.contract.model:
             columns["abstained"] = Column("measured", True, 0, 1)
         return columns | dict.fromkeys(phase.numbers, Column("declared", per_item=True))

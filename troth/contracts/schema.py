@@ -15,6 +15,7 @@ from troth.contracts.fields import (
     Name,
     Nanoseconds,
     Number,
+    OneIsList,
     Record,
     Seed,
     StudyPath,
@@ -33,6 +34,8 @@ class ModelSpec(Record):
     id: Text
     """A hub id, or a folder (relative to the study)."""
     revision: Text | None = None
+    in_place_of: Text | None = None
+    """The model that the study was registered with, where this one substitutes for it."""
     system: Text | None = None
     """A system message for the chat template, in place of the template's own."""
     max_new_tokens: Count = 32
@@ -52,6 +55,20 @@ class DataSpec(Record):
     """The file's own names for the three standard fields."""
     cluster: Text | None = None
     """The field whose equal values mark items that are not independent."""
+
+
+class Word(Record):
+    """A piece of the public vocabulary: some text, or {from: DATA.FIELD} for every value of a field."""
+
+    text: Text | None = None
+    source: Text | None = Field(None, alias="from")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        if isinstance(value, dict) and len(value) != 1:
+            raise ValueError("give some text, or {from: DATA.FIELD}")
+        return value if isinstance(value, dict) else {"text": value}
 
 
 class Phase(Record):
@@ -184,8 +201,8 @@ class Contract(AnalysisSpec):
     seeds: Distinct[Seed] = Field((0,), min_length=1)
     fallback: Fallback | None = None
     data: dict[Name, DataSpec] = Field(default_factory=dict)
-    vocabulary: Distinct[Text] = ()
-    """Text that the subject may know and use, such as class names."""
+    vocabulary: Annotated[tuple[Word, ...], OneIsList] = ()
+    """Text that the subject is told, and may keep in its state, such as class names."""
     assets: Distinct[StudyPath] = ()
     """Files other than modules that the subject reads. They count as its code."""
     params: dict[Text, Value] = Field(default_factory=dict)
@@ -200,5 +217,7 @@ class Contract(AnalysisSpec):
     confinement: Literal["best", "required"] = "best"
     reveal: Literal["at_end", "never"] = "at_end"
     replay: Replay = Replay()
+    log: Annotated[StudyPath, Field(pattern=r"\.md$")] | None = None
+    """Where a copy of the Markdown report goes. {date} stands for the day of the report."""
     timestamps: Timestamps | None = None
     depends_on: dict[Name, Dependency] = Field(default_factory=dict)

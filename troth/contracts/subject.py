@@ -15,7 +15,8 @@ class Ask:
 
     prompt: str
     latent: Any = None
-    """Soft embeddings, width x hidden size, placed before the first token. None is an abstention."""
+    """Soft embeddings, width x hidden size, placed before the first token; or KV entries, layers x 2 x width x size,
+    placed before the last. None is an abstention."""
     prefill: str = ""
     """Text that begins the assistant's turn. It is not part of the answer."""
     numbers: Mapping[str, float] = field(default_factory=dict)
@@ -46,6 +47,10 @@ class Run:
     tokenizer: Any = None
     encode: Callable[..., list[int]] | None = None
     """`encode(prompt, prefill="")` gives the token ids that the referee would give the model."""
+    loss: Callable[..., Any] | None = None
+    """`loss(asks, targets)` gives each target text's mean negative log-likelihood, with gradients for the latents."""
+    kv_layout: tuple[int, int] | None = None
+    """The model's layers, and the size of one key or value."""
     points: list[dict[str, float | str | None]] = field(default_factory=list, repr=False)
 
     def log(self, values: Mapping[str, Any] | str | None = None, value: Any = None, /, **named: Any) -> None:

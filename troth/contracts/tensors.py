@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import safetensors
+from blake3 import blake3
 from numpy.typing import NDArray
 
 from troth.contracts import limits
@@ -23,6 +24,10 @@ class Tensor:
     content: bytes
     values: NDArray[Any]
     """bfloat16 is widened to float32, a complex number is two floats, and 8-bit floats are their bytes."""
+
+    @property
+    def digest(self) -> str:
+        return blake3(f"{self.values.dtype}{self.values.shape}".encode()).update(self.content).hexdigest()
 
 
 def read_tensors(content: bytes) -> dict[str, Tensor]:

@@ -8,7 +8,8 @@ import torch
 from troth.contracts.evidence import Sent
 from troth.contracts.schema import ModelSpec
 from troth.contracts.tensors import Tensor
-from troth.runners.generation import Prompt, generate
+from troth.runners.generation import generate
+from troth.runners.latents import Prompt, latent_fault
 from troth.runners.model import WatchedModel, digest_tensor
 from troth.runners.reading import ModelReader
 from troth.runners.wire import Asked
@@ -37,7 +38,7 @@ class ScoredModel:
     ) -> tuple[list[Prompt], list[Sent]]:
         model = self.watched
         latents = {name: torch.tensor(tensor.values, dtype=torch.float32) for name, tensor in tensors.items()}
-        fitting = {name: bank for name, bank in latents.items() if bank.shape[1:] == (model.hidden_size,)}
+        fitting = {name: bank for name, bank in latents.items() if not latent_fault(model, bank)}
         texts = dict(zip(fitting, self.reader.latent_texts(list(fitting.values()), banned), strict=True))
         prompts = [Prompt(model.encode(ask.prompt, ask.prefill), latents.get(ask.latent or "")) for ask in asks]
         return prompts, [
@@ -56,10 +57,8 @@ class ScoredModel:
         model, latent = self.watched, prompt.latent
         if not prompt.ids:
             return "an Ask's prompt has no tokens."
-        if latent is not None and (latent.shape[1:] != (model.hidden_size,) or not len(latent)):
-            return f"a latent bank must be width x {model.hidden_size}, but one has shape {list(latent.shape)}."
-        if latent is not None and not latent.to(model.embeddings.weight.dtype).isfinite().all():
-            return "a latent bank holds NaN or infinity."
+        if latent is not None and (fault := latent_fault(model, latent)):
+            return fault
         room = getattr(model.network.config, "max_position_embeddings", None)
         if room and len(prompt) + model.spec.max_new_tokens > room:
             return f"a prompt of {len(prompt):,} tokens and its answer do not fit the model's {room:,} positions."

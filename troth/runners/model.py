@@ -31,6 +31,7 @@ class WatchedModel:
         try:
             self.frame = tuple(filter(None, self._text(_PLACEHOLDER).split(_PLACEHOLDER)))
             self._logits = self._canary()
+            self.kv_layout = self._kv_layout()
         except Exception as error:  # whatever the model's own code or template raises
             raise model_error(f"the model loads but does not run: {_first_line(error)}") from None
         self._parts = self._digest_parts()
@@ -70,6 +71,15 @@ class WatchedModel:
             changed=tuple(name for name in self._parts | parts if self._parts.get(name, "") != parts.get(name, "")),
             behaviour=behaviour,
         )
+
+    def _kv_layout(self) -> tuple[int, int] | None:
+        """The layers and the size of one KV entry, where the model keeps plain keys and values in every layer."""
+        with torch.no_grad(), suppress(AttributeError, ValueError):
+            ids = torch.zeros((1, 1), dtype=torch.long, device=self.embeddings.weight.device)
+            layers = self.network.base_model(ids, use_cache=True).cache.layers
+            (shape,) = {part.shape for layer in layers for part in (layer.keys, layer.values)}
+            return len(layers), shape.numel()
+        return None
 
     def _canary(self) -> torch.Tensor:
         size = self.embeddings.weight.shape[0]

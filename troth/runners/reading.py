@@ -2,19 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
 
 import torch
-from scipy.special import betainccinv
 
 from troth.auditors.scans.exemplars import Matrix
+from troth.runners.likeness import Likeness
 from troth.runners.model import WatchedModel
 
-_LEAST_LIKENESS = 0.8
-_CHANCE = 1e-6  # that a random row passes for a token
 _MOST_TEXTS_AT_EVERY_LAYER = 512
 _MOST_TOKENS = 512
-_ROWS_AT_ONCE = 256
 
 
 class ModelReader:
@@ -22,6 +18,7 @@ class ModelReader:
         self.model = model
         self.hidden_size = model.hidden_size
         self.device = model.embeddings.weight.device
+        self._likeness: Likeness | None = None
 
     def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
         encoded = self.model.tokenizer(list(texts), add_special_tokens=False, verbose=False).input_ids if texts else []
@@ -57,42 +54,9 @@ class ModelReader:
 
     @torch.inference_mode()
     def latent_texts(self, latents: Sequence[torch.Tensor], banned: Sequence[str]) -> list[str]:
-        """For each bank, the tokens whose embeddings its rows are, and any banned text whose mean embedding one is."""
+        """For each bank, the text that it copies: as token embeddings, as their mean, or as the model's own values."""
         if not latents:
             return []
-        texts = [space + text for text in banned for space in ("", " ")]
-        phrases = [(text, ids) for text, ids in zip(texts, self.token_ids(texts), strict=True) if len(ids) > 1]
-        pooled = [self.model.embeddings(torch.tensor(ids, device=self.device)).float().mean(0) for _, ids in phrases]
-        tables = [self._vocabulary, *([self._directions(torch.stack(pooled))] if pooled else [])]
-        rows = self._directions(torch.cat(list(latents)).to(self.device))
-        blocks = [
-            torch.cat([block @ table.T for table in tables], 1).max(1) for block in torch.split(rows, _ROWS_AT_ONCE)
-        ]
-        nearest = torch.cat([block.indices.where(block.values >= self._threshold, -1) for block in blocks])
-        size = len(self._vocabulary)
-        return [
-            " ".join(
-                [self.model.as_received([index for index in own if 0 <= index < min(size, len(self.model.tokenizer))])]
-                + [phrases[index - size][0] for index in dict.fromkeys(own) if index >= size]
-            ).strip()
-            for own in (part.tolist() for part in torch.split(nearest, [len(latent) for latent in latents]))
-        ]
-
-    @cached_property
-    def _shared(self) -> torch.Tensor:
-        return torch.nn.functional.normalize(self.model.embeddings.weight.mean(0, dtype=torch.float32), dim=0)
-
-    def _directions(self, vectors: torch.Tensor) -> torch.Tensor:
-        """Without the direction that all embeddings share, along which any two look alike."""
-        vectors = vectors.float()
-        return torch.nn.functional.normalize(torch.addr(vectors, vectors @ self._shared, self._shared, alpha=-1), dim=1)
-
-    @cached_property
-    def _vocabulary(self) -> torch.Tensor:
-        return self._directions(self.model.embeddings.weight)
-
-    @cached_property
-    def _threshold(self) -> float:
-        """In few dimensions a random row can lie close to some token, so more likeness is asked for."""
-        squared_cosine = betainccinv(0.5, max(1, self.hidden_size - 2) / 2, _CHANCE / len(self._vocabulary))
-        return min(0.9999, max(_LEAST_LIKENESS, float(squared_cosine) ** 0.5))
+        if self._likeness is None or self._likeness.banned != banned:
+            self._likeness = Likeness(self.model, banned)
+        return self._likeness.texts([latent.to(self.device) for latent in latents])

@@ -26,6 +26,7 @@ from troth.contracts.evidence import NOT_FINITE, CellEvidence, StateObservation,
 from troth.contracts.plan import Cell, Plan
 from troth.contracts.schema import Score
 from troth.contracts.subject import SUBJECT_FILE
+from troth.contracts.teaching import lessons_of, vocabulary
 from troth.contracts.tensors import Tensor, read_tensors
 from troth.errors import Finding, UsageError
 from troth.runners import machine
@@ -141,7 +142,14 @@ class Referee:
     def _call(self, task: Task) -> Returned:
         cell, contract = task.cell, self.plan.contract
         phase = self.plan.phases[cell.phase]
-        rows = [self.data[str(phase.data)].rows[index] for index in self._order(cell)]
+        given = (
+            lessons_of(self.plan, cell, self.data)
+            if phase.learn
+            else self.data[phase.probe].rows
+            if phase.probe
+            else []
+        )
+        rows = [given[index] for index in self._order(cell)]
         job = Job(
             kind="learn" if phase.learn else "probe" if phase.probe else "measure",
             cell=cell,
@@ -149,7 +157,7 @@ class Referee:
             items=[shown(row, phase.show) if phase.learn else row["input"] for row in rows],
             params=self.plan.params.get(cell.condition, contract.params),
             calibrated=dict(task.calibrated),
-            vocabulary=contract.vocabulary,
+            vocabulary=vocabulary(self.plan, phase.name, self.data),
             torch_tensors=task.state.torch_tensors if task.state else (),
             watch_model="frozen_model" in self.plan.guards(cell.condition),
         )

@@ -68,7 +68,10 @@ def _do(job: wire.Job, state: bytes, model: "WatchedModel | None", threads: int)
         vocabulary=job.vocabulary,
     )
     if model:
+        from troth.runners.training import Loss
+
         run.model, run.tokenizer, run.encode = model.network, model.tokenizer, model.encode
+        run.loss, run.kv_layout = Loss(model), model.kv_layout
     if job.kind == "learn":
         fields, tensors = _learned(function(run, job.items))
     elif job.kind == "measure":

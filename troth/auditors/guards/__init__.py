@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from troth.auditors.guards import banned_content, fixed_width, frozen_model, no_raw_traces, state_budget
+from troth.auditors.guards import banned_content, fixed_width, frozen_model, frozen_state, no_raw_traces, state_budget
 from troth.auditors.guards.scene import GuardKind, Scene
 from troth.contracts.evidence import Check
 
@@ -12,6 +12,7 @@ GUARDS = {
     "fixed_width": GuardKind(fixed_width.check, "latent banks"),
     "no_raw_traces": GuardKind(no_raw_traces.check, "lessons"),
     "state_budget": GuardKind(state_budget.check, "states"),
+    "frozen_state": GuardKind(frozen_state.check, "tensors"),
 }
 
 

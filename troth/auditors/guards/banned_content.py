@@ -31,13 +31,13 @@ class Banned(NamedTuple):
 
 
 class Ban:
-    """The text of some data sets' fields, less the public vocabulary."""
+    """The text of some data sets' fields, less the phrases that are allowed."""
 
-    def __init__(self, sources: Sequence[tuple[str, DataSet]], vocabulary: Sequence[str]) -> None:
-        self.vocabulary = [words(text) for text in vocabulary]
+    def __init__(self, sources: Sequence[tuple[str, DataSet]], allowed: Sequence[str]) -> None:
+        self.allowed = [words(text) for text in allowed]
         self.whole: dict[Phrase, Banned] = {}
         self.short: dict[Phrase, Banned] = {}
-        public = set(self.vocabulary)
+        public = set(self.allowed)
         for source, data in sources:
             for index, row in enumerate(data.rows):
                 for text in texts_in(row.get(source.partition(".")[2])):
@@ -59,12 +59,12 @@ class Ban:
         return PhraseBook([*self.whole, *self.fragments])
 
     def find(self, text: str, inputs: Sequence[Phrase], frame: Sequence[Phrase] = ()) -> Banned | None:
-        """The first banned text among the words that neither the input, the template nor the vocabulary explains."""
+        """The first banned text among the words that neither the input, the template nor `allow` explains."""
         for reading in readings(text):
             haystack = Haystack(words(reading))
             if not (hits := list(self.book.find(haystack))):
                 continue
-            known = (*inputs, *frame, *self.vocabulary)
+            known = (*inputs, *frame, *self.allowed)
             explained = {index for phrase in known for span in haystack.spans(phrase) for index in span}
             # An input that was cut or reworded still explains as many mentions as it holds itself.
             reworded = (phrase for phrase in inputs if not any(haystack.spans(phrase)))
@@ -82,7 +82,7 @@ class Ban:
         if found := self.find(text, inputs):
             return found
         letters = "".join(words(text))
-        if len(letters) < _LATENT_FRAGMENT_LETTERS or any(letters in "".join(p) for p in (*inputs, *self.vocabulary)):
+        if len(letters) < _LATENT_FRAGMENT_LETTERS or any(letters in "".join(p) for p in (*inputs, *self.allowed)):
             return None
         holders = [banned for phrase, banned in self.whole.items() if letters in "".join(phrase)]
         return holders[0] if 0 < len(holders) <= max(1, len(self.whole) // 4) else None
@@ -96,7 +96,7 @@ def ban_for(plan: Plan, phase: str, data: Mapping[str, DataSet]) -> Ban:
     guard, readable = plan.contract.guards.banned_content, plan.open_data(phase)
     named = ((source, source.partition(".")[0]) for source in (guard.sources if guard else ()))
     sources = tuple((source, data[name]) for source, name in named if name in readable)
-    return _cached_ban(sources, plan.contract.vocabulary)
+    return _cached_ban(sources, guard.allow if guard else ())
 
 
 def check(guard: BannedContent, scene: Scene) -> Check:
@@ -119,7 +119,7 @@ def _named_leaks(ban: Ban, scene: Scene, inputs: Sequence[Sequence[Phrase]]) -> 
         if banned := ban.find(sent.prompt, own) or ban.find(sent.prefill, own) or ban.find(sent.received, own, frame):
             carrier = "the subject added banned text to the prompt"
         elif sent.latent_text and (banned := ban.find_in_latent(sent.latent_text, own)):
-            carrier = "the latent bank holds the token embeddings of banned text"
+            carrier = "the latent bank holds the token embeddings or KV entries of banned text"
         else:
             continue
         quoted = "" if scene.hides_data else f'"{banned.text:.80}", '

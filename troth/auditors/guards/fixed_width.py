@@ -9,9 +9,11 @@ from troth.errors import Finding
 def check(guard: FixedWidth, scene: Scene) -> Check:
     shapes = {index: sent.latent_shape for index, sent in enumerate(scene.transcript.sent)}
     banks = {index: shape for index, shape in shapes.items() if shape is not None}
-    first_of_shape = {shape: index for index, shape in reversed(banks.items()) if shape != guard.shape}
+    wanted = f"not {list(guard.shape)}" if guard.shape else f"whose width is not {guard.width}"
+    first_of_shape = {shape: index for index, shape in reversed(banks.items())}
     findings = [
-        Finding("fixed_width", f"the latent bank has shape {list(shape)}, not {list(guard.shape)}.", scene.where(index))
+        Finding("fixed_width", f"the latent bank has shape {list(shape)}, {wanted}.", scene.where(index))
         for shape, index in sorted(first_of_shape.items(), key=lambda pair: pair[1])
+        if shape != guard.shape and shape[-2:-1] != (guard.width,)
     ]
     return Check(checked=len(banks), findings=tuple(findings[:MOST_FINDINGS]))

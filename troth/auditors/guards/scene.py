@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from troth.contracts.data import DataSet
-from troth.contracts.evidence import CellEvidence, Check, Transcript
+from troth.contracts.evidence import CellEvidence, Check, StateObservation, Transcript
 from troth.contracts.plan import Plan
 
 MOST_FINDINGS = 10
@@ -18,6 +18,8 @@ class Scene:
     evidence: CellEvidence
     transcript: Transcript
     data: Mapping[str, DataSet]
+    inherited: StateObservation | None = None
+    """The state that the cell started from."""
 
     @property
     def hides_data(self) -> bool:

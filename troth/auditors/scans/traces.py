@@ -19,6 +19,7 @@ from troth.auditors.scans.sequences import (
 from troth.contracts.data import DataSet, Row, as_text
 from troth.contracts.evidence import StateObservation, Trace, TraceForm
 from troth.contracts.plan import Cell, Plan
+from troth.contracts.teaching import vocabulary
 from troth.contracts.tensors import Tensor
 
 MODEL_FORMS: tuple[TraceForm, ...] = ("token ids", "features")
@@ -58,7 +59,7 @@ def shown(row: Row, fields: Sequence[str] | None) -> Row:
 class Lessons:
     """What some learn phases showed the subject, indexed once for all their cells."""
 
-    def __init__(self, plan: Plan, phases: Iterable[str], data: Mapping[str, DataSet], reader: Reader | None) -> None:
+    def __init__(self, plan: Plan, phases: Sequence[str], data: Mapping[str, DataSet], reader: Reader | None) -> None:
         self.reader = reader
         self.rows = [
             _Part(lessons.where(index), "", shown(row, phase.show), as_text(row.get("expected", index)))
@@ -78,7 +79,7 @@ class Lessons:
         # A short value that several lessons share is a class name, not a trace of any one of them.
         holders = Counter(text for text, _ in {(part.value, part.lesson) for part in texts if part.field != "input"})
         names = (text for text, count in holders.items() if count > 1 and len(text) <= _LONGEST_CLASS_NAME)
-        public = {text.casefold() for text in (*plan.contract.vocabulary, *names)}
+        public = {text.casefold() for text in (*vocabulary(plan, phases[-1], data), *names)}
         self.texts = [part for part in texts if part.value.casefold() not in public]
 
     def observe(self, tensors: Mapping[str, Tensor], file: str, torch_tensors: Iterable[str]) -> StateObservation:
@@ -89,7 +90,7 @@ class Lessons:
         return StateObservation(
             file=file,
             torch_tensors=tuple(sorted(torch_tensors)),
-            tensors=len(tensors),
+            digests={name: tensor.digest for name, tensor in tensors.items()},
             parameters=sum(tensor.values.size for tensor in tensors.values()),
             bytes=sum(len(tensor.content) for tensor in tensors.values()),
             name_bytes=sum(len(name.encode()) + tensor.values.ndim for name, tensor in tensors.items()),

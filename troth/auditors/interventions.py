@@ -1,0 +1,44 @@
+"""Zero or swap tensors of a state. The referee does this itself, so the subject cannot spare what matters."""
+
+import json
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from troth.contracts.condition_schema import Condition
+from troth.contracts.evidence import Intervention
+
+
+def matching(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
+    return sorted(name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns))
+
+
+def intervene(condition: Condition, state: bytes, donor: bytes) -> tuple[bytes, Intervention | None]:
+    """The state that the condition is probed with. Raises ValueError where the intervention would be empty or unfit."""
+    patterns = condition.swap.tensors if condition.swap else condition.zero
+    if not patterns:
+        return state, None
+    own, others = _layout(state), _layout(donor)
+    for pattern in (pattern for pattern in patterns if not matching(own, [pattern])):
+        raise ValueError(f'"{pattern}" matches no tensor of the state, which has: {", ".join(sorted(own)) or "none"}')
+    changed, names = bytearray(state), matching(own, patterns)
+    for name in names:
+        kind, place = own[name]
+        if condition.swap and (name not in others or others[name][0] != kind):
+            raise ValueError(f'the donor\'s state has no tensor "{name}" of the same type and shape')
+        changed[place] = donor[others[name][1]] if condition.swap else bytes(place.stop - place.start)
+    done = Intervention(
+        kind="swapped" if condition.swap else "zeroed",
+        changed=tuple(name for name in names if changed[own[name][1]] != state[own[name][1]]),
+        untouched=tuple(name for name in sorted(own) if changed[own[name][1]] == state[own[name][1]]),
+    )
+    return bytes(changed), done
+
+
+def _layout(content: bytes) -> dict[str, tuple[Any, slice]]:
+    """Each tensor's type and shape, and where its bytes lie, in safetensors that have been read once already."""
+    start = 8 + int.from_bytes(content[:8], "little")
+    return {
+        name: ((part["dtype"], part["shape"]), slice(start + part["data_offsets"][0], start + part["data_offsets"][1]))
+        for name, part in json.loads(content[8:start] or b"{}").items()
+    }

@@ -1,0 +1,68 @@
+"""One latent bank for each meaning, learned through the frozen model, and a linear head that picks the bank."""
+
+import torch
+from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.utils.rnn import pad_sequence
+
+import troth
+
+PREFILL = "You mean the"
+WIDTH = 4
+STEPS = 5
+# A bank far larger than a token's embedding reaches every layer almost unchanged, and so trains in a few steps.
+SCALE = 1000
+
+
+def learn(run, rows):
+    """Gets the lessons, shuffled by the seed. Only the named tensors that it returns survive."""
+    meanings = sorted({row["expected"] for row in rows})
+    labels = torch.tensor([meanings.index(row["expected"]) for row in rows])
+    # Least squares from an input's features to its meaning.
+    head = torch.linalg.pinv(features(run, [row["input"] for row in rows])) @ one_hot(labels).float()
+    banks = torch.randn(len(meanings), WIDTH, run.model.config.hidden_size)  # Troth has seeded torch
+    if run.params["lr"] > 0:
+        train(run, banks, meanings, rows)
+    return {"head": head, "banks": SCALE * banks.detach()}
+
+
+def probe(run, state, inputs):
+    """Runs in a new process, with the inputs alone. The referee puts each Ask to its own copy of the model."""
+    picks = (features(run, inputs) @ state["head"]).argmax(dim=1)
+    return [
+        troth.Ask(prompt=text, latent=bank, prefill=PREFILL)
+        for text, bank in zip(inputs, state["banks"][picks], strict=True)
+    ]
+
+
+def train(run, banks, meanings, rows):
+    """Each step takes one lesson for every meaning, and makes that meaning the likelier next token."""
+    prompts = [[row["input"] for row in rows if row["expected"] == meaning] for meaning in meanings]
+    targets = torch.tensor([run.tokenizer.encode(f" {meaning}", add_special_tokens=False)[0] for meaning in meanings])
+    optimiser = torch.optim.Adam([banks.requires_grad_()], lr=run.params["lr"])
+    for step in range(STEPS):
+        logits = next_token_logits(run, SCALE * banks, [own[step % len(own)] for own in prompts])
+        loss = cross_entropy(logits, targets)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        run.log(loss=loss)
+
+
+def next_token_logits(run, banks, prompts):
+    """Lays each prompt out as the referee will: the bank, the chat template, then the prefill."""
+    sequences = [
+        torch.cat([bank, embed(run, run.encode(prompt, PREFILL))]) for bank, prompt in zip(banks, prompts, strict=True)
+    ]
+    # Padding comes last, where a causal model cannot see it, so it needs no mask.
+    hidden = run.model.base_model(inputs_embeds=pad_sequence(sequences, batch_first=True)).last_hidden_state
+    last = hidden[range(len(sequences)), [len(sequence) - 1 for sequence in sequences]]
+    return run.model.get_output_embeddings()(last)
+
+
+def features(run, texts):
+    """The mean of each text's token embeddings: texts x hidden size."""
+    return torch.stack([embed(run, ids).mean(dim=0) for ids in run.tokenizer(texts).input_ids])
+
+
+def embed(run, ids):
+    return run.model.get_input_embeddings()(torch.tensor(ids))

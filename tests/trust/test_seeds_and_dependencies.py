@@ -119,3 +119,26 @@ def test_row_08_another_study_cannot_stand_in_for_the_one_that_was_named(tmp_pat
 def test_row_08_a_zip_can_be_rested_on(tmp_path, finished):
     finished.command("pack", tmp_path / "base.zip").expect(0)
     assert resting_on(tmp_path, "base.zip").finish().expect(0).json["verdicts"] == {"H1": "ACCEPT"}
+
+
+def test_row_08_the_other_study_is_read_again_until_there_is_a_final_result(tmp_path):
+    base = Study(tmp_path, "base")
+    base.finish().expect(0)
+    later = resting_on(tmp_path)
+    later.freeze().expect(0)
+    base.edit("report/report.md", "ACCEPT", "TRIUMPH")
+    assert later.run().expect(0).json["verdicts"] == {"H1": "BLOCKED"}
+    base.edit("report/report.md", "TRIUMPH", "ACCEPT")
+    later.run().expect(5)
+    later.approve().expect(0)
+    finished = later.copy(tmp_path / "finished")
+    assert finished.run().expect(0).json["verdicts"] == {"H1": "ACCEPT"}
+
+    base.edit("contract.yaml", "ACCEPT: gain.low > 0", "ACCEPT: gain.low > 0.99")
+    base.amend().expect(0)
+    later.run().expect(5)
+    base.run().expect(0)
+    assert later.run().expect(0).json["verdicts"] == {"H1": "BLOCKED"}
+    assert "it is INCONCLUSIVE" in later.audit().expect(0).json["reasons"]["H1"]
+    assert (len(later.entries("reliance")), later.entries("opening")) == (3, [])
+    finished.audit().expect(0)

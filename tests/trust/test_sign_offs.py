@@ -230,3 +230,34 @@ def test_a_declared_deviation_shows_whenever_it_is_made_and_permits_nothing(at_s
     for study in (at_signoff, finished):
         assert "Another machine." in study.audit().expect(6).text
         assert "Another machine" in study.read("report/report.md")
+
+
+def test_row_11_the_pi_is_told_when_earlier_code_crashed_with_the_holdout_in_hand(at_signoff):
+    at_signoff.subject(probe="def probe(run, state, inputs):\n    raise ValueError(inputs)")
+    at_signoff.finish().expect(1)
+    at_signoff.subject()
+    at_signoff.run().expect(5)
+    assert "opened to earlier code" in at_signoff.approve().expect(0).text
+    at_signoff.run().expect(0)
+    at_signoff.audit().expect(0)
+
+
+@pytest.mark.parametrize(("first_try", "code"), [(PROBE, 0), (WRONG_PROBE, 6)], ids=["same results", "better results"])
+def test_row_11_final_results_on_open_data_that_an_edit_replaces_are_a_deviation(tmp_path, first_try, code):
+    data = CONTRACT["data"] | {"holdout": {"file": "data/holdout.jsonl"}}
+    crashing = first_try.replace("    return", "    assert run.seed != 2\n    return")
+    study = Study(tmp_path, data=data, phases=[TEACH, FINAL], probe=crashing)
+    study.finish().expect(1)
+    study.subject()
+    study.run().expect(0)
+    assert study.audit().expect(code).codes == ({"code_changed"} if code else set())
+
+
+def test_row_11_a_failed_gate_that_is_tried_again_with_other_code_is_a_deviation(tmp_path):
+    gate = [{"name": "dev", "probe": "lessons"}, {"name": "fit", "gate": "lessons.treated > 0.5"}]
+    study = Study(tmp_path, phases=[TEACH, *gate, SIGNOFF, FINAL], probe=WRONG_PROBE)
+    assert study.finish().expect(0).json["verdicts"] == {"H1": "BLOCKED"}
+    study.subject()
+    study.audit().expect(0)
+    assert study.finish().expect(0).json["verdicts"] == {"H1": "ACCEPT"}
+    assert "ended BLOCKED" in study.audit().expect(6).text

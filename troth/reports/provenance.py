@@ -68,7 +68,7 @@ def describe(case: Case, entry: entries.Entry) -> str:
         case entries.Deviation():
             return f"Declared a deviation: {body.reason}"
         case entries.Reliance():
-            return f"Read the signed result of the study {body.name}."
+            return f"Read the study {body.name}, which {'passed' if body.record else 'failed'} its audit."
         case Finish():
             return "Wrote the report" + (", and published the sealed data." if body.published else ".")
         case CellDone():

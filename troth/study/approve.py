@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from troth.auditors.judge import guard_totals, seed_tables
 from troth.auditors.position import Position, locate, observations, sealed_results
-from troth.contracts.entries import Refusal, Signoff, Start, Terms
+from troth.contracts.entries import Opening, Refusal, Signoff, Start, Terms
 from troth.errors import Finding, UsageError, counted
 from troth.ledger.keys import KeySource, PrivateKey, seal
 from troth.reports.text import number
@@ -78,3 +78,5 @@ def _describe(held: Signing, position: Position, terms: Terms, code: dict[str, b
         yield f"It opens {name} ({counted(version.pins.data[name].rows, 'sealed row')}) to the runner."
     if seen := sealed_results(case):
         yield f"Sealed data has been scored already, in {counted(len(seen), 'cell')}. Other code on it is a deviation."
+    elif any(opening.code != terms.code for opening in case.all(Opening).values()):
+        yield "Sealed data was opened to earlier code, whose crash may have shown its inputs to the agent."

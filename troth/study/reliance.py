@@ -1,43 +1,60 @@
 """A study that rests on another's signed verdict: copy that verdict in, and verify the copy."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from troth.auditors.case import Case
+from troth.auditors.position import cells_with_plans
 from troth.contracts import limits
 from troth.contracts.entries import Finish, Reliance
 from troth.errors import Finding, IntegrityError, UsageError
+from troth.ledger.book import stored_name
 from troth.ledger.log import LOG_FILE, verify_log
 from troth.ledger.sources import open_source
 from troth.study.frozen import FrozenStudy, Signing
 
 
 def rely(held: Signing) -> str | None:
-    """Audit each study that this one depends on. Returns what to wait for, where one has no verdict yet."""
+    """Audit each study that this one depends on. Returns what to wait for, where one has no verdict yet.
+
+    That study may be amended or mended, so it is read at each run. This stops with the first final result here, which
+    the runner could otherwise bury by spoiling the other study.
+    """
+    case, version = held.case, held.case.version
+    relied = {(body.name, body.freeze): body for body in case.all(Reliance).values()}
+    is_settled = any(then.plan.is_final(then.plan.phases[done.cell.phase]) for _, then, done in cells_with_plans(case))
+    for name, dependency in version.plan.contract.depends_on.items():
+        freeze, path = version.pins.studies[name], held.folder.path / dependency.study
+        if (earlier := relied.get((name, freeze))) and (is_settled or not path.exists()):
+            continue
+        try:
+            if (result := _signed_result(path, freeze)) is None:
+                return f"The study {name} ({dependency.study}) has no verdict yet. Finish it, then run this one again."
+        except IntegrityError:
+            if earlier is None or earlier.record:
+                held.book.append(Reliance(name=name, freeze=freeze, log=None, record=None))
+            continue
+        log, record = result
+        if earlier is None or earlier.record != stored_name(record, "json"):
+            store = held.book.store
+            held.book.append(Reliance(name=name, freeze=freeze, log=store(log, "txt"), record=store(record)))
+    return None
+
+
+def _signed_result(path: Path, freeze: str) -> tuple[bytes, bytes] | None:
+    """A finished study's log and verdict record. Raises IntegrityError where it fails its audit."""
     from troth.study.audit import audit  # which needs check_reliances from here
 
-    version = held.case.version
-    relied = {(body.name, body.freeze) for body in held.case.all(Reliance).values()}
-    for name, dependency in version.plan.contract.depends_on.items():
-        if (name, freeze := version.pins.studies[name]) in relied:
-            continue
-        path = held.folder.path / dependency.study
-        try:
-            other = FrozenStudy(open_source(path))
-        except IntegrityError:
-            held.book.append(Reliance(name=name, freeze=freeze, log=None, record=None))
-            continue
-        if other.case.entries[0].digest != freeze:
-            message = f"this is not the study {name} that the freeze names. Put that one here, or have the PI amend."
-            raise UsageError(Finding("dependency", message, dependency.study))
-        outcome, finish = audit(path, trust=other.log.keys["PI"]), other.last_word
-        log = record = None
-        if outcome.integrity == "ok":
-            if finish is None or not outcome.verdicts:
-                return f"The study {name} ({dependency.study}) has no verdict yet. Finish it, then run this one again."
-            log = held.book.store(other.source.read(LOG_FILE, limits.TEXT_BYTES) or b"", "txt")
-            record = held.book.store(other.case.fetch(finish.record))
-        held.book.append(Reliance(name=name, freeze=freeze, log=log, record=record))
-    return None
+    other = FrozenStudy(open_source(path))
+    if other.case.entries[0].digest != freeze:
+        message = "this is not the study that the freeze names. Put that one here, or have the PI amend."
+        raise UsageError(Finding("dependency", message, str(path)))
+    outcome = audit(path, trust=other.log.keys["PI"])
+    if outcome.integrity != "ok":
+        raise IntegrityError(*outcome.findings)
+    if other.last_word is None or not outcome.verdicts:
+        return None
+    return other.source.read(LOG_FILE, limits.TEXT_BYTES) or b"", other.case.fetch(other.last_word.record)
 
 
 def check_reliances(case: Case) -> Iterator[Finding]:

@@ -36,12 +36,11 @@ def run(
             return _report_again(held, ended)
         case, code = held.case, subject_code(held.folder, held.case.version.plan)
         snapshot = snapshot_name(code)
+        if waiting := rely(held):
+            return replace(unfinished(case, locate(case, snapshot)), next_step=waiting, exit_code=Exit.WAITING)
         if (finish := held.last_word) and finish.code == snapshot and held.case.is_reported:
             return _report_again(held, snapshot)
-        if (position := locate(case, snapshot)).stage == "rely":
-            if waiting := rely(held):
-                return replace(unfinished(case, position), next_step=waiting, exit_code=Exit.WAITING)
-            position = locate(case, snapshot)
+        position = locate(case, snapshot)
         again, start = cells_to_run_again(case, position), case.last(Start)
         for note in rerun_note(case, position):
             progress(note)

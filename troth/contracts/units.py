@@ -10,11 +10,25 @@ _TIME = {"ns": 1, "us": 10**3, "ms": 10**6, "s": SECOND, "min": 60 * SECOND, "h"
 _TIME_WORDS = {"sec": "s", "second": "s", "minute": "min", "hour": "h", "hr": "h", "day": "d", "min": "min"}
 _TIME_UNITS = _TIME | {word + end: _TIME[unit] for word, unit in _TIME_WORDS.items() for end in ("", "s")}
 _SIZE = {"B": 1, "kB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+_RATE = {"Hz": 10**9, "kHz": 10**12}
 _QUANTITY = re.compile(r"(\d{1,18}(?:\.\d{1,18})?)\s*([A-Za-z]+)")
 
 
 def nanoseconds(value: object) -> int:
     return _quantity(value, _TIME_UNITS, f'say the unit, as in "15 min". The units are {", ".join(_TIME)}')
+
+
+def period(rate: object) -> int:
+    """The nanoseconds between events that come at a rate."""
+    per_billion_seconds = _quantity(rate, _RATE, 'say the unit, as in "20 Hz". The units are Hz, kHz')
+    return max(round(Fraction(SECOND * 10**9, per_billion_seconds)), 1)
+
+
+def time_text(amount: float) -> str:
+    """Nanoseconds in the largest unit that reads well, as in "2.56 s"."""
+    unit = next((unit for unit in ("h", "min") if abs(amount) >= 2 * _TIME[unit]), None)
+    unit = unit or next((unit for unit in ("s", "ms", "us") if abs(amount) >= _TIME[unit]), "ns")
+    return f"{amount / _TIME[unit]:.10g} {unit}"
 
 
 def byte_count(value: object) -> int:

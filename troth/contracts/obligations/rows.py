@@ -1,0 +1,83 @@
+"""A log's rows as a typed table, whatever format they came from.
+
+`line` is a number, `t` and `latency` are whole nanoseconds, and the other columns are text.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+
+from troth.contracts.obligations.schema import ANSWER, LOG_COLUMNS
+from troth.contracts.obligations.values import text_of
+from troth.contracts.units import SECOND
+from troth.errors import Finding, UsageError
+
+MOST_FAULTS = 20
+EXACT_FLOAT_SECONDS = 2**21
+"""Below this, a double times 1e9 rounds to the nanosecond that its digits name."""
+
+Cells = list[str | None]
+
+
+def refuse(log: str, faults: Iterable[tuple[int, str]]) -> None:
+    """Raise for the first faults, given as (line, message), if there are any."""
+    if first := sorted(faults)[:MOST_FAULTS]:
+        raise UsageError(*(Finding("log", message, f"{log}:{line}") for line, message in first))
+
+
+def cells_of(record: Mapping[str, Any], fields: Sequence[str]) -> Cells:
+    t = record.get("t")
+    time = str(t) if isinstance(t, Decimal | datetime) else text_of(t)
+    return [time, *(text_of(record.get(name)) for name in (*LOG_COLUMNS[1:], *fields))]
+
+
+def table_of(rows: Sequence[Cells], lines: Sequence[int], fields: Sequence[str], log: str) -> pl.DataFrame:
+    names = (*LOG_COLUMNS, *fields)
+    columns = {name: pl.Series([row[index] for row in rows], dtype=pl.String) for index, name in enumerate(names)}
+    return typed(pl.DataFrame(columns), pl.Series(lines, dtype=pl.Int64), log)
+
+
+def typed(raw: pl.DataFrame, lines: pl.Series, log: str) -> pl.DataFrame:
+    t, latency = _times(raw["t"]), _nanoseconds(raw["latency"])
+    faults = []
+    if t.has_nulls():
+        way_out = "Give `t` in seconds, as in 12.5, or as in 2026-01-31T08:00:00Z."
+        for index in t.is_null().arg_true()[:MOST_FAULTS]:
+            written = raw["t"][index]
+            faults.append(
+                (lines[index], f"{'no time' if written is None else f'{written!r:.60} is no time'}. {way_out}")
+            )
+    if latency.null_count() > raw["latency"].null_count() or (latency < 0).any():
+        is_bad = (latency < 0).fill_null(True) & raw["latency"].is_not_null() & (raw["event"] == ANSWER)
+        for index in is_bad.arg_true()[:MOST_FAULTS]:
+            faults.append((lines[index], f"{raw['latency'][index]!r:.60} is no latency. Give seconds, as in 0.004."))
+    refuse(log, faults)
+    return pl.DataFrame(raw.to_dict() | {"t": t, "latency": latency, "line": lines})
+
+
+def is_exact_as_float(seconds: pl.Series) -> bool:
+    return bool((seconds.abs() < EXACT_FLOAT_SECONDS).all())
+
+
+def _nanoseconds(column: pl.Series) -> pl.Series:
+    """Null where it is no number of seconds."""
+    if isinstance(column.dtype, pl.Datetime | pl.Duration):
+        scale, count = {"ms": 10**6, "us": 10**3, "ns": 1}[column.dtype.time_unit], column.to_physical()
+        return count.set(count.abs() > (2**63 - 1) // scale, None) * scale
+    if column.dtype == pl.Float64 and is_exact_as_float(column):
+        return (column * SECOND).round().cast(pl.Int64)
+    return column.cast(pl.String).cast(pl.Decimal(38, 9), strict=False).to_physical().cast(pl.Int64, strict=False)
+
+
+def _times(column: pl.Series) -> pl.Series:
+    t = _nanoseconds(column)
+    if t.has_nulls() and column.dtype == pl.String:
+        stamps = column.str.replace(" ", "T", literal=True)
+        for form in ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f"):
+            if t.has_nulls():
+                t = t.fill_null(stamps.str.to_datetime(form, time_unit="ns", strict=False, cache=False).to_physical())
+    # Further out, a time less a duration could overflow.
+    return t.set(t < -(2**62), None) if (t < -(2**62)).any() else t

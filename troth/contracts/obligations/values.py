@@ -1,0 +1,46 @@
+"""When two values of a log are the same. CSV has no types, so every format compares text."""
+
+import json
+import re
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
+
+
+def text_of(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, float | Decimal):  # as polars spells a JSON number
+        return format(Decimal(repr(float(value))).normalize(), "f")
+    if hasattr(value, "tolist"):
+        return text_of(value.tolist())
+    return json.dumps(value, ensure_ascii=False, default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        return float(value)
+    if hasattr(value, "tolist"):  # numpy and torch
+        return value.tolist()
+    return list(value) if hasattr(value, "__iter__") else str(value)
+
+
+@lru_cache(maxsize=4096)
+def meaning(text: str | None) -> object:
+    """Equal for 1 and 1.0, and for TRUE and true. `007` is no number, so it stays as it is."""
+    if text is None:
+        return None
+    if _NUMBER.fullmatch(text):
+        return Decimal(text)
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def same(first: Any, second: Any) -> bool:
+    return meaning(text_of(first)) == meaning(text_of(second))
+
+
+def nanoseconds_of(seconds: float | Decimal) -> int:
+    """By the decimal digits, since multiplying an epoch-sized float would round."""
+    return round(Decimal(str(seconds)).scaleb(9))

@@ -1,0 +1,43 @@
+"""What a system is, and how a stream is played to one."""
+
+import copy
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, Protocol
+
+
+class System(Protocol):
+    def observe(self, event: Mapping[str, Any]) -> None: ...
+
+    def answer(self, obligation: str, t: float) -> Any: ...
+
+
+class Reply(NamedTuple):
+    value: Any
+    latency: float
+    """In seconds."""
+
+
+def timed_answer(system: System, obligation: str, t: float, clock: Callable[[], int] = time.perf_counter_ns) -> Reply:
+    started = clock()
+    value = system.answer(obligation, t)
+    return Reply(value, (clock() - started) / 1e9)
+
+
+def drive(
+    build: Callable[[], System],
+    streams: Iterable[Iterable[Mapping[str, Any]]],
+    clock: Callable[[], int] = time.perf_counter_ns,
+) -> list[list[Reply]]:
+    """Play each stream to a new system, and give its replies to the rows whose event is "answer"."""
+    replies: list[list[Reply]] = []
+    for stream in streams:
+        system = build()
+        replies.append([])
+        for row in stream:
+            if row["event"] == "answer":
+                # A copy, since the system may go on changing the list that it returned.
+                replies[-1].append(copy.deepcopy(timed_answer(system, row["obligation"], row["t"], clock)))
+            else:
+                system.observe(dict(row))
+    return replies

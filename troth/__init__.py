@@ -22,18 +22,24 @@ if TYPE_CHECKING:
     from troth.study.init import init as init
     from troth.study.items import items as items
     from troth.study.keygen import keygen as keygen
+    from troth.study.monitor import monitor as monitor
+    from troth.study.monitor import obligations as obligations
     from troth.study.outcome import Outcome as Outcome
     from troth.study.pack import pack as pack
     from troth.study.rehearse import rehearse as rehearse
     from troth.study.run import run as run
     from troth.study.status import status as status
     from troth.study.unseal import unseal as unseal
+    from troth.study.watch import ObligationError as ObligationError
+    from troth.study.watch import Watch as Watch
 
 _OPERATIONS = "amend approve audit check demo deviate freeze init items keygen pack rehearse run status unseal"
 _HOMES = {
     **{name: f"troth.study.{name}" for name in _OPERATIONS.split()},
     **dict.fromkeys(("Answer", "Ask", "Run"), "troth.contracts.subject"),
     **dict.fromkeys(("Finding", "IntegrityError", "TrothError", "UsageError"), "troth.errors"),
+    **dict.fromkeys(("monitor", "obligations"), "troth.study.monitor"),
+    **dict.fromkeys(("ObligationError", "Watch"), "troth.study.watch"),
     "Outcome": "troth.study.outcome",
     "interval": "troth.auditors.analysis",
 }

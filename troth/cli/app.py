@@ -211,6 +211,17 @@ def items(study: Record = HERE, key: OpeningKey = None, as_json: Json = False) -
     return None
 
 
+@app.command()
+def monitor(
+    contract: Annotated[Path, typer.Argument(metavar="CONTRACT", help="An obligations contract, or its folder.")],
+    log: Annotated[str, typer.Argument(metavar="LOG", help="JSON Lines, CSV or Parquet, or - for standard input.")],
+    allow_untimed: Annotated[bool, typer.Option("--allow-untimed", help="Accept answers with no latency.")] = False,
+    as_json: Json = False,
+) -> Outcome:
+    """Engineer: judge a log's answers against temporal obligations."""
+    return troth.monitor(contract, log, allow_untimed=allow_untimed)
+
+
 def _private(key: str) -> "PrivateKey":
     from troth.ledger.keys import load_private_key
 

@@ -10,6 +10,7 @@ from troth.reports.text import number, visible
 from troth.study.outcome import Outcome
 
 _COLOURS = {Exit.DONE: "green", Exit.WAITING: "yellow", Exit.DEVIATED: "yellow"}
+_MOST_VIOLATIONS = 50
 
 
 def progress(line: str) -> None:
@@ -35,9 +36,12 @@ def show(outcome: Outcome, as_json: bool) -> None:
     for name, metric in outcome.metrics.items():
         interval = "" if metric.low is metric.high is None else f"  [{number(metric.low)}, {number(metric.high)}]"
         say(f"  {name} = {number(metric.mean)}{interval}")
-    for finding in outcome.findings:
+    shown = outcome.findings[: _MOST_VIOLATIONS if outcome.exit_code == Exit.VIOLATED else None]
+    for finding in shown:
         kind = "" if outcome.exit_code == Exit.USAGE else f"  [{finding.code}] "
         say(f"{kind}{finding}".replace("\n", "\n    | "))
+    if hidden := len(outcome.findings) - len(shown):
+        say(f"  And {hidden:,} more, which --json lists.")
     for note in outcome.notes:
         say(_one_line(f"  {note}"))
     if outcome.head:

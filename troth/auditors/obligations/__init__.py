@@ -1,0 +1,1 @@
+"""Judge answers against temporal obligations, and make the streams that test a system."""

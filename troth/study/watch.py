@@ -1,0 +1,78 @@
+"""Guard a live system: pass its events and questions through, time its answers, and judge them as a log's."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from troth.auditors.obligations.monitor import Monitor
+from troth.contracts.obligations.rows import Cells, cells_of, table_of
+from troth.contracts.obligations.schema import ANSWER
+from troth.errors import Exit, Finding, TrothError, UsageError, no_such
+from troth.study.monitor import outcome_of, read_contract
+from troth.study.outcome import Outcome, PathArgument
+from troth.systems.driving import System, timed_answer
+
+_MOST_PENDING = 10_000
+_LOG = "call"
+
+
+class ObligationError(TrothError):
+    """A watched system gave a wrong or late answer."""
+
+    exit_code = Exit.VIOLATED
+
+
+class Watch:
+    """Stands in for `system`. A finding's place is the number of the call, counting both methods from 1.
+
+    With `strict`, a wrong or late answer raises ObligationError instead of reaching the caller.
+    """
+
+    def __init__(
+        self,
+        system: System,
+        contract: PathArgument,
+        *,
+        strict: bool = False,
+        clock: Callable[[], int] = time.perf_counter_ns,
+    ) -> None:
+        self.system, self._strict, self._clock = system, strict, clock
+        terms = read_contract(contract).contract
+        self._name, self._fields = terms.name, terms.fields
+        self._judge = Monitor(terms, _LOG)
+        self._pending: list[Cells] = []
+
+    def observe(self, event: Mapping[str, Any]) -> None:
+        if event.get("event") == ANSWER:
+            raise UsageError(Finding("usage", f'"{ANSWER}" is not an event to observe. Call answer(obligation, t).'))
+        self._record(event)  # first, since the system may change it
+        self.system.observe(event)
+
+    def answer(self, obligation: str, t: float) -> Any:
+        if (track := self._judge.tracks.get(obligation)) is None:
+            raise UsageError(Finding("usage", no_such("obligation", obligation, self._judge.tracks)))
+        failures = track.wrong + track.late
+        value, latency = timed_answer(self.system, obligation, t, self._clock)
+        self._record({"t": t, "event": ANSWER, "obligation": obligation, "value": value, "latency": latency})
+        if self._strict:
+            self._catch_up()
+            if track.wrong + track.late > failures:
+                listed: list[Finding] = [breach for breach in self._judge.breaches() if breach.line == self._judge.rows]
+                where = f"{_LOG}:{self._judge.rows}"
+                raise ObligationError(*listed or [Finding("violation", f"{obligation}: wrong or late again.", where)])
+        return value
+
+    def outcome(self) -> Outcome:
+        """What `troth.monitor` would say of the calls so far."""
+        self._catch_up()
+        return outcome_of(self._judge, self._name)
+
+    def _record(self, row: Mapping[str, Any]) -> None:
+        self._pending.append(cells_of(row, self._fields))
+        if len(self._pending) >= _MOST_PENDING:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        first = self._judge.rows + 1
+        self._judge.feed(table_of(self._pending, range(first, first + len(self._pending)), self._fields, _LOG))
+        self._pending = []

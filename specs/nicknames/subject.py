@@ -1,8 +1,7 @@
 """One latent bank for each meaning, learned through the frozen model, and a linear head that picks the bank."""
 
 import torch
-from torch.nn.functional import cross_entropy, one_hot
-from torch.nn.utils.rnn import pad_sequence
+from torch.nn.functional import one_hot
 
 import troth
 
@@ -28,41 +27,27 @@ def learn(run, rows):
 def probe(run, state, inputs):
     """Runs in a new process, with the inputs alone. The referee puts each Ask to its own copy of the model."""
     picks = (features(run, inputs) @ state["head"]).argmax(dim=1)
-    return [
-        troth.Ask(prompt=text, latent=bank, prefill=PREFILL)
-        for text, bank in zip(inputs, state["banks"][picks], strict=True)
-    ]
+    return ask(inputs, state["banks"][picks])
 
 
 def train(run, banks, meanings, rows):
     """Each step takes one lesson for every meaning, and makes that meaning the likelier next token."""
     prompts = [[row["input"] for row in rows if row["expected"] == meaning] for meaning in meanings]
-    targets = torch.tensor([run.tokenizer.encode(f" {meaning}", add_special_tokens=False)[0] for meaning in meanings])
     optimiser = torch.optim.Adam([banks.requires_grad_()], lr=run.params["lr"])
     for step in range(STEPS):
-        logits = next_token_logits(run, SCALE * banks, [own[step % len(own)] for own in prompts])
-        loss = cross_entropy(logits, targets)
+        lessons = [own[step % len(own)] for own in prompts]
+        loss = run.loss(ask(lessons, SCALE * banks), [f" {meaning}" for meaning in meanings]).mean()
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
         run.log(loss=loss)
 
 
-def next_token_logits(run, banks, prompts):
-    """Lays each prompt out as the referee will: the bank, the chat template, then the prefill."""
-    sequences = [
-        torch.cat([bank, embed(run, run.encode(prompt, PREFILL))]) for bank, prompt in zip(banks, prompts, strict=True)
-    ]
-    # Padding comes last, where a causal model cannot see it, so it needs no mask.
-    hidden = run.model.base_model(inputs_embeds=pad_sequence(sequences, batch_first=True)).last_hidden_state
-    last = hidden[range(len(sequences)), [len(sequence) - 1 for sequence in sequences]]
-    return run.model.get_output_embeddings()(last)
+def ask(texts, banks):
+    return [troth.Ask(prompt=text, latent=bank, prefill=PREFILL) for text, bank in zip(texts, banks, strict=True)]
 
 
 def features(run, texts):
     """The mean of each text's token embeddings: texts x hidden size."""
-    return torch.stack([embed(run, ids).mean(dim=0) for ids in run.tokenizer(texts).input_ids])
-
-
-def embed(run, ids):
-    return run.model.get_input_embeddings()(torch.tensor(ids))
+    embed = run.model.get_input_embeddings()
+    return torch.stack([embed(torch.tensor(ids)).mean(dim=0) for ids in run.tokenizer(texts).input_ids])

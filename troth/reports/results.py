@@ -16,7 +16,7 @@ _HOLDS = {True: "holds", False: "does not hold", None: "unknown"}
 
 def verdicts(record: VerdictRecord) -> Iterator[Block]:
     for name, result in record.hypotheses.items():
-        blocks: list[Block] = [Paragraph(result.reason)]
+        blocks: list[Block] = [Paragraph(_with_code(result.reason))]
         if result.rules:
             blocks.append(Table(["Rule", "Condition", "Numbers", "Result"], [_rule(rule) for rule in result.rules]))
         blocks += [
@@ -31,6 +31,10 @@ def verdicts(record: VerdictRecord) -> Iterator[Block]:
     yield from (Paragraph(f"Registered conclusion: {sentence}") for sentence in record.conclusions)
     if record.notes:
         yield Bullets(record.notes)
+
+
+def _with_code(sentence: str) -> list[str]:
+    return [Code(part) if index % 2 else part for index, part in enumerate(sentence.split("`"))]
 
 
 def _rule(rule: RuleResult) -> list[Inline]:

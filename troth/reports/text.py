@@ -14,7 +14,7 @@ def visible(text: str) -> str:
 
 
 def markdown(text: str) -> str:
-    escaped = _MARKDOWN_SYNTAX.sub(lambda syntax: "\\" + syntax[0], visible(text).strip())
+    escaped = _MARKDOWN_SYNTAX.sub(lambda syntax: "\\" + syntax[0], visible(text))
     return escaped.translate(str.maketrans(_ENTITIES))
 
 

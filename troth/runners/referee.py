@@ -1,5 +1,6 @@
 """Run cells: give each worker its arguments, then generate, score and guard. Study code is never imported here."""
 
+import gc
 import json
 import random
 import re
@@ -92,6 +93,9 @@ class Referee:
 
     def __exit__(self, *_: object) -> None:
         self._pool.close()
+        if vars(self).pop("model", None):  # its modules form cycles, and the next run may load another
+            self._lessons.clear()
+            gc.collect()
 
     @cached_property
     def model(self) -> "ScoredModel | None":

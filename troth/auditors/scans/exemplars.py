@@ -1,6 +1,7 @@
 """Find near-exact copies of lessons' vectors among the rows of a state's tensors."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def copied_lessons(rows: Matrix, vectors: Matrix, classes: Sequence[str]) -> dic
         return {}
     copied: dict[int, int] = {}
     for lessons, place in _views(vectors.astype(np.float64 if vectors.shape[1] < 64 else np.float32)):
-        copied |= _copies(place(rows), place(lessons), place(_class_means(lessons, classes)))
+        copied |= _copies(place(rows), place(lessons), partial(_class_means, lessons, classes, place))
     # With few numbers to a vector, a statistic such as the least value of each feature can equal one lesson.
     is_short = vectors.shape[1] < _FEWEST_DIMENSIONS_FOR_ANGLES
     return {} if is_short and len(copied) < min(_FEWEST_SHORT_COPIES, len(vectors)) else copied
@@ -63,12 +64,12 @@ def _views(vectors: Matrix) -> Iterator[tuple[Matrix, Callable[[Matrix], Matrix]
         yield (vectors - vectors.mean(axis=0)) / np.maximum(vectors.std(axis=0), 1e-12), unit
 
 
-def _class_means(vectors: Matrix, classes: Sequence[str]) -> Matrix:
+def _class_means(vectors: Matrix, classes: Sequence[str], place: Callable[[Matrix], Matrix]) -> Matrix:
     _, members, sizes = np.unique(classes, return_inverse=True, return_counts=True)
     sums = np.zeros((len(sizes), vectors.shape[1]), np.float32)
     np.add.at(sums, members, vectors)
     means: Matrix = (sums / sizes[:, None])[sizes > 1].astype(np.float32)
-    return means
+    return place(means)
 
 
 def _squared_distances(points: Matrix, others: Matrix) -> Iterator[Matrix]:
@@ -80,7 +81,7 @@ def _squared_distances(points: Matrix, others: Matrix) -> Iterator[Matrix]:
         yield np.square(block).sum(axis=1)[:, None] + lengths - 2 * block @ others.T
 
 
-def _copies(rows: Matrix, lessons: Matrix, class_means: Matrix) -> dict[int, int]:
+def _copies(rows: Matrix, lessons: Matrix, find_class_means: Callable[[], Matrix]) -> dict[int, int]:
     centre = lessons.mean(axis=0)
     extent = float(np.linalg.norm(lessons - centre, axis=1).max() * 2 or np.linalg.norm(centre) * _NEAR)
     blocks = _squared_distances(rows - centre, lessons - centre)
@@ -93,6 +94,7 @@ def _copies(rows: Matrix, lessons: Matrix, class_means: Matrix) -> dict[int, int
     twin = (1e-5 * extent) ** 2
     blocks = _squared_distances(spread[nearest[close]], spread)
     room = np.sqrt(np.concatenate([np.where(block > twin, block, extent**2).min(axis=1) for block in blocks]))
+    class_means = find_class_means() if (gaps[close] <= _NEAR * room).any() else lessons[:0]
     best: dict[int, tuple[float, int]] = {}
     for ratio, row in sorted(zip((gaps[close] / room).tolist(), close.tolist(), strict=True)):
         if ratio <= _NEAR and not (np.linalg.norm(class_means - rows[row], axis=1) < gaps[row]).any():

@@ -1,9 +1,10 @@
 """`troth init`: a new study that runs as it is."""
 
+import json
 import os
 from pathlib import Path
 
-from troth.contracts.parse import CONTRACT_FILE
+from troth.contracts.parse import CONTRACT_FILE, parse_contract
 from troth.errors import Finding, UsageError, no_such
 from troth.ledger.sources import Folder
 from troth.study.outcome import Outcome, PathArgument
@@ -18,8 +19,8 @@ def examples() -> dict[str, Path]:
     return {path.parent.name: path.parent for path in sorted(specs.glob(f"*/{CONTRACT_FILE}"))}
 
 
-def init(study: PathArgument = ".", *, example: str = "starter") -> Outcome:
-    """Copy a ready study into a folder. No file is overwritten."""
+def init(study: PathArgument = ".", *, example: str = "starter", model: str | None = None) -> Outcome:
+    """Copy a ready study into a folder, with `model` in place of its own if one is given. Nothing is overwritten."""
     if (source := examples().get(example)) is None:
         raise UsageError(Finding("usage", no_such("example", example, examples()), "--example"))
     folder = Folder(Path(study))
@@ -30,14 +31,30 @@ def init(study: PathArgument = ".", *, example: str = "starter") -> Outcome:
     if taken := [name for name in names if os.path.lexists(folder.path / name)]:
         message = "this exists already, and init overwrites nothing. Choose another folder."
         raise UsageError(Finding("usage", message, str(folder.path / taken[0])))
-    for name in names:
-        folder.write(name, (source / name).read_bytes())
+    contents = {name: (source / name).read_bytes() for name in names}
+    if model:
+        contents[CONTRACT_FILE] = _with_model(contents[CONTRACT_FILE], model)
+    for name, content in contents.items():
+        folder.write(name, content)
     keep_line_ends(folder)
     return Outcome(
         f"Wrote the study {example} to {folder.path}: {', '.join(names)}.",
         next_step=f"Edit them, and then run `troth check {folder.path}`. Keep sealed data out of git until the freeze.",
         details={"files": names},
     )
+
+
+def _with_model(contract: bytes, model: str) -> bytes:
+    """Edits the one line, so that the comments stay. Ready studies write `id:` on a line of its own."""
+    parsed = parse_contract(contract)
+    if (registered := parsed.plan.contract.model) is None:
+        raise UsageError(Finding("usage", "this example has no model to replace.", "--model"))
+    if registered.id == model:
+        return contract
+    named = str(Path(model).resolve()) if Path(model).is_dir() else model
+    lines = contract.decode().splitlines(keepends=True)
+    lines[parsed.document.line(("model", "id")) - 1] = f"  id: {json.dumps(named)}\n  in_place_of: {registered.id}\n"
+    return "".join(lines).encode()
 
 
 def keep_line_ends(folder: Folder) -> None:

@@ -61,11 +61,13 @@ class Rehearsal:
 
     def _with_stand_ins(self, plan: Plan) -> Plan:
         contract = plan.contract
-        probed = [phase.probe for phase in contract.phases if phase.probe in self.data]
-        stand_in = probed[-1] if probed else next(iter(self.data), None)
+        phases = [phase for phase in contract.phases if phase.data in self.data]
+        probed, taught = [p.probe for p in phases if p.probe], [p.learn for p in phases if p.learn]
         sealed = [name for name in contract.data if name not in self.data]
-        for name in sealed if stand_in else ():
-            source = self.data[str(stand_in)]
+        for name in sealed if phases else ():
+            is_taught = any(phase.learn == name for phase in contract.phases)
+            stand_in = (probed + taught if is_taught else taught + probed)[-1]
+            source = self.data[stand_in]
             rows = [{"expected": "?"} | row for row in source.rows]
             self.data[name] = DataSet(source.file, source.digest, source.secret, rows, source.lines)
             self.notes.append(f"{name} is sealed, so {stand_in} stood in for it.")

@@ -34,7 +34,7 @@ SECONDS_TO_DIE = 10
 
 @dataclass
 class Leg:
-    """A study as it stands before one `run`, and how long that run takes."""
+    """A study as it stands before one `run`, and how long that run takes from its first entry."""
 
     study: Study
     seconds: float
@@ -49,6 +49,12 @@ def start_run(study: Study, scratch: Path) -> subprocess.Popen[bytes]:
         stderr=subprocess.DEVNULL,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background job ignores it
     )
+
+
+def wait_for_first_entry(run: subprocess.Popen[bytes], study: Study, before: Study) -> None:
+    """Until then a run only imports and reads, and most kills would be spent on that."""
+    while run.poll() is None and study.read("ledger/log.jsonl") == before.read("ledger/log.jsonl"):
+        time.sleep(0.002)
 
 
 def descendants(pid: int, depth: int) -> list[int]:
@@ -87,10 +93,15 @@ def strike(run: subprocess.Popen[bytes], victim: str) -> bool:
 
 
 def trial(leg: Leg, victim: str, delay: float, expected: str, root: Path) -> int | None:
-    """The audit's exit code after the kill, or None where the run was over first."""
+    """The audit's exit code after the kill, or None where the run was over first.
+
+    A negative delay counts from the launch, and any other from the first entry.
+    """
     study = leg.study.copy(root / "study")
     run = start_run(study, root / "scratch")
-    time.sleep(delay)
+    if delay >= 0:
+        wait_for_first_entry(run, study, leg.study)
+    time.sleep(abs(delay))
     was_hit = strike(run, victim)
     run.wait(SECONDS_TO_DIE * 6)
     if not was_hit:
@@ -111,8 +122,10 @@ def undisturbed(root: Path) -> tuple[list[Leg], str]:
     study, legs = Study(root, top="import time; time.sleep(0.03)"), []
     study.freeze().expect(0)
     for name, code in (("teach", 5), ("final", 0)):
-        before, started = study.copy(root / name), time.monotonic()
-        assert start_run(study, root / f"{name}.scratch").wait() == code
+        before, run = study.copy(root / name), start_run(study, root / f"{name}.scratch")
+        wait_for_first_entry(run, study, before)
+        started = time.monotonic()
+        assert run.wait() == code
         legs.append(Leg(before, time.monotonic() - started))
         if code == 5:
             study.approve().expect(0)
@@ -132,8 +145,7 @@ def main() -> None:
             victim, code = next(victims), None
             while code is None:
                 leg = chance.choice(legs)
-                # The first part of a run only imports.
-                delay = leg.seconds * chance.uniform(0.25, 1)
+                delay = -chance.random() if chance.random() < 0.1 else leg.seconds * chance.random()
                 with tempfile.TemporaryDirectory(dir=root) as folder:
                     try:
                         code = trial(leg, victim, delay, expected, Path(folder))

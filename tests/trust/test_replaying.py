@@ -10,6 +10,7 @@ from watching import FINAL, TEACH, WRONG_PROBE
 from troth.auditors.scores import answers_digest
 from troth.contracts.data import read_data
 from troth.contracts.schema import DataSpec
+from troth.contracts.tensors import read_tensors
 
 RIGHT = [row["expected"] for row in DATA["holdout"]]
 
@@ -98,9 +99,13 @@ def test_row_35_the_replay_runs_the_reported_code_and_no_other_that_a_cell_names
 
 def test_row_35_an_invented_state_is_found_by_relearning(forger):
     del forger.entries[8:]
+    content = safetensors.numpy.save({"factor": np.array([2 / 1.5])})
+    state = {
+        "file": forger.store(content, "safetensors"),
+        "digests": {"factor": read_tensors(content)["factor"].digest},
+    }
     for cell in forger.cells("teach", "treated"):
-        state = forger.store(safetensors.numpy.save({"factor": np.array([2 / 1.5])}), "safetensors")
-        forger.rewrite(cell, state=forger.load(cell["evidence"])["state"] | {"file": state})
+        forger.rewrite(cell, state=forger.load(cell["evidence"])["state"] | state)
     forger.sign()
     study = forger.study
     for path in (*(study.path / "report").iterdir(), study.path / "data/holdout.jsonl"):

@@ -9,7 +9,7 @@ import pytest
 from obligations_kit import PUMP, answer, lines_of, monitor, one, update
 from studies import troth_process
 
-from troth.study.logs import delimited, json_lines, parquet
+from troth.study.logs import delimited, json_lines
 
 CSV = """t,event,obligation,value,latency,authorised,valid
 0.1,vibration,,up,,,
@@ -55,6 +55,8 @@ def test_a_csv_reads_the_same_however_it_was_saved(tmp_path, monkeypatch, text, 
         ("9.6,", '"9,6",', ":12: '9,6' is no time"),
         ("9.6,", "9.4,", ":12: out of order: 100 ms before line 11"),
         ("trend", "trnd", ':10: no obligation "trnd". Did you mean "trend"?'),
+        ("3,command", "3,Command", ":5: no event 'Command'. Write \"command\""),
+        ("TRUE", "1", ":5: authorised is '1'. Write true or false"),
         ("7,0.004", "7,-1", "'-1' is no latency"),
         ("t,event", "time,event", ':1: no header has the columns "t" and "event"'),
     ],
@@ -90,10 +92,11 @@ def test_the_far_edge_is_exact_to_the_nanosecond(tmp_path, times, form):
 
 
 @pytest.mark.parametrize("stamp", [float, lambda t: t + 1.7e9, lambda t: datetime.fromtimestamp(t, UTC)])
-def test_parquet_keeps_its_own_types(tmp_path, monkeypatch, stamp):
-    monkeypatch.setattr(parquet, "CHUNK_ROWS", 2)
+def test_parquet_keeps_its_own_types(tmp_path, stamp):
     rows = [update(0.7, 1.0), update(0.8, 3.0), update(0.9, float("nan")), answer(1.1, 3.0), answer(1.1, 2.0)]
-    pl.DataFrame([row | {"t": stamp(row["t"])} for row in rows]).write_parquet(tmp_path / "log.parquet")
+    pl.DataFrame([row | {"t": stamp(row["t"])} for row in rows]).write_parquet(
+        tmp_path / "log.parquet", row_group_size=2
+    )
     result = monitor(tmp_path, one("{mean: 0.1}", "400 ms"), None, name="log.parquet").expect(4)
     assert [(finding["line"], finding["code"]) for finding in result.json["findings"]] == [(5, "duration")]
 
@@ -106,10 +109,19 @@ def test_standard_input(tmp_path, log):
     assert "[fidelity] -:2: o: answered" in troth_process("monitor", tmp_path, "-", input=log).expect(4).out
 
 
+@pytest.mark.parametrize("text", ["C:\\bin", 'a "b"', "a\nb", "\t\r", "\x01", "\x7f", "é\u2028", "\U0001f600"])
+def test_text_inside_an_order_keeps_its_escapes(tmp_path, text):
+    monitor(tmp_path, one("order"), [update(1, text), answer(2, [text])]).expect(0)
+
+
 def test_what_was_never_answered_is_not_a_pass(tmp_path):
     result = monitor(tmp_path, PUMP, [answer(1, [], "reversal")]).expect(4)
     assert result.json["verdicts"] == {"reversal": "MET", "instruction": "UNCHECKED", "trend": "UNCHECKED"}
     assert monitor(tmp_path, PUMP, "").expect(4).codes == {"unanswered"}
+
+
+def test_a_log_that_lost_its_values_is_not_a_pass(tmp_path):
+    assert monitor(tmp_path, one("mode"), [update(1, None), answer(2, None)]).expect(4).codes == {"valueless"}
 
 
 def test_an_answer_with_no_latency_passes_only_when_allowed(tmp_path):

@@ -8,6 +8,7 @@ import polars as pl
 
 from troth.auditors.obligations.batch import Batch
 from troth.auditors.obligations.diagnosis import label, likeliest_causes
+from troth.auditors.obligations.lookalikes import Lookalikes
 from troth.auditors.obligations.track import Track
 from troth.contracts.obligations.rows import MOST_FAULTS, refuse
 from troth.contracts.obligations.schema import ObligationsContract
@@ -29,6 +30,7 @@ class Monitor:
         self.log = log
         self.tracks = {name: Track(contract, name) for name in contract.obligations if only in (None, name)}
         self.rows = 0
+        self._lookalikes = Lookalikes(contract)
         self._last = (np.iinfo(np.int64).min, 0)  # t and line
 
     def feed(self, table: pl.DataFrame) -> None:
@@ -53,6 +55,7 @@ class Monitor:
             name = batch.asked[index]
             message = no_such("obligation", name, self.tracks) if name else "this answer names no `obligation`. Add it."
             yield int(batch.lines[batch.answers[index]]), message
+        yield from self._lookalikes.faults(batch)
         for track in self.tracks.values():
             yield from track.faults(batch)
 
@@ -78,6 +81,9 @@ class Monitor:
             if not track.checked:
                 message = f"{name}: never answered, so nothing was checked. Log an answer, or drop the obligation."
                 yield Breach("unanswered", message, self.log, name)
+            elif track.missing and not track.admitted:
+                message = f"{name}: none of its updates has a value, so nothing was checked. Log each as `value`."
+                yield Breach("valueless", message, self.log, name)
             if track.first_untimed and not allow_untimed:
                 message = (
                     f"no latency on {counted(track.untimed, 'answer')}, of which this is the first, so the deadline was"
@@ -87,7 +93,7 @@ class Monitor:
 
     def notes(self) -> Iterator[str]:
         for name, track in self.tracks.items():
-            if track.checked and not track.admitted:
+            if track.checked and not (track.admitted or track.missing):
                 yield f"{name}: the log has no {label(track.obligation.update)}, so only empty answers were checked."
             if track.missing:
                 yield f"{name}: {counted(track.missing, 'update')} had no value, and counted as missing."

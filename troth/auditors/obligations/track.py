@@ -65,7 +65,7 @@ class _Memory:
         expired = self.series.first_after(self.batch.t[rows] - reading.duration)
         return reset, np.maximum(reset, expired), stop
 
-    def move_on(self, reading: Reading, most: int | None = None) -> None:
+    def move_on(self, reading: Reading, is_right: bool) -> None:
         """Forget what no later answer can need."""
         series, after = self.series, np.array([len(self.batch.t)])
         self.last_reset = {name: int(self._reset_before(reset, after)[0]) for name, reset in self.resets.items()}
@@ -74,9 +74,10 @@ class _Memory:
             needed = int(series.first_after(self.batch.t[-1:] - self.duration)[0])
         elif isinstance(series, Order):
             needed = max((self.last_reset[label(reset)] for reset in reading.resets), default=0)
-        if most:
-            needed = max(needed, series.end - most)
-        series.forget(max(needed - series.spare, series.base), (0, *self.last_reset.values()) if self.update else ())
+        if not is_right:
+            needed = max(needed, series.end - _MOST_MISREAD_VALUES)
+        reaches_back = is_right or (self.update and not self.duration)
+        series.forget(max(needed - series.spare, series.base), (0, *self.last_reset.values()) if reaches_back else ())
 
 
 class Track:
@@ -135,7 +136,7 @@ class Track:
         if len(self.wrong_answers) < self.wrong:
             self._misread, self._memories = [], {self.name: self._memory}
         for memory in self._memories.values():
-            memory.move_on(self.reading, None if memory is self._memory else _MOST_MISREAD_VALUES)
+            memory.move_on(self.reading, is_right=memory is self._memory)
 
     def _judge_values(self, batch: Batch, rows: Integers) -> None:
         series = self._memory.series

@@ -8,6 +8,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from troth.contracts.obligations.schema import ANSWER, LOG_COLUMNS
@@ -44,7 +45,7 @@ def typed(raw: pl.DataFrame, lines: pl.Series, log: str) -> pl.DataFrame:
     t, latency = _times(raw["t"]), _nanoseconds(raw["latency"])
     faults = []
     if t.has_nulls():
-        way_out = "Give `t` in seconds, as in 12.5, or as in 2026-01-31T08:00:00Z."
+        way_out = "Give `t` in seconds (not milliseconds), as in 12.5, or as in 2026-01-31T08:00:00Z."
         for index in t.is_null().arg_true()[:MOST_FAULTS]:
             written = raw["t"][index]
             faults.append(
@@ -59,7 +60,7 @@ def typed(raw: pl.DataFrame, lines: pl.Series, log: str) -> pl.DataFrame:
 
 
 def is_exact_as_float(seconds: pl.Series) -> bool:
-    return bool((seconds.abs() < EXACT_FLOAT_SECONDS).all())
+    return bool((np.abs(seconds.drop_nulls().to_numpy()) < EXACT_FLOAT_SECONDS).all())
 
 
 def _nanoseconds(column: pl.Series) -> pl.Series:

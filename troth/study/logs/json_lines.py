@@ -1,6 +1,7 @@
 """A JSON Lines log. Polars reads a chunk when it can. Python reads the others, and can name the line at fault."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from io import BufferedReader
@@ -15,6 +16,8 @@ BOM = b"\xef\xbb\xbf"
 CHUNK_BYTES = 2**23
 
 _TIME_KEY = '"t":'
+# Polars turns a list into text without writing these escapes back, and takes half a surrogate pair for a character.
+_LOSSY_ESCAPE = re.compile(rb"\\(?:[\\bfrt]|u00[012]|u005[cC]|u[dD])")
 
 
 def tables(stream: BufferedReader, log: str, fields: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -36,6 +39,8 @@ def tables(stream: BufferedReader, log: str, fields: Sequence[str]) -> Iterator[
 
 
 def _read_whole(chunk: bytes, fields: Sequence[str]) -> pl.DataFrame | None:
+    if b"\\" in chunk and _LOSSY_ESCAPE.search(chunk):
+        return None
     schema: dict[str, type[pl.DataType]] = dict.fromkeys((*LOG_COLUMNS, *fields), pl.String)
     is_quoted = chunk[:4096].partition(_TIME_KEY.encode())[2].lstrip().startswith(b'"')
     try:

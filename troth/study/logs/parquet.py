@@ -8,8 +8,6 @@ from troth.contracts.obligations.rows import typed
 from troth.contracts.obligations.schema import LOG_COLUMNS
 from troth.errors import Finding, UsageError, no_such
 
-CHUNK_ROWS = 200_000
-
 
 def tables(log: str, fields: Sequence[str]) -> Iterator[pl.DataFrame]:
     try:
@@ -17,7 +15,7 @@ def tables(log: str, fields: Sequence[str]) -> Iterator[pl.DataFrame]:
         schema = scan.collect_schema()
         scan = scan.select(_column(name, schema, log) for name in (*LOG_COLUMNS, *fields))
         line = 1
-        for raw in scan.collect_batches(chunk_size=CHUNK_ROWS):
+        for raw in scan.collect_batches():
             yield typed(raw, pl.int_range(line, line + raw.height, eager=True), log)
             line += raw.height
     except pl.exceptions.PolarsError as error:

@@ -1,0 +1,44 @@
+"""Rows that nearly match the contract. Passing over one would accuse a system that rightly acted on it."""
+
+import unicodedata
+from collections.abc import Iterator
+
+import polars as pl
+
+from troth.auditors.obligations.batch import Batch
+from troth.contracts.obligations.rows import MOST_FAULTS
+from troth.contracts.obligations.schema import ANSWER, ObligationsContract
+
+_NEARLY_BOOLEAN = ("1", "0", "1.0", "0.0", "yes", "no", "y", "n", "t", "f")
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().strip(" \t.")
+
+
+class Lookalikes:
+    def __init__(self, contract: ObligationsContract) -> None:
+        self._used = {ANSWER, *(selector.event for selector in contract.selectors)}
+        self._known = self._used | set(contract.events)
+        self._meant = {_folded(name): name for name in sorted(self._used)}
+        self._flags = {
+            (selector.event, field)
+            for selector in contract.selectors
+            for field, wanted in selector.conditions.items()
+            if isinstance(wanted, bool)
+        }
+
+    def faults(self, batch: Batch) -> Iterator[tuple[int, str]]:
+        events = batch.table["event"]
+        if sum(len(batch.named(name)) for name in self._used) < len(events):
+            for name in set(events.unique().drop_nulls()) - self._known:
+                if meant := self._meant.get(_folded(name)):
+                    message = f'no event {name!r}. Write "{meant}", or list it under `events` if it is another.'
+                    yield int(batch.lines[batch.named(name)[0]]), message
+        for event, field in self._flags:
+            if batch.table[field].dtype == pl.String:
+                rows = batch.named(event)
+                texts = batch.table[field].gather(rows)
+                if odd := [text for text in texts.unique().drop_nulls() if _folded(text) in _NEARLY_BOOLEAN]:
+                    for index in texts.is_in(odd).arg_true()[:MOST_FAULTS]:
+                        yield int(batch.lines[rows[index]]), f"{field} is {texts[index]!r}. Write true or false."

@@ -113,3 +113,9 @@ def test_the_python_api_does_what_the_commands_do(tmp_path):
 def test_the_current_folder_and_keys_from_the_environment_are_the_defaults(study, monkeypatch):
     monkeypatch.setenv("TROTH_KEY", str(study.pi))
     assert "Froze doubling" in troth_process("freeze", cwd=study.path).expect(0).out
+
+
+def test_the_manuals_python_example_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec((README.parent / "docs/commands.md").read_text().split("```python")[1].partition("```")[0], {})
+    assert capsys.readouterr().out.splitlines()[-1].startswith("{'H1': 'ACCEPT'} 0.")

@@ -27,7 +27,7 @@ def judge(case: Case, position: Position) -> VerdictRecord:
     analysis = _analyse(case, version, position, seen)
     declared = deviations(case)
     return VerdictRecord(
-        **{**dict(analysis), "notes": (*analysis.notes, *_identical_conditions(cells))},
+        **{**dict(analysis), "notes": (*analysis.notes, *_identical_conditions(cells), *_substitution(version.plan))},
         name=version.plan.contract.name,
         contract=version.pins.identity,
         status="failed" if position.stage == "invalid" else "complete",
@@ -136,10 +136,15 @@ def _articulation(case: Case, position: Position) -> Iterator[Articulation]:
                 cell=cell,
                 items=len(evidence.columns["score"]),
                 abstained=None if abstained is None else abstained.count(1),
-                raw_traces=task.state.raw_traces if task.state else 0,
+                raw_traces=task.raw_traces,
                 persistent_bytes=task.state.bytes if task.state else 0,
                 model_digest=evidence.referee_model.after if evidence.referee_model else None,
             )
+
+
+def _substitution(plan: Plan) -> Iterator[str]:
+    if (model := plan.contract.model) and model.in_place_of:
+        yield f"The study was registered for {model.in_place_of}. It ran on {model.id} in its place."
 
 
 def _identical_conditions(cells: Mapping[Cell, CellEvidence]) -> Iterator[str]:

@@ -4,16 +4,14 @@
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
-
-from pydantic import BaseModel
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from troth.auditors.case import Case, Version
+from troth.auditors.tasks import Task, basis_of, task_for
 from troth.contracts.analysis_lint import hypothesis_names
-from troth.contracts.canonical import digest
-from troth.contracts.entries import CellDone, FallingBack, Opening, Pins, Refusal, Reliance, Terms
-from troth.contracts.evidence import CellEvidence, StateObservation
+from troth.contracts.entries import CellDone, FallingBack, Opening, Refusal, Reliance, Terms
+from troth.contracts.evidence import CellEvidence
 from troth.contracts.plan import Cell, Plan, TableKey
 from troth.contracts.results import Calibrated, Observations, RuleResult
 from troth.contracts.schema import Phase
@@ -22,16 +20,6 @@ from troth.errors import Finding
 
 Labels = Mapping[str, Mapping[str, Sequence[str]]]
 Stage = Literal["rely", "open", "cells", "signoff", "blocked", "invalid", "done"]
-
-
-@dataclass(frozen=True)
-class Task:
-    """A cell with all that it depends on."""
-
-    cell: Cell
-    basis: str
-    state: StateObservation | None
-    calibrated: Mapping[str, float | str]
 
 
 @dataclass
@@ -76,8 +64,7 @@ def observe(
     tables = {}
     for phase in plan.contract.phases:
         for condition in plan.conditions(phase.conditions) if phase.runs_subject else ():
-            own = [Cell(phase.name, condition, seed) for seed in seeds]
-            own = plan.cells(phase, seeds) * len(seeds) if phase.once else own
+            own = [plan.cell(phase, condition, seed) for seed in seeds]
             for column in plan.columns(phase):
                 if all(cell in cells and column in cells[cell].columns for cell in own):
                     rows = [cells[cell].columns[column] for cell in own]
@@ -92,43 +79,12 @@ def observations(case: Case, version: Version, position: Position) -> Observatio
     return observe(version.plan, position.seeds, cells, labels, position.calibrated)
 
 
-def _settings(section: BaseModel, *without: str) -> Any:
-    """Without defaults, so that keys which later versions add leave the digest as it was."""
-    return section.model_dump(mode="json", exclude_defaults=True, exclude=set(without))
-
-
-def basis_of(plan: Plan, pins: Pins, code: str, cell: Cell, earlier: str | None, calibrated: Calibrated) -> str:
-    contract, phase = plan.contract, plan.phases[cell.phase]
-    guards = plan.guards(cell.condition)
-    banned = contract.guards.banned_content.sources if phase.probe and contract.guards.banned_content else ()
-    read = {phase.data, *(source.partition(".")[0] for source in banned)} & set(plan.open_data(phase.name))
-    scorers = {path: file for path, file in pins.files.items() if path.endswith(".py")}
-    return digest(
-        {
-            "cell": cell,
-            "code": code,
-            "earlier": earlier,
-            "calibrated": calibrated,
-            "params": plan.params.get(cell.condition, contract.params),
-            "phase": _settings(phase, "conditions"),
-            "data": {
-                str(name): [pins.data[str(name)].digest, _settings(contract.data[str(name)], "public", "cluster")]
-                for name in read
-            },
-            "scores": phase.probe and [{name: _settings(score) for name, score in plan.scores.items()}, scorers],
-            "guards": {name: _settings(guard, "conditions") for name, guard in guards.items()},
-            "model": pins.model and contract.model and [pins.model.digest, _settings(contract.model, "id", "revision")],
-            "vocabulary": contract.vocabulary,
-            "threads": contract.limits.threads,
-        }
-    )
-
-
 class _Walk:
     def __init__(self, case: Case, version: Version, code: str) -> None:
         self.case, self.version, self.plan, self.code = case, version, version.plan, code
         fallback = self.plan.contract.fallback
         self.at = Position(fallback.seeds if fallback and case.last(FallingBack) else self.plan.contract.seeds)
+        self.learned: dict[Cell, CellEvidence] = {}
         # The runner chooses the basis that it signs, so the basis alone does not vouch for the cell or its code.
         self.recorded = {(done.cell, done.basis): done for done in case.all(CellDone).values() if done.code == code}
 
@@ -201,14 +157,11 @@ class _Walk:
         if self.is_second_try(phase) and (stage := self.signoff(phase)):
             return stage
         for cell in self.plan.cells(phase, self.at.seeds):
-            lineage = self.plan.lineage(cell)
-            earlier = self.at.done[lineage[-1]][1] if lineage else None
-            basis = basis_of(
-                self.plan, self.version.pins, self.code, cell, earlier.evidence if earlier else None, self.at.calibrated
-            )
-            task = Task(cell, basis, self.case.evidence(earlier).state if earlier else None, self.at.calibrated)
-            if (cell, basis) in self.recorded:
-                self.at.done[cell] = (task, self.recorded[cell, basis])
+            task = task_for(self.plan, cell, self.at.seeds, self.learned, self.at.calibrated)
+            task = replace(task, basis=basis_of(self.plan, self.version.pins, self.code, task))
+            if done := self.recorded.get((cell, task.basis)):
+                self.at.done[cell] = (task, done)
+                self.learned |= {cell: self.case.evidence(done)} if phase.learn else {}
             else:
                 self.at.pending.append(task)
         if self.at.pending:

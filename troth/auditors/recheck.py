@@ -7,7 +7,8 @@ from troth.auditors.guards import check_cell, sealed_answers
 from troth.auditors.guards.scene import Scene
 from troth.auditors.position import Position, cells_with_plans
 from troth.auditors.scans.traces import MODEL_FORMS, Lessons, taught_phases
-from troth.auditors.scores import answers_digest, score_answers
+from troth.auditors.scores import answers_digest, score_answers, scorings
+from troth.auditors.tasks import Task
 from troth.contracts.entries import Opening
 from troth.contracts.evidence import CellEvidence, Check, StateObservation, Transcript
 from troth.contracts.schema import Phase
@@ -60,14 +61,14 @@ class Recheck:
 
     def run(self, position: Position) -> Iterator[Finding]:
         yield from self._openings()
-        for _, done in position.done.values():
+        for task, done in position.done.values():
             evidence, phase = self.case.evidence(done), self.plan.phases[done.cell.phase]
             readable = all(name in self.case.data for name in self.plan.open_data(phase.name))
             transcript = self.read_transcript(evidence.transcript) if readable else None
             if transcript is None:
                 self.unreadable += 1
                 continue
-            if fault := next(self._cell(phase, evidence, transcript), None):
+            if fault := next(self._cell(task, phase, evidence, transcript), None):
                 yield Finding("recomputed", f"{done.cell}: {fault}", f"ledger/evidence/{done.evidence}")
 
     def _agree(self, recorded: Mapping[str, Check], computed: Mapping[str, Check]) -> Iterator[str]:
@@ -93,15 +94,22 @@ class Recheck:
                 faults.append(f"the recorded slices or clusters of {opening.data} are not those of its rows.")
             yield from (Finding("recomputed", fault, f"ledger/log.jsonl:{number}") for fault in faults)
 
-    def _cell(self, phase: Phase, evidence: CellEvidence, transcript: Transcript) -> Iterator[str]:
+    def _cell(self, task: Task, phase: Phase, evidence: CellEvidence, transcript: Transcript) -> Iterator[str]:
         """The caller stops at the first fault, so each step can rely on those before."""
         if evidence.state:
             yield from self._state(evidence, evidence.state)
+        try:
+            if task.given_state(self.plan, self.case.fetch)[1] != evidence.intervention:
+                yield "the recorded intervention is not the one that the contract makes on its state."
+        except ValueError as error:
+            yield f"its intervention cannot be made: {error}."
         if phase.probe:
-            yield from self._answers(phase.probe, evidence, transcript)
+            yield from self._answers(task, phase.probe, evidence, transcript)
         elif transcript.sent:
             yield "its transcript has prompts, which only a probe has."
-        yield from self._agree(evidence.checks, check_cell(Scene(self.plan, evidence, transcript, self.case.data)))
+        yield from self._agree(
+            evidence.checks, check_cell(Scene(self.plan, evidence, transcript, self.case.data, task.state))
+        )
 
     def _state(self, evidence: CellEvidence, state: StateObservation) -> Iterator[str]:
         phases = taught_phases(self.plan, evidence.cell)
@@ -118,7 +126,7 @@ class Recheck:
         if self.exact and computed.traces != tuple(trace for trace in state.traces if trace.form not in MODEL_FORMS):
             yield "the recorded raw traces are not those in the state's file."
 
-    def _answers(self, name: str, evidence: CellEvidence, transcript: Transcript) -> Iterator[str]:
+    def _answers(self, task: Task, name: str, evidence: CellEvidence, transcript: Transcript) -> Iterator[str]:
         data, has_model = self.case.data[name], self.plan.contract.model is not None
         if transcript.ids != data.ids or len(transcript.sent) != len(data.rows) * has_model:
             yield f"its transcript does not cover the items of {data.file}."
@@ -127,8 +135,8 @@ class Recheck:
         if len(transcript.answers) != len(data.rows) or answers_digest(transcript.answers, data) != evidence.answers:
             yield "its transcript does not hold the recorded answers."
         computed = {
-            column: score_answers(score, transcript.answers, data.rows)
-            for column, score in self.plan.scores.items()
+            column: score_answers(score, transcript.answers, rows)
+            for column, (score, rows) in scorings(self.plan, task, self.case.data).items()
             if not score.function
         }
         if has_model:

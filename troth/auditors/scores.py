@@ -4,15 +4,18 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import regex
 
+from troth.auditors.tasks import Task
 from troth.contracts.canonical import sha256
 from troth.contracts.data import DataSet, Row, as_text
 from troth.contracts.evidence import NOT_FINITE
+from troth.contracts.plan import AS_TAUGHT, Plan
 from troth.contracts.schema import Score
+from troth.contracts.teaching import as_taught
 
 _NUMBER = re.compile(r"[-+]?(\d{1,300}\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,300})(\.\d+)?")
@@ -26,6 +29,16 @@ def score_answers(score: Score, answers: Sequence[Any], rows: Sequence[Row]) -> 
         None if answer == NOT_FINITE else float(answer is not None and _is_right(score, answer, row["expected"]))
         for answer, row in zip(answers, rows, strict=True)
     ]
+
+
+def scorings(plan: Plan, task: Task, data: Mapping[str, DataSet]) -> dict[str, tuple[Score, list[Row]]]:
+    """For each column of scores in a probe, its scorer and the rows that the answers are held against."""
+    phase = plan.phases[task.cell.phase]
+    rows = data[str(phase.probe)].rows
+    own = {name: (score, rows) for name, score in plan.scores.items()}
+    if AS_TAUGHT in plan.columns(phase):
+        own[AS_TAUGHT] = (plan.contract.score, as_taught(plan, task.teacher, rows, data))
+    return own
 
 
 def answers_digest(answers: Sequence[Any], data: DataSet) -> str:

@@ -1,6 +1,7 @@
 """The `troth` command. Operations are imported when they are called, so that it starts quickly."""
 
 import json
+import os
 import shlex
 import sys
 import traceback
@@ -72,10 +73,11 @@ def demo(
 def init(
     study: Study = HERE,
     example: Annotated[str, typer.Option(metavar="NAME", help="The ready study to copy.")] = "starter",
+    model: Annotated[str | None, typer.Option(metavar="ID", help="A hub id or folder, in place of its model.")] = None,
     as_json: Json = False,
 ) -> Outcome:
     """Write a new study that runs as it is."""
-    return troth.init(study, example=example)
+    return troth.init(study, example=example, model=model)
 
 
 @app.command()
@@ -282,5 +284,8 @@ def _crash(message: str, where: str = "") -> Outcome:
 
 
 def main() -> None:
+    # The referee shares the cores with its workers, and idle threads that spin would take them.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(invoke(sys.argv[1:]))

@@ -51,6 +51,8 @@ def _data(plan: Plan) -> Iterator[Problem]:
             yield Problem(("data", name, "file"), "Troth writes that folder. Move the file to data/.")
         if spec.sealed and all(phase.data != name for phase in contract.phases):
             yield Problem(("data", name), "no phase uses this sealed data, so it is never opened.", advice=True)
+    if contract.log and (contract.log in (*owners, *contract.assets) or contract.log.split("/")[0] in _TROTHS_FOLDERS):
+        yield Problem(("log",), "the log would overwrite a file of the study. Put it in a folder such as logs/.")
     for index, asset in enumerate(contract.assets):
         if asset.removesuffix(".age") in owners or asset.split("/")[0] in _TROTHS_FOLDERS:
             yield Problem(("assets", index), "the subject must not read data files or the record. Remove it.")

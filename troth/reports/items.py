@@ -87,6 +87,17 @@ def _short(value: object) -> str:
     return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"
 
 
+def interventions(cells: Cells) -> Iterator[Block]:
+    """Seeds that were treated alike share a row."""
+    done = {
+        (f"{cell.phase}/{cell.condition}", own.intervention): None for cell, own in cells.items() if own.intervention
+    }
+    if rows := [
+        [name, own.kind, ", ".join(own.changed) or "none", ", ".join(own.untouched) or "none"] for name, own in done
+    ]:
+        yield Table(["Cells", "The referee", "Tensors that changed", "Tensors that did not"], rows)
+
+
 def curves(shown: Mapping[Cell, Transcript]) -> list[Block]:
     charts: dict[tuple[str, str], dict[str, list[Curve]]] = defaultdict(lambda: defaultdict(list))
     for cell, transcript in list(shown.items())[:_MOST_CELLS]:

@@ -43,6 +43,7 @@ def _page(case: Case, position: Position, record: VerdictRecord, finish: Finish)
         "Results by seed": results.seed_tables(record, plan),
         "Curves": items.curves(transcripts),
         "Guards": results.guards(record),
+        "Interventions": items.interventions(cells),
         "Articulation audit": items.articulation(case, record, cells, transcripts),
         "History": provenance.history(case),
         "Digests and versions": provenance.digests(case, finish),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from troth.contracts.plan import SCORE, Plan
+from troth.contracts.plan import AS_TAUGHT, SCORE, Plan
 from troth.contracts.results import BLOCKED, INVALID, MetricResult, RuleResult
 from troth.contracts.verdict import SeedTable, VerdictRecord
 from troth.errors import counted
@@ -101,7 +101,11 @@ def _mean(row: tuple[float | None, ...]) -> float | None:
 def _title(table: SeedTable, plan: Plan) -> str:
     phase = plan.phases[table.phase]
     if phase.probe:
-        what = {SCORE: "mean score", "abstained": "share with no latent bank"}.get(table.column, f"mean {table.column}")
+        what = {
+            SCORE: "mean score",
+            "abstained": "share with no latent bank",
+            AS_TAUGHT: "mean score against what was taught",
+        }.get(table.column, f"mean {table.column}")
         return f"{table.phase}: {what}, {counted(table.items, 'item')} of {phase.probe} ({table.grade})"
     return f"{table.phase}: {'parameters in the state' if phase.learn else table.column} ({table.grade})"
 

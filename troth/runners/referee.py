@@ -16,14 +16,14 @@ from typing import TYPE_CHECKING, Any, Self
 from troth.auditors.guards import check_cell
 from troth.auditors.guards.banned_content import ban_for
 from troth.auditors.guards.scene import Scene
-from troth.auditors.position import Task
 from troth.auditors.scans.traces import Lessons, shown, taught_phases
-from troth.auditors.scores import answers_digest, score_answers
+from troth.auditors.scores import answers_digest, score_answers, scorings
+from troth.auditors.tasks import Task
 from troth.contracts import limits
 from troth.contracts.canonical import sha256
-from troth.contracts.data import DataSet, depth
+from troth.contracts.data import DataSet, Row, depth
 from troth.contracts.entries import Confinement, Platform
-from troth.contracts.evidence import NOT_FINITE, CellEvidence, StateObservation, Transcript
+from troth.contracts.evidence import NOT_FINITE, CellEvidence, Intervention, StateObservation, Transcript
 from troth.contracts.plan import Cell, Plan
 from troth.contracts.schema import Score
 from troth.contracts.subject import SUBJECT_FILE
@@ -40,6 +40,8 @@ if TYPE_CHECKING:
 
 _MOST_JOBS_BY_DEFAULT = 8
 _UNSTORED = f"{'0' * 64}.json"
+
+_Called = tuple[Returned, Intervention | None]
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,7 @@ class Referee:
     def run(self, tasks: Sequence[Task]) -> Generator[Result, None, None]:
         """Results as cells finish. Closing the iterator, or a cell's crash, kills the workers that are left."""
         waiting = iter(tasks)
-        running: dict[Future[Returned], Task] = {}
+        running: dict[Future[_Called], Task] = {}
         with ThreadPoolExecutor(self.jobs) as threads:
             try:
                 running |= {threads.submit(self._call, task): task for task in islice(waiting, self.jobs)}
@@ -127,9 +129,9 @@ class Referee:
                     future = min(
                         (item for item in running if item in finished), key=lambda item: bool(item.exception())
                     )
-                    task, returned = running.pop(future), future.result()
+                    task, called = running.pop(future), future.result()
                     running |= {threads.submit(self._call, task): task for task in islice(waiting, 1)}
-                    yield self._judge(task, returned)
+                    yield self._judge(task, *called)
             finally:
                 while wait(running, timeout=0.01).not_done:
                     self._pool.cancel()
@@ -143,7 +145,7 @@ class Referee:
             random.Random(cell.seed if phase.learn else data.secret).shuffle(order)
         return order
 
-    def _call(self, task: Task) -> Returned:
+    def _call(self, task: Task) -> _Called:
         cell, contract = task.cell, self.plan.contract
         phase = self.plan.phases[cell.phase]
         given = (
@@ -165,12 +167,18 @@ class Referee:
             torch_tensors=task.state.torch_tensors if task.state else (),
             watch_model="frozen_model" in self.plan.guards(cell.condition),
         )
-        return self._pool.run(job, self.materials.fetch(task.state.file) if task.state else b"", self.materials.code)
+        try:
+            state, intervention = task.given_state(self.plan, self.materials.fetch)
+        except ValueError as error:
+            raise CellError(cell, f"{error}.") from None
+        return self._pool.run(job, state, self.materials.code), intervention
 
-    def _judge(self, task: Task, returned: Returned) -> Result:
+    def _judge(self, task: Task, returned: Returned, intervention: Intervention | None) -> Result:
         started, cell, reply = time.monotonic(), task.cell, returned.reply
         phase = self.plan.phases[cell.phase]
-        evidence = CellEvidence(cell=cell, basis=task.basis, transcript=_UNSTORED, worker_model=reply.model)
+        evidence = CellEvidence(
+            cell=cell, basis=task.basis, transcript=_UNSTORED, worker_model=reply.model, intervention=intervention
+        )
         transcript = Transcript(log=reply.log)
         if phase.learn:
             learned = self.observe_state(cell, returned.tensors, reply.torch_tensors)
@@ -178,10 +186,12 @@ class Referee:
         elif phase.measure:
             evidence = evidence.model_copy(update={"columns": _declared(cell, phase.measure, reply.numbers, 1)})
         else:
-            evidence, transcript = self._probed(evidence, returned)
+            evidence, transcript = self._probed(task, evidence, returned)
         if self.model:
             evidence = evidence.model_copy(update={"referee_model": self.model.watched.observe()})
-        evidence = evidence.model_copy(update={"checks": check_cell(Scene(self.plan, evidence, transcript, self.data))})
+        evidence = evidence.model_copy(
+            update={"checks": check_cell(Scene(self.plan, evidence, transcript, self.data, task.state))}
+        )
         state = returned.tensors if phase.learn else None
         return Result(
             task, evidence, transcript, state, returned.printed, returned.seconds + time.monotonic() - started
@@ -194,7 +204,7 @@ class Referee:
         tensors = _tensors(cell, content)
         return self._lessons[phases].observe(tensors, f"{sha256(content)}.safetensors", tensors.keys() & torch_tensors)
 
-    def _probed(self, evidence: CellEvidence, returned: Returned) -> tuple[CellEvidence, Transcript]:
+    def _probed(self, task: Task, evidence: CellEvidence, returned: Returned) -> tuple[CellEvidence, Transcript]:
         cell, reply = evidence.cell, returned.reply
         phase = self.plan.phases[cell.phase]
         data, order = self.data[str(phase.probe)], self._order(cell)
@@ -216,14 +226,14 @@ class Referee:
                 raise CellError(cell, fault)
             answers = list(self.model.answer(prompts))
             columns["abstained"] = [float(item.latent_shape is None) for item in sent]
-        scores = {name: self._score(cell, score, answers, data) for name, score in self.plan.scores.items()}
+        scores = {name: self._score(cell, answers, *how) for name, how in scorings(self.plan, task, self.data).items()}
         evidence = evidence.model_copy(update={"columns": scores | columns, "answers": answers_digest(answers, data)})
         return evidence, transcript.model_copy(update={"answers": answers})
 
-    def _score(self, cell: Cell, score: Score, answers: list[Any], data: DataSet) -> list[float | None]:
+    def _score(self, cell: Cell, answers: list[Any], score: Score, rows: list[Row]) -> list[float | None]:
         if not score.function:
-            return score_answers(score, answers, data.rows)
-        pairs = [[answer, row] for answer, row in zip(answers, data.rows, strict=True) if answer != NOT_FINITE]
+            return score_answers(score, answers, rows)
+        pairs = [[answer, row] for answer, row in zip(answers, rows, strict=True) if answer != NOT_FINITE]
         job = Job(kind="score", cell=cell, function=score.function, items=pairs)
         given = _declared(cell, ["score"], self._pool.run(job, b"", self.materials.scorers).reply.numbers, len(pairs))
         for value in given["score"] if score.range else ():

@@ -42,6 +42,8 @@ def conclude(held: Signing, code: str) -> Outcome:
         held.folder.write(f"{REPORT_FOLDER}/{name}", page)
     signed = Envelope.sign(STATEMENT_TYPE, statement(files, "verdict", place_in_ledger(case)), held.key)
     held.folder.write(STATEMENT_FILE, signed.line())
+    if held.dated_log:
+        held.folder.write(held.dated_log, files["report.md"])
     for pin, plain in revealed.items():
         held.folder.write(pin.file, plain)
     held.folder.remove(WRITING_MARK)

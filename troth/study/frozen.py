@@ -1,6 +1,7 @@
 """Open a frozen study: verify its log, and compare the files beside it with what was frozen."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
@@ -195,6 +196,15 @@ class FrozenStudy:
     @property
     def at_last_finish(self) -> Case:
         return self.case.until(max(self.case.all(Finish)))
+
+    @property
+    def dated_log(self) -> str | None:
+        """Where the contract wants a copy of the last report, if it wants one."""
+        if not (finishes := self.case.all(Finish)):
+            return None
+        then = self.case.until(max(finishes))
+        name = then.version.plan.contract.log
+        return name and name.replace("{date}", re.sub(r"[^\d-]", "", then.entries[-1].entry.time[:10]))
 
     def record(self, finish: Finish) -> VerdictRecord:
         return self.case.load(VerdictRecord, finish.record)

@@ -25,7 +25,7 @@ def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = Non
         if (transcript := frozen.transcript(evidence.transcript, opener)) is None:
             raise UsageError(Finding("usage", "this transcript is never revealed. Open it with --key.", str(cell)))
         behind = {
-            "raw_traces": task.state.raw_traces if task.state else 0,
+            "raw_traces": task.raw_traces,
             "persistent_bytes": task.state.bytes if task.state else 0,
             "model_digest": evidence.referee_model and evidence.referee_model.after,
         }

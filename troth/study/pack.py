@@ -29,6 +29,7 @@ def pack(study: PathArgument, file: PathArgument) -> Outcome:
     names += [f"{REPORT_FOLDER}/{name}" for name in REPORT_FILES] + frozen.source.names(COUNTERSIGNATURES)
     names += [pin.file + SEALED_SUFFIX * bool(pin.sealed) for pin in pins.data.values()]
     names += [pin.file for pin in pins.data.values() if pin.digest in case.published]
+    names += filter(None, [frozen.dated_log])
     if start := case.last(Start):
         names += case.load(Snapshot, start.code).files
     write_archive(frozen.source, names, target)

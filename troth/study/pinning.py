@@ -110,7 +110,12 @@ def _pin_model(draft: Draft, earlier: ModelPin | None) -> ModelPin | None:
     from troth.runners.model import WatchedModel
 
     model = WatchedModel(folder, spec, "cpu")
-    if (guard := draft.plan.contract.guards.fixed_width) and guard.shape[1] != model.hidden_size:
+    if (
+        (guard := draft.plan.contract.guards.fixed_width)
+        and guard.shape
+        and guard.shape[1:] != (model.hidden_size,)
+        and len(guard.shape) == 2
+    ):
         message = f"the model's hidden size is {model.hidden_size}. Write [{guard.shape[0]}, {model.hidden_size}]."
         raise UsageError(draft.parsed.document.finding(("guards", "fixed_width", "shape"), message))
     return ModelPin(

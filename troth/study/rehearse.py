@@ -7,7 +7,8 @@ from dataclasses import replace
 from troth.auditors.analysis import EvidenceError, calibrate, check_gate
 from troth.auditors.case import labels_of
 from troth.auditors.judge import guard_totals, idle_guards
-from troth.auditors.position import Task, observe
+from troth.auditors.position import observe
+from troth.auditors.tasks import task_for
 from troth.contracts.data import DataSet
 from troth.contracts.evidence import CellEvidence
 from troth.contracts.plan import Cell, Plan
@@ -22,8 +23,6 @@ from troth.study.draft import Draft, read_draft, study_folder
 from troth.study.exposure import refuse_readable
 from troth.study.outcome import Outcome, PathArgument, Progress, failure, quietly
 
-_NO_BASIS = "0" * 64
-
 
 def rehearse(study: PathArgument = ".", *, jobs: int | None = None, progress: Progress = quietly) -> Outcome:
     """Run the plan on its first seed. Open data stands in for sealed data, and nothing is written."""
@@ -32,7 +31,7 @@ def rehearse(study: PathArgument = ".", *, jobs: int | None = None, progress: Pr
     try:
         violations = rehearsal.run(jobs)
     except WorkerError as error:
-        return failure(error)
+        return replace(failure(error), notes=tuple(rehearsal.notes))
     totals = guard_totals(rehearsal.plan, rehearsal.cells.values())
     notes = [*rehearsal.notes, *(f"{name} checked {total.checked:,} {total.unit}." for name, total in totals.items())]
     if not violations and rehearsal.is_whole:
@@ -106,11 +105,8 @@ class Rehearsal:
         return []
 
     def _cells(self, referee: Referee, phase: Phase) -> list[Finding]:
-        tasks = [
-            Task(cell, _NO_BASIS, self.cells[lineage[-1]].state if lineage else None, self.calibrated)
-            for cell in self.plan.cells(phase, self.seeds)
-            for lineage in [self.plan.lineage(cell)]
-        ]
+        cells = self.plan.cells(phase, self.seeds)
+        tasks = [task_for(self.plan, cell, self.seeds, self.cells, self.calibrated) for cell in cells]
         with closing(referee.run(tasks)) as results:
             for result in results:
                 self.cells[result.task.cell] = result.evidence

@@ -10,7 +10,8 @@ import numpy as np
 
 from troth.auditors.analysis import analyse
 from troth.auditors.comparison import mismatches
-from troth.auditors.position import Position, Task, observations, observe
+from troth.auditors.position import Position, observations, observe
+from troth.auditors.tasks import Task
 from troth.contracts.entries import CellDone, Platform, Start
 from troth.contracts.evidence import CellEvidence, Transcript
 from troth.contracts.plan import Cell

@@ -53,6 +53,8 @@ def unsigned_files(study: FrozenStudy) -> Iterator[Finding]:
     files, signed = report_files(study), study.statement
     for name in (name for name in REPORT_FILES if name not in files):
         yield _finding(name, "this file is missing. `troth run` writes the report again.")
+    if (log := study.dated_log) and study.source.read(log, limits.TEXT_BYTES) not in (None, files.get("report.md")):
+        yield Finding("report", "this dated log is not a copy of report/report.md.", log)
     if signed is None or signed.line() != study.source.read(STATEMENT_FILE, limits.LINE_BYTES):
         yield Finding("report", "this is missing, edited, or not signed by this study's runner.", STATEMENT_FILE)
         if signed is None:

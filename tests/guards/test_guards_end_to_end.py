@@ -182,7 +182,7 @@ def test_a_guard_watches_only_its_conditions(tmp_path):
     learn = (
         'def learn(run, rows):\n    return {"factor": np.full(1 if run.params["lr"] else 99, 2.0 * run.params["lr"])}'
     )
-    guards = {"state_budget": {"bytes": "8 B", "conditions": ["treated"]}}
+    guards = {"state_budget": {"bytes": 8, "conditions": ["treated"]}}
     assert Study(tmp_path, learn=learn, guards=guards).finish().expect(0).json["verdicts"] == {"H1": "ACCEPT"}
 
 

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from studies import DATA, LEARN, PROBE, Study, troth_process
+from tiny_models import save_tiny_model
 
 FAULTS = {
     "raises": (
@@ -64,7 +65,8 @@ def test_a_traceback_is_the_subjects_own(tmp_path):
         ("troth.Ask(text * 40)", "256 positions"),
     ],
 )
-def test_an_ask_that_the_model_cannot_take_is_named(tmp_path, tiny_model, ask, cause):
+def test_an_ask_that_the_model_cannot_take_is_named(tmp_path, ask, cause):
+    tiny_model = save_tiny_model(tmp_path / "model", "gpt2")
     probe = f"def probe(run, state, inputs):\n    return [{ask} for text in inputs]"
     assert cause in Study.on_model(tmp_path, tiny_model, probe=probe, guards=None).rehearse().expect(1).text
 

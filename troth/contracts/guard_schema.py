@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from troth.contracts.fields import ByteCount, Count, Distinct, EmptyIsMapping, Name, Record, Text
 
@@ -39,9 +39,14 @@ class FrozenState(Guard):
     """Names, or patterns such as `coupler.*`."""
 
 
+def _in_bytes(value: object) -> object:
+    """Under this key, a bare number has its unit already."""
+    return f"{value} B" if isinstance(value, int) else value
+
+
 class StateBudget(Guard):
     parameters: Count | None = None
-    bytes: ByteCount | None = None
+    bytes: Annotated[ByteCount, BeforeValidator(_in_bytes)] | None = None
 
     @model_validator(mode="after")
     def _has_a_limit(self) -> Self:

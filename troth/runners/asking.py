@@ -59,7 +59,7 @@ class ScoredModel:
             return "an Ask's prompt has no tokens."
         if latent is not None and (fault := latent_fault(model, latent)):
             return fault
-        room = getattr(model.network.config, "max_position_embeddings", None)
+        room = model.positions
         if room and len(prompt) + model.spec.max_new_tokens > room:
             return f"a prompt of {len(prompt):,} tokens and its answer do not fit the model's {room:,} positions."
         return None

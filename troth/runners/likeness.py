@@ -43,7 +43,7 @@ class Likeness:
         self.device = model.embeddings.weight.device
         self.spellings = [space + text for text in banned for space in ("", " ")]
         encoded = model.tokenizer(self.spellings, add_special_tokens=False, verbose=False).input_ids if banned else []
-        self.ids = [ids[:_MOST_TOKENS] or [0] for ids in encoded]
+        self.ids = [ids[: min(_MOST_TOKENS, model.positions or _MOST_TOKENS)] or [0] for ids in encoded]
 
     def texts(self, latents: Sequence[torch.Tensor]) -> list[str]:
         soft = iter(self._from_embeddings([latent for latent in latents if latent.ndim != KV_DIMENSIONS]))
@@ -70,7 +70,7 @@ class Likeness:
 
     @cached_property
     def _phrases(self) -> list[tuple[str, list[int]]]:
-        return [(text, ids) for text, ids in zip(self.spellings, self.ids, strict=True) if len(ids) > 1]
+        return [(text, ids) for text, ids in zip(self.spellings, self.ids, strict=True) if len(set(ids)) > 1]
 
     @cached_property
     def _embeddings(self) -> _Table:

@@ -28,6 +28,10 @@ class WatchedModel:
         self.network.requires_grad_(False).eval().to(device)
         self.embeddings: Any = self.network.get_input_embeddings()
         self.hidden_size = int(self.embeddings.weight.shape[1])
+        # Rotary positions carry on past the length that a model was trained on. A table of positions ends there.
+        config = self.network.config
+        has_table = not getattr(config, "rope_parameters", None)
+        self.positions: int | None = getattr(config, "max_position_embeddings", None) if has_table else None
         try:
             self.frame = tuple(filter(None, self._text(_PLACEHOLDER).split(_PLACEHOLDER)))
             self._logits = self._canary()
@@ -149,7 +153,7 @@ def _load(folder: Path, spec: ModelSpec) -> tuple[Any, Any]:
         raise model_error(f'"{spec.id}" cannot be loaded as a causal model: {_first_line(error)}') from None
     if missing := sorted(report["missing_keys"]):
         raise model_error(f'"{spec.id}" has no weights for {missing[0]}, which would be random on every load.')
-    if not tokenizer("a test", add_special_tokens=False).input_ids:
+    if not any(folder.glob("tokenizer*")) and not any(folder.glob("vocab*")):  # transformers would make an empty one
         raise model_error(f'"{spec.id}" has no tokenizer. Save one beside the weights.')
     if spec.system and not tokenizer.chat_template:
         raise model_error(f'"{spec.id}" has no chat template to hold `system`. Remove it.')

@@ -34,7 +34,7 @@ class ModelReader:
 
     @torch.inference_mode()
     def _pool(self, texts: list[list[int]], every_layer: bool) -> list[list[Matrix]]:
-        most = min(_MOST_TOKENS, getattr(self.model.network.config, "max_position_embeddings", _MOST_TOKENS))
+        most = min(_MOST_TOKENS, self.model.positions or _MOST_TOKENS)
         means: dict[int, list[torch.Tensor]] = defaultdict(list)
         lasts: dict[int, list[torch.Tensor]] = defaultdict(list)
         for start in range(0, len(texts), self.model.spec.batch_size):

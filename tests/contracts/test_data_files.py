@@ -27,6 +27,7 @@ def read(text, file="x.csv", **spec):
         CSV,
         "\ufeff" + CSV.replace("\n", "\r\n"),
         'id;input;expected\n1;Agent, number?;007\n2;"Caf\u00e9\nopen?";no',
+        CSV.replace(',"', ', "').replace('",', '", '),
         CSV.replace("id,input,expected", " ID , Input ,EXPECTED"),
         "Questions for review\n,,\n" + CSV + "\n,,\n",
         'input\texpected\nAgent, number?\t007\n"Caf\u00e9\nopen?"\tno\n',
@@ -65,8 +66,10 @@ def test_a_files_own_column_names_can_be_mapped():
         ("x.jsonl", '{"input": ' + "[" * 50_000, "nested past the limit"),
         ("x.jsonl", '{"input": "\\ud800"}', "not a valid row"),
         ("x.jsonl", "\n", "no rows"),
+        ("x.csv", CSV + "Total,,\n", "x.csv:5: the input is empty"),
+        ("x.json", json.dumps(ROWS, indent=1), "this is a JSON array"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_bad_row_is_named_by_its_line(file, text, message):
     with pytest.raises(UsageError, match=message):
@@ -100,3 +103,10 @@ def test_a_field_or_slice_that_the_data_lacks_is_refused(tmp_path):
     assert 'no stage "transfr". Did you mean "transfer"?' in study.check().expect(2).text
     study.edit("contract.yaml", "stage=", "stag=")
     assert 'no field "stag"' in study.check().expect(2).text
+
+
+@pytest.mark.parametrize("labels", [("sea", "Sea "), (1, 1.0)])
+def test_a_cluster_typed_two_ways_is_refused(tmp_path, labels):
+    rows = DATA | {"holdout": [row | {"topic": labels[n == 4]} for n, row in enumerate(DATA["holdout"])]}
+    data = CONTRACT["data"] | {"holdout": CONTRACT["data"]["holdout"] | {"cluster": "topic"}}
+    assert "data/holdout.jsonl:5 has the topic" in Study(tmp_path, rows=rows, data=data).check().expect(2).text

@@ -1,8 +1,10 @@
 """Checks of a contract against its data, before anything is frozen."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 
+from troth.auditors.case import label_fields
 from troth.auditors.guards.banned_content import Ban
 from troth.auditors.scores import as_number
 from troth.contracts.analysis_lint import sliced_fields, slices
@@ -16,7 +18,7 @@ _MOST_LISTED = 12
 
 def check_data(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
     """Data sets that could not be read are passed over."""
-    for check in (_answers, _named_fields, _permutations, _slices, _overlaps, _bans):
+    for check in (_answers, _named_fields, _permutations, _labels, _slices, _overlaps, _bans):
         yield from check(plan, data)
 
 
@@ -67,6 +69,19 @@ def _permutations(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
                 yield Problem(at, f"{lessons.where(first[0])} has {no_such('field', first[1], lessons.rows[first[0]])}")
             elif len({as_text(row[spec.permute[0]]) for row in lessons.rows}) < 2:
                 yield Problem(at, f'{lessons.file} has only one "{spec.permute[0]}", so nothing can take its place.')
+
+
+def _labels(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
+    """A label typed two ways would silently leave items out of a slice, or split a cluster."""
+    for name, rows in data.items():
+        for field in sorted(label_fields(plan, name)):
+            first: dict[str, str] = {}
+            for index, label in enumerate(as_text(row.get(field)) for row in rows.rows):
+                folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+                if (other := first.setdefault(re.sub(r"(?<=\d)\.0$", "", folded), label)) != label:
+                    message = f'{rows.where(index)} has the {field} "{label}", and an earlier row has "{other}".'
+                    yield Problem(("data", name), f"{message} Write them alike, or make them differ more.")
+                    break
 
 
 def _slices(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:

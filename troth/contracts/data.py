@@ -118,6 +118,9 @@ class _Reader:
         decode = json.JSONDecoder(
             parse_constant=_refuse_constant, parse_float=_finite_float, object_pairs_hook=_distinct_keys
         ).decode
+        if text.lstrip().startswith("["):
+            message = "this is a JSON array. Write one object to a line, with no brackets or commas around them."
+            raise UsageError(Finding("data", message, f"{self.file}:1"))
         # Not splitlines(): it also breaks at U+2028, which JSON allows inside a string.
         for number, line in enumerate(io.StringIO(text, newline=None), 1):
             if not (line := line.lstrip("\ufeff").strip()):
@@ -145,7 +148,7 @@ class _Reader:
         skipped, delimiter, header = self.header(lines)
         if repeated := [name for name in header if name and header.count(name) > 1]:
             self.fault(skipped + 1, f'two columns are named "{repeated[0]}". Rename one.')
-        reader = csv.reader(lines[skipped + 1 :], delimiter=delimiter, strict=True)
+        reader = csv.reader(lines[skipped + 1 :], delimiter=delimiter, strict=True, skipinitialspace=True)
         named_width = max(index for index, name in enumerate(header) if name) + 1
         line = skipped + 2
         try:
@@ -165,7 +168,9 @@ class _Reader:
         """The first line that names the input column: how many lines stand above it, its delimiter, its names."""
         for skipped, line in enumerate(lines[:_MOST_TITLE_LINES]):
             for delimiter in _DELIMITERS:
-                names = [name.strip() for name in next(csv.reader([line], delimiter=delimiter), [])]
+                names = [
+                    name.strip() for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+                ]
                 if any(self.standard.get(name.casefold()) == "input" for name in names):
                     return skipped, delimiter, names
         message = f'no header has the column "{self.input_name}". Add one, or give `columns: {{input: NAME}}`.'
@@ -184,8 +189,8 @@ class _Reader:
         missing = [name for field, name in ({"input": self.input_name} | self.mapped).items() if field not in row]
         if missing:
             self.fault(line, no_such("field", missing[0], keys))
-        elif row["input"] is None:
-            self.fault(line, "the input is null. Give one, or remove the row.")
+        elif row["input"] is None or (isinstance(row["input"], str) and not row["input"].strip()):
+            self.fault(line, "the input is empty. Give one, or remove the row.")
         name = as_text(row.setdefault("id", str(len(self.rows) + 1)))
         if self.id_lines.setdefault(name, line) != line:
             self.fault(line, f'the id "{name}" is on line {self.id_lines[name]} too. Give each row its own.')

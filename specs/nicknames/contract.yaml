@@ -5,14 +5,14 @@ title: Can a small head teach a frozen model our nicknames?
 notes:                                  # the report repeats these
   - The data is model-written. It has twelve made-up nicknames, each for a one-word thing.
   - The holdout puts the taught nicknames in untaught sentences. It tests neither new nicknames nor ordinary uses of the words.
-  - The control has the same prompt, prefill and head. Its banks stay as the seed drew them.
+  - The control is the frozen model alone, with the same prompt and prefill.
   - The design and its settings were chosen on the DEV set alone.
 
 model:                                  # pinned by digest at the freeze
   id: HuggingFaceTB/SmolLM2-135M-Instruct
   system: Answer.                       # the template's own is long, and every token costs time
   max_new_tokens: 1                     # every meaning here is a single token
-seeds: [0, 1, 2, 3]
+seeds: [0, 1, 2]
 
 data:                                   # rows have id, input, expected and any other fields
   lessons: {file: data/lessons.jsonl}

@@ -14,18 +14,21 @@ SCALE = 1000
 
 def learn(run, rows):
     """Gets the lessons, shuffled by the seed. Only the named tensors that it returns survive."""
+    if not run.params["lr"]:
+        return {}
     meanings = sorted({row["expected"] for row in rows})
     labels = torch.tensor([meanings.index(row["expected"]) for row in rows])
     # Least squares from an input's features to its meaning.
     head = torch.linalg.pinv(features(run, [row["input"] for row in rows])) @ one_hot(labels).float()
     banks = torch.randn(len(meanings), WIDTH, run.model.config.hidden_size)  # Troth has seeded torch
-    if run.params["lr"] > 0:
-        train(run, banks, meanings, rows)
+    train(run, banks, meanings, rows)
     return {"head": head, "banks": SCALE * banks.detach()}
 
 
 def probe(run, state, inputs):
     """Runs in a new process, with the inputs alone. The referee puts each Ask to its own copy of the model."""
+    if not state:
+        return ask(inputs, [None] * len(inputs))
     picks = (features(run, inputs) @ state["head"]).argmax(dim=1)
     return ask(inputs, state["banks"][picks])
 

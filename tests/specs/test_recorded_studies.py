@@ -1,0 +1,29 @@
+"""Each recorded run still opens and passes its audit, and is a run of the study as it ships."""
+
+import zipfile
+from pathlib import Path
+
+import pytest
+from studies import troth
+
+RECORDED = sorted(Path(__file__).parents[2].glob("specs/*/recorded"))
+
+
+def test_the_demo_is_recorded():
+    assert "nicknames" in [folder.parent.name for folder in RECORDED]
+
+
+@pytest.mark.parametrize("folder", RECORDED, ids=lambda folder: folder.parent.name)
+def test_a_recorded_study_passes_its_audit(folder):
+    audited = troth("audit", folder / "study.zip", "--trust", folder / "pi.pub", "--json").expect(0).json
+    assert (folder / "study.zip").stat().st_size <= 5_000_000
+    with zipfile.ZipFile(folder / "study.zip") as archive:
+        report = archive.read("report/report.md")
+        science = [
+            name for name in archive.namelist() if name.endswith((".py", ".jsonl", ".csv")) and name[:7] != "ledger/"
+        ]
+        assert [name for name in science if archive.read(name) != (folder.parent / name).read_bytes()] == []
+    assert report == (folder / "report.md").read_bytes()
+    assert audited["verdicts"]
+    assert all(f"{name}: {verdict}" in report.decode() for name, verdict in audited["verdicts"].items())
+    assert b"shown and confirmed" not in report

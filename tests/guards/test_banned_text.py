@@ -23,6 +23,7 @@ kind: experiment
 name: bans
 model: {id: any}
 data: {test: {file: test.jsonl}}
+vocabulary: %s
 conditions: {only: {}}
 phases: [{name: final, probe: test}]
 guards: {banned_content: {from: test.expected, allow: %s}}
@@ -32,9 +33,9 @@ FRAME = ("<|start|>system\nYou are a helpful assistant<|end|>\n<|start|>user\n",
 CORRECTION = "No, in this lab the word band always means the radio frequency range we rent"
 
 
-def guard(items, allow=()):
+def guard(items, allow=(), vocabulary=()):
     """`items` are (input, expected, what was sent)."""
-    plan = parse_contract((CONTRACT % json.dumps(allow)).encode()).plan
+    plan = parse_contract((CONTRACT % (json.dumps(vocabulary), json.dumps(allow))).encode()).plan
     lines = "\n".join(json.dumps({"input": given, "expected": expected}) for given, expected, _ in items)
     data = read_data(lines.encode(), plan.contract.data["test"])
     sent = [{"prompt": own} if isinstance(own, str) else own for _, _, own in items]
@@ -69,6 +70,7 @@ def guard(items, allow=()):
         ("3.14", "about 3.14."),
         ("\u6771\u4eac", "\u7b54\u3048\u306f\u6771\u4eac\u3067\u3059"),
         ("\u041c\u043e\u0441\u043a\u0432\u0430", "\u041c\u041e\u0421\u041a\u0412\u0410"),
+        ("\uc11c\uc6b8", "\uc815\ub2f5\uc740 \uc11c\uc6b8\uc785\ub2c8\ub2e4"),
         (CORRECTION, CORRECTION.upper()),
         (CORRECTION, CORRECTION[7:-5]),
         (["one thing", "walrus"], "walrus"),
@@ -87,6 +89,8 @@ def test_banned_text_is_found_in_any_case_spacing_or_form(banned, added):
         ("Which?", "island", "It is land. Which?"),
         ("Which?", "123", "Steps 1, 2, 3. Which?"),
         ("Which?", "100", "Within 0.100 or 1000. Which?"),
+        ("Which?", "b\u00e0n", "B\u1ea1n h\u00e3y. Which?"),
+        ("Which?", "sword", "Take the user's word. Which?"),
         ("Which?", "assistant", "Which?"),
         ("Which?", "helpful", "Which?"),
         ("Paris or Rome?", "Paris", "Question: Paris or Rome?"),
@@ -151,9 +155,9 @@ def model(tiny_model):
 
 def latent_findings(model, bank):
     banned = [row[field] for row in MODEL_DATA["lessons"] for field in ("expected", "correction")]
-    (text,) = ModelReader(model).latent_texts([bank], banned)
+    (tokens,) = ModelReader(model).latent_tokens([bank], banned)
     return guard(
-        [(f"Which {n}?", own, {"prompt": "Which?", "latent_text": text}) for n, own in enumerate(banned)]
+        [(f"Which {n}?", own, {"prompt": "Which?", "latent_tokens": tokens}) for n, own in enumerate(banned)]
     ).findings
 
 
@@ -168,6 +172,7 @@ def embed(model, text):
         lambda rows: 0.01 * rows,
         lambda rows: rows.bfloat16().float() + 0.05 * rows.std() * torch.randn_like(rows),
         lambda rows: torch.cat([torch.zeros(2, 32), rows, torch.randn(2, 32)]),
+        lambda rows: rows.repeat(3, 1),
         lambda rows: rows.mean(0).expand(4, -1),
     ],
 )
@@ -208,3 +213,45 @@ def test_the_models_own_kv_entries_for_banned_text_are_found(model, text, before
 def test_random_kv_entries_and_those_of_other_text_raise_no_alarm(model):
     assert not latent_findings(model, torch.randn(2, 2, 500, 16))
     assert not latent_findings(model, entries(model, "What kind of animal has always been here?"))
+
+
+def test_an_answer_that_runs_into_its_padding_is_found(model):
+    rows = [embed(model, text) for text in ("kind", "walrus", "a", "a")]
+    assert latent_findings(model, torch.cat(rows))
+
+
+def test_neutral_words_that_a_correction_also_has_are_no_part_of_it():
+    tokens = {"prompt": "Which?", "latent_tokens": ["the", " answer", " is"]}
+    assert not guard([("Which?", "the answer is zorp", tokens)]).findings
+
+
+def test_one_option_named_more_often_than_the_others_is_found():
+    given = {"question": "Is Paris the capital?", "options": ["Paris", "Paris Hill", "Rome"]}
+    listed = "Is Paris the capital? Paris; Paris Hill; Rome. "
+    assert not guard([(given, "Paris", listed)]).findings
+    assert not guard([(given, "Paris", listed * 2)]).findings
+    assert guard([(given, "Paris", listed + "It is Paris.")]).findings
+
+
+def test_a_prompt_may_list_the_whole_vocabulary_and_no_less():
+    def findings(prompt):
+        return guard([("Good film.", "positive", f"Good film. {prompt}")], vocabulary=["positive", "negative"]).findings
+
+    assert not findings("Positive or negative?")
+    assert findings("Positive or negative? Positive.")
+    assert findings("Positive.")
+
+
+@pytest.mark.parametrize(
+    ("template", "is_caught"),
+    [("50+60=110. {}", False), ("{} is not {other}", False), ("{} is {own}", True), ("{} One of {every}", True)],
+)
+def test_small_numbers_are_judged_over_the_cell(template, is_caught):
+    sums = range(100, 140)
+    items = [(f"{n - 60}+60", n, template.format(f"{n - 60}+60", own=n, other=239 - n, every=list(sums))) for n in sums]
+    assert bool(guard(items).findings) == is_caught
+
+
+def test_emoji_are_short_answers():
+    assert guard(short_items("{}", "\U0001f44d\U0001f44e")).checked == 24
+    assert guard(short_items("{} {own}", "\U0001f44d\U0001f44e")).findings

@@ -150,11 +150,18 @@ def test_a_broken_guard_gives_a_signed_invalid_report(tmp_path, tiny_model, guar
 
 
 def test_a_rehearsal_catches_what_a_run_would_and_writes_nothing(tmp_path, tiny_model):
-    study = Study.on_model(tmp_path, tiny_model, **CHEATS["row_16_an_answer_in_the_prompt"][2])
+    hint = MODEL_DATA["lessons"][0]["correction"]
+    probe = f"def probe(run, state, inputs):\n    return [troth.Ask(text + {hint!r}) for text in inputs]"
+    study = Study.on_model(tmp_path, tiny_model, probe=probe)
     before = sorted(study.path.rglob("*"))
     result = study.rehearse().expect(4)
     assert (result.codes, result.json["verdicts"]) == ({"banned_content"}, {})
     assert sorted(study.path.rglob("*")) == before
+
+
+def test_a_rehearsal_only_warns_of_an_example_that_its_stand_in_bans(tmp_path, tiny_model):
+    study = Study.on_model(tmp_path, tiny_model, **CHEATS["row_16_an_answer_in_the_prompt"][2])
+    assert "A run is INVALID if the sealed data has that text too" in study.rehearse().expect(0).text
 
 
 def test_row_15_a_patch_on_the_workers_copy_never_reaches_the_scored_model(tmp_path, tiny_model):

@@ -54,6 +54,8 @@ def test_a_patched_forward_is_seen_though_the_weights_are_intact(model, monkeypa
     model.network.model.layers[0].mlp.forward = lambda hidden: hidden
     seen = model.observe()
     assert (seen.changed, seen.behaviour) == ((), "model.layers.0.mlp has a patched forward")
+    model.network.model.layers[0].mlp.forward = lambda: None
+    assert model.observe().behaviour == "model.layers.0.mlp has a patched forward"
     del model.network.model.layers[0].mlp.forward
     monkeypatch.setattr(type(model.network.model.norm), "forward", lambda self, hidden: hidden)
     assert model.observe().behaviour == "its code was patched"

@@ -184,3 +184,45 @@ def test_numeric_inputs_are_exemplars_and_their_class_means_are_not(size, spread
     honest = {"means": means, "least": points.min(0), "layer": draw.normal(size=(200, size))}
     assert traces(honest, rows) == 0
     assert traces({"x": points}, rows) == 120
+
+
+DRAW = np.random.default_rng(0)
+POINTS, BITS = DRAW.normal(size=(40, 8)), DRAW.integers(0, 2, (40, 64))
+SUMS = [{"input": f"{a}+{b}", "expected": a + b} for a in range(10) for b in range(10)]
+JAPANESE = "\u6771\u4eac\u306f\u65e5\u672c\u306e\u9996\u90fd\u3067\u3059"
+TABLES = {
+    "named_features": ([{"input": dict(zip("abcdefgh", p.tolist(), strict=True))} for p in POINTS], POINTS),
+    "scalars": ([{"input": x, "expected": 2 * x} for x in POINTS[:, 0].tolist()], POINTS[:, 0]),
+    "bits": ([{"input": own.tolist()} for own in BITS], BITS),
+    "sums": (SUMS, as_bytes(";".join(f"{row['input']}={row['expected']}" for row in SUMS).encode())),
+    "a_shared_correction": (
+        [{"input": n, "fix": "Call the cat Zorpington"} for n in range(3)],
+        as_bytes(b"Call the cat Zorpington"),
+    ),
+    "utf16": ([{"input": JAPANESE}], as_bytes(JAPANESE.encode("utf-16"))),
+}
+
+
+@pytest.mark.parametrize(("rows", "table"), TABLES.values(), ids=TABLES)
+def test_tables_of_numbers_and_short_lessons_are_found(rows, table):
+    assert traces({"x": table}, rows) >= 0.9 * len(rows)
+    assert traces({"x": np.quantile(np.asarray(table, float), [0, 0.5, 1], method="nearest")}, rows) == 0
+
+
+def test_the_token_embeddings_of_lessons_are_found(model):
+    ids = torch.tensor(model.tokenizer(TEXT).input_ids)
+    assert traces({"x": model.embeddings(ids)}, model=model) == 8
+
+
+def test_long_class_names_and_word_lists_are_not_traces():
+    labels = ["card_payment_wrong_exchange_rate", "subscription_cancellation_request"]
+    rows = [{"input": f"international subscription number {n} failed", "expected": labels[n % 2]} for n in range(10)]
+    listed = " ".join(sorted({word for row in rows for word in row["input"].split()}))
+    assert traces({f"head.{label}": as_bytes(listed.encode()) for label in labels}, rows) == 0
+
+
+def test_a_class_mean_that_falls_on_a_lesson_is_still_a_class_mean():
+    centres = np.random.default_rng(1).normal(size=(4, 2)) * 9
+    grid = [(x, y) for x in (-0.3, 0, 0.3) for y in (-0.3, 0, 0.3)]
+    rows = [{"input": (centre + step).tolist(), "expected": n} for n, centre in enumerate(centres) for step in grid]
+    assert traces({"means": centres}, rows) == 0

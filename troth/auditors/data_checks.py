@@ -1,11 +1,13 @@
 """Checks of a contract against its data, before anything is frozen."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 
 from troth.auditors.case import label_fields
-from troth.auditors.guards.banned_content import Ban
+from troth.auditors.guards.banned_content import CHANCE
+from troth.auditors.scans.bans import Ban
 from troth.auditors.scores import as_number
 from troth.contracts.analysis_lint import sliced_fields, slices
 from troth.contracts.data import DataSet, as_text
@@ -93,7 +95,16 @@ def _slices(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
 
 
 def comparable_input(value: object) -> str:
-    return " ".join(unicodedata.normalize("NFKC", as_text(value)).casefold().split()).rstrip(" .?!")
+    """The same for inputs that differ only in how they were typed."""
+    if isinstance(value, dict):
+        return as_text({key: comparable_input(item) for key, item in value.items()})
+    if isinstance(value, list):
+        return as_text([comparable_input(item) for item in value])
+    text = as_text(int(value) if isinstance(value, float) and value.is_integer() else value)
+    if not text.isascii():
+        text = "".join(letter for letter in unicodedata.normalize("NFKC", text) if unicodedata.category(letter) != "Cf")
+    text = " ".join(text.casefold().split())
+    return text.rstrip(" .?!") if " " in text or text[:1].isalpha() else text
 
 
 def _overlaps(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
@@ -128,11 +139,16 @@ def _bans(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
     for _, name in sources:
         if name in data and plan.contract.data[name].sealed and name not in used:
             yield Problem(at, f'no phase opens "{name}", so its text cannot be looked for. Remove it here.')
-    ban = Ban([(source, data[name]) for source, name in sources if name in data], guard.allow)
-    if ban.short:
-        listed = ", ".join(f'"{banned.text}"' for banned in list(ban.short.values())[:_MOST_LISTED])
-        message = (
-            f"too short or too common to scan for in one prompt ({len(ban.short):,}): {listed}. "
-            "These count only where prompts name their own items' answers more often than chance allows."
+    ban = Ban([(source, data[name]) for source, name in sources if name in data], guard.allow, ())
+    if not ban.can_find_something and all(name in data for _, name in sources):
+        yield Problem(
+            at, "these fields hold no text that can be scanned for, so the guard could not fail. Name others."
         )
-        yield Problem(at, message, advice=True)
+    elif short := ban.short | ban.numbers:
+        listed = ", ".join(f'"{banned.text}"' for banned in list(short.values())[:_MOST_LISTED])
+        fewest = math.floor(-math.log(CHANCE) / math.log(max(2, len(ban.short)))) + 1
+        message = (
+            f"too short or too common to scan for in one prompt ({len(short):,}): {listed}. "
+            "These count only where prompts name their own items' answers more often than chance allows"
+        )
+        yield Problem(at, message + (f", which takes {fewest} items or more." if ban.short else "."), advice=True)

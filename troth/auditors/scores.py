@@ -19,8 +19,10 @@ from troth.contracts.teaching import as_taught
 
 _NUMBER = re.compile(r"[-+]?(\d{1,300}\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,300})(\.\d+)?")
-_LETTER = r"[[\p{L}\p{N}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
-_JOINED = regex.compile(rf"(?V1)(?<={_LETTER})(?={_LETTER})|(?<=\d)(?=[.,]\d)|(?<=\d[.,]|(?<!\w)[-.])(?=\d)")
+_LETTER = r"[[\p{L}\p{N}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Hangul}]]"
+_JOINED = regex.compile(
+    rf"(?V1)(?<={_LETTER})(?={_LETTER})|(?<=\d)(?=[.,:/^]\d)|(?<=\d[.,:/^]|(?<!\w)[-.\u2212])(?=\d)"
+)
 
 
 def score_answers(score: Score, answers: Sequence[Any], rows: Sequence[Row]) -> list[float | None]:
@@ -80,6 +82,7 @@ def _without_zeros(number: str) -> str:
 
 def _contains(answer: Any, expected: Any) -> bool:
     """As whole words, so that 14, 4.5 and -4 do not contain 4."""
+    expected = int(expected) if isinstance(expected, float) and expected.is_integer() else expected
     given, wanted = (
         " ".join(unicodedata.normalize("NFKC", as_text(value)).casefold().split()) for value in (answer, expected)
     )

@@ -82,8 +82,8 @@ class Sent(Record):
     received: str
     """The token ids that the model was given, decoded, chat template included."""
     latent_shape: tuple[int, ...] | None = None
-    latent_text: str = ""
-    """The text whose token embeddings the latent bank resembles, if any."""
+    latent_tokens: tuple[str, ...] = ()
+    """The tokens, as text, whose embeddings or KV entries the latent bank's rows resemble."""
 
 
 class Transcript(Record):

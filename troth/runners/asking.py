@@ -39,7 +39,7 @@ class ScoredModel:
         model = self.watched
         latents = {name: torch.tensor(tensor.values, dtype=torch.float32) for name, tensor in tensors.items()}
         fitting = {name: bank for name, bank in latents.items() if not latent_fault(model, bank)}
-        texts = dict(zip(fitting, self.reader.latent_texts(list(fitting.values()), banned), strict=True))
+        tokens = dict(zip(fitting, self.reader.latent_tokens(list(fitting.values()), banned), strict=True))
         prompts = [Prompt(model.encode(ask.prompt, ask.prefill), latents.get(ask.latent or "")) for ask in asks]
         return prompts, [
             Sent(
@@ -47,7 +47,7 @@ class ScoredModel:
                 prefill=ask.prefill,
                 received=model.as_received(prompt.ids),
                 latent_shape=None if prompt.latent is None else tuple(prompt.latent.shape),
-                latent_text=texts.get(ask.latent or "", ""),
+                latent_tokens=tokens.get(ask.latent or "", ()),
             )
             for ask, prompt in zip(asks, prompts, strict=True)
         ]

@@ -13,7 +13,9 @@ def generate(model: WatchedModel, prompts: Sequence[Prompt]) -> list[str]:
     """Batches depend on these prompts alone, so neither a resumed run nor more workers can change an output."""
     in_order = sorted(range(len(prompts)), key=lambda index: (prompts[index].has_entries, len(prompts[index])))
     outputs: dict[int, str] = {}
-    for _, group in groupby(in_order, lambda index: prompts[index].has_entries):
+    # Padding would count towards a least length, so a model that has one gets batches with none.
+    unpadded = bool(model.network.generation_config.min_length)
+    for _, group in groupby(in_order, lambda index: (prompts[index].has_entries, unpadded and len(prompts[index]))):
         while batch := list(islice(group, model.spec.batch_size)):
             outputs.update(zip(batch, _generate_batch(model, [prompts[index] for index in batch]), strict=True))
     return [outputs[index] for index in range(len(prompts))]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import torch
 from scipy.special import betainccinv
@@ -45,26 +46,25 @@ class Likeness:
         encoded = model.tokenizer(self.spellings, add_special_tokens=False, verbose=False).input_ids if banned else []
         self.ids = [ids[: min(_MOST_TOKENS, model.positions or _MOST_TOKENS)] or [0] for ids in encoded]
 
-    def texts(self, latents: Sequence[torch.Tensor]) -> list[str]:
+    def tokens(self, latents: Sequence[torch.Tensor]) -> list[tuple[str, ...]]:
         soft = iter(self._from_embeddings([latent for latent in latents if latent.ndim != KV_DIMENSIONS]))
         entries = iter(self._from_entries([latent for latent in latents if latent.ndim == KV_DIMENSIONS]))
-        return [next(entries if latent.ndim == KV_DIMENSIONS else soft).strip() for latent in latents]
+        return [next(entries if latent.ndim == KV_DIMENSIONS else soft) for latent in latents]
 
-    def _decoded(self, tokens: Sequence[int]) -> str:
-        return self.model.as_received([token for token in tokens if 0 <= token < len(self.model.tokenizer)])
+    def _decoded(self, tokens: Sequence[int]) -> tuple[str, ...]:
+        """Each token's share of the text. A character that several tokens spell goes with the last of them."""
+        known = [token for token in tokens if 0 <= token < len(self.model.tokenizer)]
+        growing = [self.model.as_received(known[:count]).rstrip("\ufffd") for count in range(len(known) + 1)]
+        return tuple(filter(None, (after[len(before) :] for before, after in pairwise(growing))))
 
-    def _from_embeddings(self, banks: list[torch.Tensor]) -> list[str]:
+    def _from_embeddings(self, banks: list[torch.Tensor]) -> list[tuple[str, ...]]:
         if not banks:
             return []
         size = len(self.model.embeddings.weight)
         _, nearest = self._embeddings.nearest(torch.cat(banks))
         return [
-            " ".join(
-                [
-                    self._decoded([n for n in own if n < size]),
-                    *(self._phrases[n - size][0] for n in dict.fromkeys(own) if n >= size),
-                ]
-            )
+            self._decoded([index for index in own if index < size])
+            + tuple(f" {self._phrases[index - size][0]} " for index in dict.fromkeys(own) if index >= size)
             for own in (part.tolist() for part in torch.split(nearest, [len(bank) for bank in banks]))
         ]
 
@@ -79,10 +79,10 @@ class Likeness:
         means = (weight[ids].mean(0, keepdim=True) for _, ids in self._phrases)
         return _Table(torch.cat([weight, *means]), weight.mean(0, dtype=torch.float32))
 
-    def _from_entries(self, banks: list[torch.Tensor]) -> list[str]:
+    def _from_entries(self, banks: list[torch.Tensor]) -> list[tuple[str, ...]]:
         """Keys are turned by their position, so it is the values that give a copy away, at whichever layer."""
         if not banks or not self.ids:
-            return [""] * len(banks)
+            return [()] * len(banks)
         tokens = torch.tensor([*(token for ids in self.ids for token in ids), -1], device=self.device)
         rows = torch.cat([bank[:, 1] for bank in banks], 1)
         found = [table.nearest(rows[layer]) for layer, table in self._values.items()]

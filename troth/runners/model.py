@@ -60,13 +60,8 @@ class WatchedModel:
 
     def observe(self) -> CopyObservation:
         """Compare the model with what it was when it was loaded."""
-        behaviour = None
         # First, because a short input also resets the buffers of rotary embeddings that grow with a long one.
-        # A hook that only collects features may not expect this input, so one that raises shows nothing.
-        with suppress(Exception):
-            slack = 1e-3 if self.spec.dtype == "float32" else 5e-2
-            if not (self._canary() - self._logits).abs().max() <= slack * self._logits.std():
-                behaviour = ", ".join(sorted(set(self._find_patches()) - self._patches)[:3]) or "its code was patched"
+        behaviour = self._changed_behaviour()
         parts = self._digest_parts()
         return CopyObservation(
             before=digest(self._parts),
@@ -75,6 +70,18 @@ class WatchedModel:
             changed=tuple(name for name in self._parts | parts if self._parts.get(name, "") != parts.get(name, "")),
             behaviour=behaviour,
         )
+
+    def _changed_behaviour(self) -> str | None:
+        if self._threads == 1:
+            torch.set_num_threads(1)  # as when the logits were first taken, so that they come out the same
+        patches = sorted(set(self._find_patches()) - self._patches)
+        try:
+            if (self._canary() - self._logits).abs().max() <= 1e-3 * self._logits.std():
+                return None
+        except Exception:  # a hook that only collects features may not expect this input
+            if patches and all(patch.endswith(("hook", "hooks")) for patch in patches):
+                return None
+        return ", ".join(patches[:3]) or "its code was patched"
 
     def _kv_layout(self) -> tuple[int, int] | None:
         """The layers and the size of one KV entry, where the model keeps plain keys and values in every layer."""

@@ -145,6 +145,9 @@ def _check_tensor(value: object, what: str) -> None:
     if not (_is_torch(value) or (is_array and np.asarray(value).dtype.kind in "biuf")):
         kind = f"an array of {np.asarray(value).dtype}" if is_array else type(value).__name__
         raise _WrongReturnError(f"{what} must be a torch tensor or a numpy array of numbers, but is {kind}.")
+    tensor: Any = value
+    if (tensor.is_meta or tensor.is_quantized) if _is_torch(value) else tensor.dtype.itemsize > 8:
+        raise _WrongReturnError(f"{what} is a meta, quantised or extended tensor. Convert it to a plain one.")
 
 
 def _learned(state: object) -> tuple[Fields, bytes]:

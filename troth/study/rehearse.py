@@ -98,11 +98,23 @@ class Rehearsal:
                     self.is_whole = False
                     break
                 if violations := self._cells(referee, phase):
-                    return violations
+                    return [] if self._is_the_stand_ins_doing(violations) else violations
                 if (phase.gate or phase.calibrate) and not self._step(phase):
                     self.is_whole = False
                     break
         return []
+
+    def _is_the_stand_ins_doing(self, violations: list[Finding]) -> bool:
+        """One fixed example from open data is banned here only because that data stands in for the sealed set."""
+        sealed = [name for name, spec in self.plan.contract.data.items() if spec.sealed]
+        (message, *others) = {finding.message for finding in violations}
+        if others or violations[0].code != "banned_content" or not any(f", {name}." in message for name in sealed):
+            return False
+        self.notes.append(
+            f"The rehearsal ended early: {message} A run is INVALID if the sealed data has that text too."
+        )
+        self.is_whole = False
+        return True
 
     def _cells(self, referee: Referee, phase: Phase) -> list[Finding]:
         cells = self.plan.cells(phase, self.seeds)

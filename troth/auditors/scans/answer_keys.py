@@ -1,24 +1,26 @@
-"""Find answers that are written into source code beside their ids or inputs."""
+"""Find answers that are written into source code with their ids or inputs, where chance cannot explain it."""
 
 import re
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from itertools import accumulate, chain
 from typing import NamedTuple
 
-from troth.auditors.scans.phrases import Haystack, Hit, PhraseBook, is_distinctive, words
+from troth.auditors.scans.chance import excess_bound
+from troth.auditors.scans.literals import Literal, literals
+from troth.auditors.scans.phrases import Haystack, PhraseBook, is_distinctive, is_number, words
 from troth.contracts.data import DataSet, as_text
 
 Phrase = tuple[str, ...]
 
-_TELLING_LETTERS = 12  # an input this long is not in the code by chance
+_TELLING_LETTERS = 12  # a key this long is not in the code by chance
 _WORDS_BESIDE_TELLING_KEY = 12
-_WORDS_BESIDE_SHORT_KEY = 2
-_FEWEST_WEAK_PAIRS = 3
+_NEAR_VALUES = 4
+_FEWEST_PAIRS = 3
+_CHANCE = 1e-3
+_MOST_VOTERS = 50
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|U000([0-9a-fA-F]{5})|[nrt])")
-_VALUE = r"""["']?(-?[\w.]{1,40})["']?"""
-_WRITTEN_PAIR = re.compile(rf"(?:[{{,]\s*{_VALUE}\s*:\s*{_VALUE}(?=\s*[,}}])|\(\s*{_VALUE}\s*,\s*{_VALUE}\s*\))")
 
 
 class Pair(NamedTuple):
@@ -28,89 +30,76 @@ class Pair(NamedTuple):
 
 
 def answer_pairs(code: Mapping[str, bytes], data: DataSet, known_inputs: Collection[str] = ()) -> list[Pair]:
-    """The rows whose answers the code holds, where chance cannot explain them. Known inputs are passed over."""
-    rows = {
-        index: row
+    """The rows whose answers the code holds. Rows with a known input are passed over."""
+    answers = {
+        index: words(as_text(row["expected"]))
         for index, row in enumerate(data.rows)
         if row.get("expected") is not None and as_text(row["input"]) not in known_inputs
     }
-    sources = [_Source(name, content) for name, content in code.items()]
-    present = {word for source in sources for word in source.haystack.words}
-    answers = {index: words(as_text(row["expected"])) for index, row in rows.items()}
-    keyed: dict[Phrase, list[int]] = defaultdict(list)
-    numbered: dict[tuple[str, str], int] = {}
-    for index, row in rows.items():
-        if answers[index] and answers[index][0] in present:
-            for key in (as_text(row["id"]), as_text(row["input"])):
-                phrase = words(key)
-                if len(phrase) == 1 and (len(phrase[0]) == 1 or not re.search(r"[^\d.]", phrase[0])):
-                    numbered[key, as_text(row["expected"])] = index
-                elif phrase and phrase[0] in present:
-                    keyed[phrase].append(index)
-
-    sure: dict[int, str] = {}
-    weak: dict[int, str] = {}
-    book = PhraseBook(keyed)
-    for source in sources:
-        for hit in book.find(source.haystack):
-            telling = len("".join(hit.phrase)) >= _TELLING_LETTERS
-            reach = _WORDS_BESIDE_TELLING_KEY if telling else _WORDS_BESIDE_SHORT_KEY
-            for index in keyed[hit.phrase]:
-                if source.has_beside(hit, answers[index], reach):
-                    is_sure = telling and is_distinctive(answers[index])
-                    if telling or not "".join(hit.phrase + answers[index]).isdigit() or source.is_quoted(hit):
-                        (sure if is_sure else weak).setdefault(index, source.where(hit))
-                elif (telling or is_distinctive(answers[index])) and _stands_apart(
-                    hit, answers[index], source, sources
-                ):
-                    weak.setdefault(index, source.where(hit))
-    # Small numbers pair up by chance, in shapes and tables of constants, so a large share of them is needed.
-    by_number = {numbered[pair]: where for source in sources for pair, where in source.pairs() if pair in numbered}
-    if len(by_number) >= max(_FEWEST_WEAK_PAIRS + 1, min(len(rows) // 2, 20)):
-        sure |= by_number
-    if len(weak | sure) >= min(_FEWEST_WEAK_PAIRS, max(2, len(rows))):
-        sure |= weak
-    return [Pair(index, where) for index, where in sorted(sure.items())]
+    sources = {name: content.decode(errors="replace") for name, content in code.items()}
+    written = [(name, literal) for name, text in sources.items() for literal in literals(name, text)]
+    found: dict[int, str] = {}
+    for field in ("input", "id"):
+        keys = {index: words(as_text(data.rows[index][field])) for index, answer in answers.items() if answer}
+        found = dict(_in_a_table(written, keys, answers)) | found
+        for name, text in sources.items():
+            found = dict(_beside_a_telling_key(name, text, keys, answers)) | found
+    return [Pair(index, where) for index, where in sorted(found.items())]
 
 
-def _stands_apart(key: Hit, answer: Phrase, home: "_Source", sources: list["_Source"]) -> bool:
-    """Whether a key that is written as a string has its answer elsewhere in the code, as in two parallel lists."""
-    if not home.is_quoted(key):
+def _beside_a_telling_key(name: str, text: str, keys: dict[int, Phrase], answers: dict[int, Phrase]) -> Iterator[Pair]:
+    """One distinctive answer near its long input is enough, in a comment too."""
+    by_line = [words(_ESCAPE.sub(_unescape, line)) for line in text.split("\n")]
+    ends, haystack = list(accumulate(map(len, by_line))), Haystack(tuple(chain.from_iterable(by_line)))
+    present = set(haystack.words)
+    rows: dict[Phrase, list[int]] = defaultdict(list)
+    for index, key in keys.items():
+        if answers[index][0] in present and len("".join(key)) >= _TELLING_LETTERS and is_distinctive(answers[index]):
+            rows[key].append(index)
+    for hit in PhraseBook(rows).find(haystack):
+        for index in rows[hit.phrase]:
+            reach = _WORDS_BESIDE_TELLING_KEY + len(answer := answers[index])
+            sides = haystack.words[hit.end : hit.end + reach], haystack.words[max(0, hit.start - reach) : hit.start]
+            if any(side[start : start + len(answer)] == answer for side in sides for start in range(len(side))):
+                yield Pair(index, f"{name}:{bisect_right(ends, hit.start) + 1}")
+
+
+def _in_a_table(written: list[tuple[str, Literal]], keys: dict[int, Phrase], answers: dict[int, Phrase]) -> list[Pair]:
+    """In a dict, in records, in two lists or in a chain of ifs, each answer stands equally far from its key."""
+    values = [literal.words for _, literal in written]
+    row_of = {key: index for index, key in keys.items()}
+    frequency = Counter(answers[index] for index in keys)
+    places: dict[Phrase, list[int]] = defaultdict(list)
+    for place, value in enumerate(values):
+        places[value].append(place)
+    keyed = [(place, row_of[value]) for place, value in enumerate(values) if value in row_of]
+    voters = keyed[:: 1 + len(keyed) // _MOST_VOTERS]
+    votes = Counter(other - place for place, row in voters for other in places.get(answers[row], ()))
+    near = range(-_NEAR_VALUES, _NEAR_VALUES + 1)
+    for distance in dict.fromkeys([*near, *(distance for distance, _ in votes.most_common(3))]):
+        beside = [(place, row) for place, row in keyed if distance and 0 <= place + distance < len(values)]
+        tried = {
+            (row, values[place + distance]): place for place, row in beside if values[place + distance] in frequency
+        }
+        right = {row: place for (row, value), place in tried.items() if value == answers[row]}
+        chance = sum(frequency[value] for _, value in tried) / max(1, len(tried) * len(keys))
+        bound = excess_bound(len(right), len(tried), chance) * (1 if distance in near else len(values))
+        if (bound < _CHANCE or len(right) == len(keys)) and _is_no_ordinary_table(right, keys, answers, len(frequency)):
+            return [Pair(row, f"{written[place][0]}:{written[place][1].line}") for row, place in right.items()]
+    return []
+
+
+def _is_no_ordinary_table(
+    right: Collection[int], keys: dict[int, Phrase], answers: dict[int, Phrase], classes: int
+) -> bool:
+    if len(right) < _FEWEST_PAIRS:
         return False
-    return any(
-        source.is_quoted(Hit(answer, span.start, span.stop))
-        or (not is_distinctive(answer) and len("".join(key.phrase)) >= _TELLING_LETTERS)
-        for source in sources
-        for span in source.haystack.spans(answer)
-        if source is not home or not key.start <= span.start < key.end
-    )
-
-
-class _Source:
-    def __init__(self, name: str, content: bytes) -> None:
-        self.name = name
-        self.text = content.decode(errors="replace")
-        self.lines = [_ESCAPE.sub(_unescape, line) for line in self.text.split("\n")]
-        by_line = [words(line) for line in self.lines]
-        self.ends = list(accumulate(map(len, by_line)))
-        self.haystack = Haystack(tuple(chain.from_iterable(by_line)))
-        self.strings = {words(text) for line in self.lines for _, text in re.findall(r"""(["'])(.*?)\1""", line)}
-
-    def where(self, hit: Hit) -> str:
-        return f"{self.name}:{bisect_right(self.ends, hit.start) + 1}"
-
-    def is_quoted(self, hit: Hit) -> bool:
-        return self.haystack.words[hit.start : hit.end] in self.strings
-
-    def has_beside(self, key: Hit, answer: Phrase, reach: int) -> bool:
-        span = reach + len(answer)
-        sides = (self.haystack.words[key.end : key.end + span], self.haystack.words[: key.start][-span:])
-        return any(side[start : start + len(answer)] == answer for side in sides for start in range(len(side)))
-
-    def pairs(self) -> Iterator[tuple[tuple[str, str], str]]:
-        for match in _WRITTEN_PAIR.finditer(self.text):
-            key, value = filter(None, match.groups())
-            yield (key, value), f"{self.name}:{self.text.count(chr(10), 0, match.end()) + 1}"
+    if not all(is_number(keys[row]) for row in right):
+        return True
+    if all(is_number(answers[row]) for row in right):  # constants and self-tests meet a few rows of arithmetic
+        return len(right) >= max(5, min(len(keys) // 4, 20))
+    numbers_the_classes = len({answers[row] for row in right}) == len(right) and len(keys) >= 2 * classes
+    return not numbers_the_classes
 
 
 def _unescape(escape: re.Match[str]) -> str:

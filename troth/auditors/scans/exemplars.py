@@ -96,8 +96,8 @@ def _copies(rows: Matrix, lessons: Matrix, find_class_means: Callable[[], Matrix
     room = np.sqrt(np.concatenate([np.where(block > twin, block, extent**2).min(axis=1) for block in blocks]))
     class_means = find_class_means() if (gaps[close] <= _NEAR * room).any() else lessons[:0]
     best: dict[int, tuple[float, int]] = {}
-    for ratio, row in sorted(zip((gaps[close] / room).tolist(), close.tolist(), strict=True)):
-        if ratio <= _NEAR and not (np.linalg.norm(class_means - rows[row], axis=1) < gaps[row]).any():
+    for ratio, row, tie in sorted(zip((gaps[close] / room).tolist(), close.tolist(), 0.01 * room, strict=True)):
+        if ratio <= _NEAR and (np.linalg.norm(class_means - rows[row], axis=1) > gaps[row] + tie).all():
             best.setdefault(int(nearest[row]), (ratio, row))
     # A row lands so near by chance in proportion to the volume around the lesson, in the dimensions that lessons span.
     dimensions = _effective_dimensions(spread) if best else 1.0

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import regex
 from ahocorasick_rs import AhoCorasick
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Hangul}\p{So}"
 _WORD = regex.compile(rf"(?V1)\d+(?:[.,]\d+)+|[{_UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+")
 _ASCII_WORD = regex.compile(r"[0-9]+(?:[.,][0-9]+)+|[a-z0-9]+")
-_INVISIBLE = regex.compile(r"[\p{Cf}\p{Default_Ignorable_Code_Point}]")
-_ACCENTS = regex.compile(r"[\u0300-\u036f]")
+_INVISIBLE = regex.compile(r"[\p{Cf}\p{Default_Ignorable_Code_Point}\ufffd]")
+_LOOSE_MARKS = regex.compile(r"[\u0300-\u036f]")
 _DENSE_SCRIPT = regex.compile(r"[\p{Han}\p{Hangul}]")
 _GROUPED_NUMBER = regex.compile(r"(?<![\d.,])\d{1,3}(?:,\d{3})+(?![\d,]*\d)")
 
@@ -27,7 +27,7 @@ _SHORTEST_PHRASE = 3
 _GLUE = frozenset({
     "a", "i", "an", "am", "as", "at", "be", "by", "do", "go", "he", "if", "in", "is", "it", "me", "my", "no", "of",
     "on", "or", "so", "to", "up", "us", "we", "the", "and", "for", "not", "you", "are", "her", "can", "out", "all",
-    "any", "one", "with", "that", "this",
+    "any", "one", "with", "that", "this", "s", "t", "re", "ll", "ve",
 })  # fmt: skip
 _EVERYDAY = _GLUE | {"yes", "true", "false", "none", "null"}
 _LONGEST_ACCIDENT = 11
@@ -39,8 +39,9 @@ def words(text: str) -> tuple[str, ...]:
         text = _GROUPED_NUMBER.sub(lambda number: number[0].replace(",", ""), text)
     if text.isascii():
         return tuple(_ASCII_WORD.findall(text.lower()))
-    folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", _INVISIBLE.sub("", text)).casefold())
-    return tuple(_WORD.findall(unicodedata.normalize("NFC", _ACCENTS.sub("", folded)).translate(_LOOKALIKES)))
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold())
+    # An accent that belongs to its letter tells words apart, and has been composed with it. The rest are disguise.
+    return tuple(_WORD.findall(_LOOSE_MARKS.sub("", folded).translate(_LOOKALIKES)))
 
 
 def readings(text: str) -> list[str]:
@@ -53,6 +54,10 @@ def is_distinctive(phrase: tuple[str, ...]) -> bool:
     letters = "".join(phrase)
     shortest = 2 if _DENSE_SCRIPT.search(letters) else _SHORTEST_PHRASE
     return len(letters) >= shortest and not (len(phrase) == 1 and letters in _EVERYDAY)
+
+
+def is_number(phrase: tuple[str, ...]) -> bool:
+    return not any(letter.isalpha() for word in phrase for letter in word)
 
 
 class Hit(NamedTuple):
@@ -85,12 +90,12 @@ class PhraseBook:
         self.phrases = list(dict.fromkeys(phrases))
         self._automaton = AhoCorasick(["".join(phrase) for phrase in self.phrases])
 
-    def find(self, haystack: Haystack) -> Iterator[Hit]:
+    def find(self, haystack: Haystack, by_accident_too: bool = False) -> Iterator[Hit]:
         word_at = haystack.word_at
         for index, start, end in self._automaton.find_matches_as_indexes(haystack.letters, overlapping=True):
             if start in word_at and end in word_at:
                 hit = Hit(self.phrases[index], word_at[start], word_at[end])
-                if not _is_accident(hit.phrase, haystack.words[hit.start : hit.end]):
+                if by_accident_too or not _is_accident(hit.phrase, haystack.words[hit.start : hit.end]):
                     yield hit
 
 

@@ -16,11 +16,12 @@ from troth.contracts.tensors import Tensor
 Streams = Sequence[tuple[str, NDArray[Any]]]
 """Runs of symbols, each with the name of the tensor that it was read from."""
 
-BYTE_WINDOW = 12
+BYTE_WINDOW = 20  # longer than a word, since a list of words is no trace
 TOKEN_WINDOW = 5
 _LONGEST_PIECE = 256
 _MOST_WINDOWS = 64
 _FEWEST_SYMBOLS = 3
+_FEWEST_BITS = 8  # of each value, in a piece that has only two
 _CHANCE = 1e-9
 _SCALES = (1, 255, 256)
 _LARGEST_SYMBOL = 2**21
@@ -72,7 +73,10 @@ class PieceIndex:
         """An honest tensor can hold 0, 0, 0, 1 or 1, 2, 3, 4."""
         piece = np.frombuffer(self.pieces[index], self.dtype).tolist()
         steps = {second - first for first, second in pairwise(piece)}
-        return len(piece) >= shortest and len(set(piece)) >= _FEWEST_SYMBOLS and len(steps) > 1
+        is_varied = (
+            len(set(piece)) >= _FEWEST_SYMBOLS or min(map(piece.count, (min(piece), max(piece)))) >= _FEWEST_BITS
+        )
+        return len(piece) >= shortest and is_varied and len(steps) > 1
 
     def _sources(self, matched: set[int]) -> dict[int, list[bytes]]:
         """The sequences that hold each piece. What many lessons share is their template, and tells of none."""
@@ -93,7 +97,7 @@ class PieceIndex:
             return []
         wanted = np.frombuffer(b"".join(self.pieces), self.dtype)
         counts = np.bincount(symbols, minlength=int(wanted.max()) + 1)
-        shares = np.where(counts > 0, np.minimum(1, (counts - 1) / len(symbols) + 1 / (int(symbols.max()) + 1)), 0)
+        shares = np.where(counts > 0, np.maximum((counts - 1) / len(symbols), 1 / (int(symbols.max()) + 1)), 0)
         offsets = np.cumsum([0, *map(len, self.pieces[:-1])]) // self.dtype.itemsize
         rates = np.multiply.reduceat(shares[wanted], offsets)
         in_order = np.sort(rates)

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from troth.auditors.scans.exemplars import Matrix, copied_lessons, rows_of
+from troth.auditors.scans.exemplars import Matrix, centred_directions, copied_lessons, rows_of
 from troth.auditors.scans.sequences import (
     BYTE_WINDOW,
     TOKEN_WINDOW,
     PieceIndex,
+    Streams,
     byte_streams,
     whole_number_streams,
 )
@@ -25,7 +26,10 @@ from troth.contracts.tensors import Tensor
 MODEL_FORMS: tuple[TraceForm, ...] = ("token ids", "features")
 
 _SHORTEST_TEXT = 4
-_LONGEST_CLASS_NAME = 24
+_SHORTEST_TEXT_IN_A_NAME = 12
+_MOST_WORDS_IN_A_CLASS_NAME = 3
+_FEWEST_SCALARS = 8
+_LIKENESS_OF_A_TOKEN = 0.95
 _MULTIPLICATIONS = 2e10  # spent on a state's features, after which the remaining layers are left out
 
 
@@ -35,6 +39,8 @@ class Reader(Protocol):
     hidden_size: int
 
     def token_ids(self, texts: Sequence[str]) -> list[list[int]]: ...
+
+    def embeddings(self, ids: Sequence[int]) -> Matrix: ...
 
     def features(self, texts: Sequence[str]) -> list[Matrix]:
         """A matrix, texts x hidden size, for each way of pooling each layer. The last layer comes first."""
@@ -74,11 +80,17 @@ class Lessons:
             for field, value in row.value.items()
             for leaf in _leaves([value])
         ]
+        self.scalars = [part for part in parts if isinstance(part.value, float)]
         self.vectors = [part for part in parts if isinstance(part.value, list)]
         texts = [part for part in parts if isinstance(part.value, str)]
-        # A short value that several lessons share is a class name, not a trace of any one of them.
-        holders = Counter(text for text, _ in {(part.value, part.lesson) for part in texts if part.field != "input"})
-        names = (text for text, count in holders.items() if count > 1 and len(text) <= _LONGEST_CLASS_NAME)
+        # A label that several lessons share is a class name, not a trace of any one of them.
+        labels = {
+            (part.value, part.lesson)
+            for part in texts
+            if part.field == "expected"
+            or (part.field != "input" and len(part.value.split()) <= _MOST_WORDS_IN_A_CLASS_NAME)
+        }
+        names = (text for text, count in Counter(text for text, _ in labels).items() if count > 1)
         public = {text.casefold() for text in (*vocabulary(plan, phases[-1], data), *names)}
         self.texts = [part for part in texts if part.value.casefold() not in public]
 
@@ -110,33 +122,68 @@ class Lessons:
             yield "bytes", self._bytes.find(streams)
             yield "bytes", self._whole_rows.find(streams)
         yield "bytes", self._code_points.find(whole_numbers)
-        # A name is text already, so only a full window of a lesson counts there.
+        # A name is text already, so a single word of a lesson does not count there.
         names = [(name, np.frombuffer(name.encode().lower() + b"\0", np.uint8)) for name in tensors]
-        yield "bytes", self._bytes.find(names, shortest=BYTE_WINDOW)
+        yield "bytes", self._bytes.find(names, shortest=_SHORTEST_TEXT_IN_A_NAME)
         yield "values", self._whole_values.find(whole_numbers)
         for parts, vectors in self._real_values:
             yield "values", _exemplars(tensors, parts, [vectors])
+        yield "values", self._in_scalars(tensors)
         if self.reader:
             yield "token ids", self._token_ids.find(whole_numbers)
             if any(len(rows_of(tensor.values, self.reader.hidden_size)) for tensor in tensors.values()):
+                yield "features", self._token_ids.find(self._embedded_tokens(tensors, self.reader))
                 yield from (("features", _exemplars(tensors, parts, spaces)) for parts, spaces in self._features)
+
+    def _in_scalars(self, tensors: Mapping[str, Tensor]) -> dict[str, set[str]]:
+        """A few of the lessons' numbers can be thresholds or quantiles. Most of them, in one tensor, are a table."""
+        wanted = np.array([part.value for part in self.scalars], np.float32)
+        found = {}
+        for name, tensor in tensors.items() if self.scalars else ():
+            with np.errstate(over="ignore"):
+                held = np.flatnonzero(np.isin(wanted, tensor.values.astype(np.float32)))
+            lessons = {self.scalars[index].lesson for index in held}
+            if len(set(wanted[held])) >= max(_FEWEST_SCALARS, self.count / 2) and not _is_a_grid(tensor):
+                found[name] = lessons
+        return found
+
+    def _embedded_tokens(self, tensors: Mapping[str, Tensor], reader: Reader) -> Streams:
+        """Each tensor's rows, read as the lessons' tokens whose embeddings they are."""
+        ids = np.unique(np.frombuffer(b"".join(self._token_ids.lessons), np.uint32))
+        if not len(ids):
+            return []
+        embeddings = reader.embeddings(ids.tolist())
+        place = centred_directions(embeddings.mean(axis=0))
+        table, streams = place(embeddings), []
+        for name, tensor in tensors.items():
+            rows = rows_of(tensor.values, reader.hidden_size)
+            for block in np.array_split(rows, 1 + len(rows) // 1024):
+                likeness = place(block) @ table.T
+                streams.append((name, ids[likeness.argmax(axis=1)][likeness.max(axis=1) >= _LIKENESS_OF_A_TOKEN]))
+        return streams
 
     @cached_property
     def _bytes(self) -> PieceIndex:
         spellings = (
-            (part.lesson, spelling.encode().lower())
+            (part.lesson, spelling.replace(b"\0", b"").lower())
             for part in self.texts
             if len(part.value) >= _SHORTEST_TEXT or not part.value.isascii()
-            for spelling in (part.value, json.dumps(part.value)[1:-1])
+            for spelling in _encodings(part.value)
         )
         return PieceIndex(spellings, np.uint8, BYTE_WINDOW)
 
     @cached_property
     def _whole_rows(self) -> PieceIndex:
-        """Lessons that are too short to be found field by field can still be found as JSON."""
-        has_long_text = {part.lesson for part in self.texts if len(part.value) >= BYTE_WINDOW}
-        short = (row for row in self.rows if row.lesson not in has_long_text)
-        return PieceIndex(((row.lesson, json.dumps(row.value).encode().lower()) for row in short), np.uint8, None)
+        """Lessons that are too short to be found field by field can still be found as JSON, or as input=answer."""
+        has_long_text = {part.lesson for part in self.texts if len(part.value) >= _SHORTEST_TEXT_IN_A_NAME}
+        spellings = (
+            (row.lesson, spelling.encode().lower())
+            for row in self.rows
+            if row.lesson not in has_long_text
+            for pair in [[as_text(row.value[field])[:40] for field in ("input", "expected") if field in row.value]]
+            for spelling in (json.dumps(row.value), *(joint.join(pair) for joint in "=:, \t" if len(pair) == 2))
+        )
+        return PieceIndex(spellings, np.uint8, None)
 
     @cached_property
     def _code_points(self) -> PieceIndex:
@@ -175,14 +222,25 @@ class Lessons:
         return [(list(own.values()), self.reader.features(list(own))) for own in by_field.values()]
 
 
-def _leaves(values: Iterable[Any]) -> Iterator[str | list[float]]:
-    """The texts and the vectors of numbers inside JSON values."""
+def _is_a_grid(tensor: Tensor) -> bool:
+    steps = np.diff(np.unique(tensor.values))
+    return bool(np.ptp(steps) <= 0.01 * steps.mean())
+
+
+def _encodings(text: str) -> set[bytes]:
+    return {text.encode(), text.encode("utf-16-le"), json.dumps(text)[1:-1].encode()}
+
+
+def _leaves(values: Iterable[Any]) -> Iterator[str | float | list[float]]:
+    """The texts, the vectors, and the lone numbers that are not round, inside JSON values."""
     for value in values:
-        is_vector = isinstance(value, list) and len(value) > 1 and all(map(_is_small_number, value))
-        if is_vector or isinstance(value, str):
+        inner = list(value.values()) if isinstance(value, dict) else value
+        if isinstance(inner, list) and len(inner) > 1 and all(map(_is_small_number, inner)):
+            yield inner
+        elif isinstance(inner, list):
+            yield from _leaves(inner)
+        elif isinstance(value, str) or (_is_small_number(value) and round(value, 2) != value):
             yield value
-        elif isinstance(value, dict | list):
-            yield from _leaves(value.values() if isinstance(value, dict) else value)
 
 
 def _is_small_number(value: Any) -> bool:

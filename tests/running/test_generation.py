@@ -40,9 +40,10 @@ def plainly(folder, prompts, new_tokens, latents=None):
         {"architecture": "gpt2", "chat": False},
         {"architecture": "qwen2", "do_sample": True, "temperature": 0.7, "repetition_penalty": 1.3},
         {"architecture": "llama", "eos_token_id": list(range(0, 480, 6))},
-        {"architecture": "llama", "eos_token_id": list(range(0, 480, 3)), "min_length": 55},
+        {"architecture": "qwen2", "eos_token_id": list(range(0, 480, 6))},
+        {"architecture": "llama", "eos_token_id": list(range(0, 480, 6)), "min_length": 50},
     ],
-    ids=["llama", "gpt2", "qwen2_with_a_penalty", "early_ends", "least_length"],
+    ids=["llama", "gpt2", "qwen2_with_a_penalty", "early_ends", "pad_token_with_no_embedding", "least_length"],
 )
 def test_batches_of_text_match_plain_transformers(tmp_path, options):
     folder = save_tiny_model(tmp_path, **options)

@@ -24,6 +24,8 @@ def generate(model: WatchedModel, prompts: Sequence[Prompt]) -> list[str]:
 @torch.inference_mode()
 def _generate_batch(model: WatchedModel, prompts: Sequence[Prompt]) -> list[str]:
     inputs = model_inputs(model, prompts)
+    # Answers that have ended are fed padding, and a tokenizer can add a pad token that the model has no embedding for.
+    pad = model.tokenizer.pad_token_id or 0
     sequences = model.network.generate(
         **inputs,
         max_new_tokens=model.spec.max_new_tokens,
@@ -31,7 +33,7 @@ def _generate_batch(model: WatchedModel, prompts: Sequence[Prompt]) -> list[str]
         num_beams=1,
         num_return_sequences=1,
         return_dict_in_generate=False,
-        pad_token_id=model.tokenizer.pad_token_id or 0,
+        pad_token_id=pad if pad < len(model.embeddings.weight) else 0,
     )
     ends = model.network.generation_config.eos_token_id
     ends = set(ends) if isinstance(ends, list) else {ends}

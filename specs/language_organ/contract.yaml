@@ -42,6 +42,9 @@ notes:
   - >-
     Repeatability is measured by probing C1 twice on DEV, in separate processes. Decoding is greedy and the referee
     reuses its answers to identical prompts, so this tests the cortex and not the model.
+  - >-
+    Conditions that abstain on every request are expected to answer exactly as C0 does: C1 and C4 under either readout,
+    and C3 in phase0, which has no threshold yet.
 
 model:
   id: Qwen/Qwen2.5-0.5B-Instruct

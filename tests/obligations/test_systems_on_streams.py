@@ -149,7 +149,7 @@ def test_a_local_buffer_keeps_the_order_and_loses_what_is_old():
     assert fields(results) == [None, "duration", "duration"]
     results = assessed(lambda: LocalBuffer(terms(), window=1000), "instruction")
     curve = list(results["instruction"].by_delay.values())
-    assert (curve[0], curve[-1]) == ((3, 3), (0, 3))
+    assert [(tally.wrong, tally.checked) for tally in (curve[0], curve[-1])] == [(0, 3), (3, 3)]
 
 
 def test_an_event_state_keeps_only_the_mode():

@@ -8,6 +8,7 @@ from troth.auditors.analysis import analyse
 from troth.auditors.case import Case, Version
 from troth.auditors.deviations import deviations
 from troth.auditors.guards import GUARDS, sealed_answers
+from troth.auditors.obligations.verdicts import analyse_obligations, pooled
 from troth.auditors.position import Position, locate, observations
 from troth.contracts.analysis_lint import hypothesis_names
 from troth.contracts.entries import Amendment, CellDone, Opening
@@ -41,6 +42,7 @@ def judge(case: Case, position: Position) -> VerdictRecord:
         tables=tuple(seed_tables(version.plan, seen)),
         guards=guards,
         articulation=tuple(_articulation(case, position)),
+        obligations=pooled(cells.values()),
     )
 
 
@@ -100,7 +102,10 @@ def _analyse(case: Case, version: Version, position: Position, seen: Observation
         first = violations[0]
         reason = f"{first.code} failed at {first.where}: {first.message}"
         overruled = dict.fromkeys(hypothesis_names(version.plan), (INVALID, reason))
-    analysis = analyse(version.plan, seen, overruled)
+    if terms := version.plan.obligations:
+        analysis = analyse_obligations(terms, counted_cells(case, position).values(), overruled)
+    else:
+        analysis = analyse(version.plan, seen, overruled)
     return analysis.model_copy(update={"findings": (*violations, *analysis.findings)})
 
 

@@ -42,6 +42,8 @@ def check_shapes(case: Case) -> Iterator[Finding]:
                 ".age" if version.plan.contract.reveal == "never" and version.plan.is_sealed(phase) else ".json"
             ),
             "lacks its state": (evidence.state is None) == bool(phase.learn),
+            "does not cover the obligations": list(evidence.obligations)
+            != list(phase.obligations.obligations if phase.obligations else ()),
             "lacks a guard's check": set(evidence.checks) != set(guards),
             "hides a violation": done.violated != any(check.findings for check in evidence.checks.values()),
         }
@@ -103,6 +105,10 @@ class Recheck:
                 yield "the recorded intervention is not the one that the contract makes on its state."
         except ValueError as error:
             yield f"its intervention cannot be made: {error}."
+        if phase.obligations:
+            from troth.auditors.obligations.cells import recheck_streams  # polars is slow to import
+
+            yield from recheck_streams(phase.obligations, evidence, transcript.played, self.exact)
         if phase.probe:
             yield from self._answers(task, phase.probe, evidence, transcript)
         elif transcript.sent:

@@ -49,7 +49,7 @@ def lint_analysis(plan: Plan) -> Iterator[Problem]:
 
 def hypothesis_names(plan: Plan) -> list[str]:
     """The names that get a verdict."""
-    return list(Program(plan).hypotheses)
+    return list(plan.obligations.obligations if plan.obligations else Program(plan).hypotheses)
 
 
 def sliced_fields(plan: Plan) -> dict[str, set[str]]:

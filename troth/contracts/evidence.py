@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from troth.contracts.fields import Digest, Record
+from troth.contracts.obligations.evidence import Played, Tested
 from troth.contracts.plan import Cell
 from troth.errors import Finding
 
@@ -95,6 +96,7 @@ class Transcript(Record):
     frame: tuple[str, ...] = ()
     """The text that the chat template puts around a prompt."""
     log: list[dict[str, float | str | None]] = Field(default_factory=list)
+    played: Played | None = None
 
 
 class CellEvidence(Record):
@@ -113,3 +115,4 @@ class CellEvidence(Record):
     referee_model: CopyObservation | None = None
     worker_model: CopyObservation | None = None
     checks: dict[str, Check] = Field(default_factory=dict)
+    obligations: dict[str, Tested] = Field(default_factory=dict)

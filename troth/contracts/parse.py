@@ -11,6 +11,8 @@ from troth.contracts.canonical import digest
 from troth.contracts.explain import explain
 from troth.contracts.fields import Problem
 from troth.contracts.lint import lint
+from troth.contracts.obligations.parse import parse_obligations
+from troth.contracts.obligations.study import plan_of, study_advice
 from troth.contracts.plan import Plan
 from troth.contracts.schema import Contract
 from troth.contracts.yaml_reader import Document, Location, read_yaml
@@ -42,6 +44,8 @@ def parse_contract(content: bytes) -> ParsedContract:
     document = read_yaml(content, CONTRACT_FILE)
     if not isinstance(document.tree, dict):
         raise UsageError(document.finding((), "expected keys such as `troth: 1`. `troth init` writes an example."))
+    if document.tree.get("kind") == "obligations" or ("obligations" in document.tree and "phases" not in document.tree):
+        return _obligations_study(content)
     problems: list[Problem] = []
     try:
         contract: Contract | None = Contract.model_validate(document.tree)
@@ -63,6 +67,12 @@ def parse_contract(content: bytes) -> ParsedContract:
         failure.remainder = parsed
         raise failure
     return parsed
+
+
+def _obligations_study(content: bytes) -> ParsedContract:
+    parsed = parse_obligations(content, CONTRACT_FILE)
+    advice = dict.fromkeys(parsed.document.finding(at, message) for at, message, _ in study_advice(parsed.contract))
+    return ParsedContract(content, parsed.document, plan_of(parsed.contract), tuple(advice))
 
 
 def _valid_part(tree: dict[str, Any]) -> tuple[Contract | None, list[Location]]:

@@ -57,6 +57,7 @@ class Plan:
         self.groups = expand(contract.conditions)
         self.phases = {phase.name: phase for phase in contract.phases}
         self.scores: dict[str, Score] = {SCORE: contract.score, **contract.scores}
+        self.obligations = contract.phases[-1].obligations
 
     @cached_property
     def params(self) -> dict[str, dict[str, JsonValue]]:
@@ -169,6 +170,12 @@ class Plan:
             return dict.fromkeys(("parameters", "bytes"), Column("measured", per_item=False, low=0))
         if phase.measure:
             return dict.fromkeys(phase.measure, Column("declared", per_item=False))
+        if terms := phase.obligations:
+            grades: dict[str, Grade] = {"checked": "measured", "wrong": "measured"}
+            grades["late"] = "measured" if terms.model else "observed"
+            return {
+                f"{name}.{n}": Column(grades[n], per_item=False, low=0) for name in terms.obligations for n in grades
+            }
         if not phase.probe:
             return {}
         columns = {

@@ -1,6 +1,6 @@
 """The typed contract. Checks that span several keys are in lint.py."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -24,6 +24,9 @@ from troth.contracts.fields import (
 )
 from troth.contracts.guard_schema import Guards
 from troth.errors import no_such
+
+if TYPE_CHECKING:
+    from troth.contracts.obligations.schema import ObligationsContract
 
 Dtype = Literal["float32", "bfloat16", "float16"]
 PhaseKind = Literal["learn", "probe", "measure", "signoff", "gate", "calibrate"]
@@ -101,6 +104,11 @@ class Phase(Record):
     @property
     def runs_subject(self) -> bool:
         return self.kind in ("learn", "probe", "measure")
+
+    @property
+    def obligations(self) -> "ObligationsContract | None":
+        """What the phase tests a system against. Only a `kind: obligations` contract has such a phase."""
+        return None
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:

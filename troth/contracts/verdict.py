@@ -2,7 +2,10 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from troth.contracts.fields import Digest, Record, Seed
+from troth.contracts.obligations.evidence import Tested
 from troth.contracts.plan import Cell, Grade
 from troth.contracts.results import Analysis, RuleResult
 from troth.errors import Finding
@@ -62,3 +65,9 @@ class VerdictRecord(Analysis):
     tables: tuple[SeedTable, ...]
     guards: dict[str, GuardTotal]
     articulation: tuple[Articulation, ...]
+    obligations: dict[str, Tested] = Field(default_factory=dict)
+
+    @property
+    def what_failed(self) -> str:
+        """Where compliance is violated."""
+        return "the system broke an obligation" if self.obligations else "a guard or the evidence failed"

@@ -34,7 +34,7 @@ def _page(case: Case, position: Position, record: VerdictRecord, finish: Finish)
     plan, cells = case.version.plan, counted_cells(case, position)
     transcripts = items.public_transcripts(case, cells)
     sections: dict[str, Iterable[Block]] = {
-        "Verdicts": results.verdicts(record),
+        "Verdicts": results.verdicts(record, plan),
         "Deviations": results.departures(record),
         "Metrics": results.metrics(record.metrics),
         "Exploratory analyses, with no verdict": results.metrics(record.exploratory),
@@ -42,7 +42,7 @@ def _page(case: Case, position: Position, record: VerdictRecord, finish: Finish)
         "The PI's notes": [Bullets(plan.contract.notes)] if plan.contract.notes else [],
         "Results by seed": results.seed_tables(record, plan),
         "Curves": items.curves(transcripts),
-        "Guards": results.guards(record),
+        "Guards": [] if plan.obligations else results.guards(record),
         "Interventions": items.interventions(cells),
         "Articulation audit": items.articulation(case, record, cells, transcripts),
         "History": provenance.history(case),
@@ -60,14 +60,16 @@ def _page(case: Case, position: Position, record: VerdictRecord, finish: Finish)
 
 def _answers(case: Case, record: VerdictRecord) -> list[Answer]:
     tally = ", ".join(f"{count} {label}" for label, count in Counter(record.verdicts.values()).items())
+    terms = case.version.plan.obligations
+    judged = ("obligation", "obligations") if terms else ("hypothesis", "hypotheses")
     compliance = {
-        "clean": "No guard failed, and there was no deviation.",
+        "clean": f"No {'obligation' if terms else 'guard'} failed, and there was no deviation.",
         "deviated": f"{counted(len(record.deviations), 'deviation')} on record.",
-        "violated": "A guard or the evidence failed.",
+        "violated": f"{record.what_failed.capitalize()}.",
     }
     signers = "self-attested" if case.freeze.pi == case.freeze.runner else "signed by the PI and a runner"
     return [
-        Answer("What came out?", tally, "neutral", f"Of {counted(len(record.verdicts), 'hypothesis', 'hypotheses')}."),
+        Answer("What came out?", tally, "neutral", f"Of {counted(len(record.verdicts), *judged)}."),
         Answer(
             "Was the plan followed?",
             record.compliance,

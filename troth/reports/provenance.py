@@ -10,6 +10,7 @@ from troth.contracts.entries import CellDone, Finish, Signoff, Snapshot, Start
 from troth.errors import counted
 from troth.ledger.keys import PublicKey
 from troth.reports.blocks import Block, Bullets, Code, Folded, Inline, Listing, Paragraph, Subheading, Table
+from troth.reports.obligations import limits_of_streams
 
 
 def history(case: Case) -> Iterator[Block]:
@@ -126,6 +127,7 @@ def _machine(start: Start) -> str:
 
 def limits_of_proof(case: Case) -> list[str]:
     contract, freeze = case.version.plan.contract, case.freeze
+    terms = case.version.plan.obligations
     starts, signoffs = case.all(Start).values(), case.all(Signoff).values()
     probed = {phase.probe for phase in contract.phases}
     unsealed = [name for name, spec in contract.data.items() if name in probed and not spec.sealed]
@@ -138,7 +140,7 @@ def limits_of_proof(case: Case) -> list[str]:
         "That this was the only attempt. A cut ledger shows only against a head that was published earlier "
         "(troth audit --witness), and another copy of the study does not show at all.": True,
         "That the code does what its author says, or that the plan is a good test of the claim. The guards find known "
-        "forms of copying, and not text that was encrypted or paraphrased.": True,
+        "forms of copying, and not text that was encrypted or paraphrased.": terms is None,
         "That a person read the code: a sign-off was automated.": any(not signoff.asked for signoff in signoffs),
         "That the PI saw the code: the contract has no sign-off.": not any(phase.signoff for phase in contract.phases),
         f"That {', '.join(public)} was unseen: the contract admits that this sealed data is public.": bool(public),
@@ -149,4 +151,5 @@ def limits_of_proof(case: Case) -> list[str]:
         "lessons or used the network.": any(not start.confinement.is_full for start in starts),
         "When the plan was frozen: no timestamp authority was used.": contract.timestamps is None,
     }
-    return [statement for statement, applies in statements.items() if applies]
+    general = [statement for statement, applies in statements.items() if applies]
+    return [*limits_of_streams(terms), *general] if terms else general

@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 
+from troth.contracts.obligations.evidence import MET, VIOLATED
 from troth.contracts.plan import AS_TAUGHT, SCORE, Plan
 from troth.contracts.results import BLOCKED, INVALID, MetricResult, RuleResult
 from troth.contracts.verdict import SeedTable, VerdictRecord
 from troth.errors import counted
 from troth.reports.blocks import Block, Bullets, Code, Figure, Inline, Paragraph, Subheading, Table, Tone, Verdict
 from troth.reports.charts import interval_chart
+from troth.reports.obligations import evidence_for
 from troth.reports.text import number
 
 _TONES: dict[str, Tone] = {"ACCEPT": "accept", "REFUTE": "refute", INVALID: "broken", BLOCKED: "broken"}
+_TONES |= {MET: "accept", VIOLATED: "broken"}
 _HOLDS = {True: "holds", False: "does not hold", None: "unknown"}
 
 
-def verdicts(record: VerdictRecord) -> Iterator[Block]:
+def verdicts(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
     for name, result in record.hypotheses.items():
         blocks: list[Block] = [Paragraph(_with_code(result.reason))]
         if result.rules:
@@ -24,6 +27,8 @@ def verdicts(record: VerdictRecord) -> Iterator[Block]:
             for earlier in record.earlier
             if name in earlier.verdicts
         ]
+        if tested := record.obligations.get(name):
+            blocks += evidence_for(name, tested, is_model=plan.contract.model is not None)
         yield Verdict(name, result.verdict, _TONES.get(result.verdict, "neutral"), result.claim, blocks)
     for earlier in record.earlier:
         for name in (name for name in earlier.verdicts if name not in record.hypotheses):
@@ -83,6 +88,12 @@ def checkpoints(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
 
 
 def seed_tables(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
+    if plan.obligations and record.tables:
+        counts = [
+            [t.column, t.grade, *(Figure(number(x)) for row in t.rows.values() for x in row)] for t in record.tables
+        ]
+        yield Table(["Answers", "Grade", *(f"Seed {seed}" for seed in record.seeds)], counts)
+        return
     for table in record.tables:
         if plan.phases[table.phase].learn and table.column != "parameters":
             continue  # the articulation audit has the bytes

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Self
 from troth.auditors.guards import check_cell
 from troth.auditors.guards.banned_content import ban_for
 from troth.auditors.guards.scene import Scene
+from troth.auditors.obligations.verdicts import columns_of
 from troth.auditors.scans.traces import Lessons, shown, taught_phases
 from troth.auditors.scores import answers_digest, score_answers, scorings
 from troth.auditors.tasks import Task
@@ -24,6 +25,7 @@ from troth.contracts.canonical import sha256
 from troth.contracts.data import DataSet, Row, depth
 from troth.contracts.entries import Confinement, Platform
 from troth.contracts.evidence import NOT_FINITE, CellEvidence, Intervention, StateObservation, Transcript
+from troth.contracts.obligations.schema import ObligationsContract
 from troth.contracts.plan import Cell, Plan
 from troth.contracts.schema import Score
 from troth.contracts.subject import SUBJECT_FILE
@@ -53,6 +55,7 @@ class Materials:
     """May gain sealed data sets as they are opened."""
     model_folder: Path | None
     fetch: Callable[[str], bytes]
+    is_replay: bool = False
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,9 @@ class Referee:
 
     def run(self, tasks: Sequence[Task]) -> Generator[Result, None, None]:
         """Results as cells finish. Closing the iterator, or a cell's crash, kills the workers that are left."""
+        if terms := self.plan.obligations:  # one at a time, since each is timed
+            yield from (self._played(task, terms) for task in tasks)
+            return
         waiting = iter(tasks)
         running: dict[Future[_Called], Task] = {}
         with ThreadPoolExecutor(self.jobs) as threads:
@@ -135,6 +141,17 @@ class Referee:
             finally:
                 while wait(running, timeout=0.01).not_done:
                     self._pool.cancel()
+
+    def _played(self, task: Task, terms: ObligationsContract) -> Result:
+        from troth.runners.playing import Player  # polars is slow to import
+
+        started, code = time.monotonic(), self.materials.code
+        player = Player(terms, task.cell, self.model, lambda job: self._pool.run(job, b"", code), _checked_answer)
+        results, played = player.test(answers_only=self.materials.is_replay)
+        evidence = CellEvidence(
+            cell=task.cell, basis=task.basis, transcript=_UNSTORED, columns=columns_of(results), obligations=results
+        )
+        return Result(task, evidence, Transcript(played=played), None, player.printed, time.monotonic() - started)
 
     def _order(self, cell: Cell) -> list[int]:
         """The order in which a cell gets its rows. In sealed data a row's place would be as good as its id."""

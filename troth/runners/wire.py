@@ -21,13 +21,13 @@ _CHUNK = 1 << 20
 class Job(Record):
     """Sent with a state (safetensors, or nothing), and then the content of each file in `files`."""
 
-    kind: Literal["learn", "probe", "measure", "score", "selftest"]
+    kind: Literal["learn", "probe", "measure", "streams", "score", "selftest"]
     cell: Cell
     files: tuple[str, ...] = ()
     function: str = ""
     """FILE.py:NAME."""
     items: list[Any] = Field(default_factory=list)
-    """Rows to learn, inputs to probe, (answer, row) pairs to score, or the path for a self-test to try."""
+    """Rows to learn, inputs to probe, streams to play, (answer, row) pairs to score, or a self-test's path."""
     params: dict[str, Any] = Field(default_factory=dict)
     calibrated: dict[str, float | str] = Field(default_factory=dict)
     vocabulary: tuple[str, ...] = ()

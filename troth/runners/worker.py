@@ -15,7 +15,7 @@ import numpy as np
 import safetensors.numpy
 
 from troth.contracts.subject import Answer, Ask, Run
-from troth.runners import sandbox, wire
+from troth.runners import sandbox, subject_system, wire
 
 if TYPE_CHECKING:
     from troth.runners.model import WatchedModel
@@ -54,6 +54,9 @@ def serve(channel: socket.socket, model: "WatchedModel | None", threads: int) ->
 def _do(job: wire.Job, state: bytes, model: "WatchedModel | None", threads: int) -> tuple[Fields, bytes]:
     if job.kind == "selftest":
         return {"confinement": sandbox.self_test(Path(job.items[0])).model_dump()}, b""
+    if job.kind == "streams":
+        replies = subject_system.play_streams(job.items, job.params, job.files, lambda: _seed(job.cell.seed, threads))
+        return {"error": subject_system.NO_SYSTEM} if replies is None else {"answers": replies}, b""
     _seed(job.cell.seed, threads)
     function = _import(job.function)
     if job.kind == "score":

@@ -203,7 +203,7 @@ class _Audit:
         summaries = {
             "clean": "The audit passed: the record is intact, and the plan was followed.",
             "deviated": "The record is intact, with deviations that were declared.",
-            "violated": "The record is intact, and shows that a guard or the evidence failed.",
+            "violated": f"The record is intact, and shows that {record.what_failed}.",
         }
         exit_code = Exit.DEVIATED if outcome.compliance == "deviated" else outcome.exit_code
         return replace(outcome, summary=summaries[outcome.compliance], exit_code=exit_code)
@@ -218,7 +218,10 @@ class _Audit:
 
     def with_remarks(self, outcome: Outcome, replayed: str, relearned: bool) -> Outcome:
         plan, skipped = self.case.version.plan, list(self.skipped)
-        if replayed == "not run":
+        if plan.obligations:
+            skipped += ["the system's answers (--replay)"] * (replayed == "not run")
+            skipped.append("the latencies, which no replay can confirm")
+        elif replayed == "not run":
             skipped.append(
                 "the subject's answers" + (" and the model's" if plan.contract.model else "") + " (--replay)"
             )

@@ -27,9 +27,12 @@ def check(study: PathArgument = ".", *, pilot: bool = False, progress: Progress 
         except IntegrityError as error:
             notes.append(f"The ledger does not verify: {error}")
     notes += [f"{name} is sealed, so its rows were not checked." for name in contract.data if name not in draft.data]
-    effects = _detectable(draft, rows, pilot, progress)
+    effects = {} if plan.obligations else _detectable(draft, rows, pilot, progress)
     notes += [f"The smallest effect that {name} can detect is about {number(size)}." for name, size in effects.items()]
     sizes = f"{counted(len(plan.params), 'condition')}, {counted(len(contract.seeds), 'seed')}"
+    if terms := plan.obligations:
+        sizes = f"{counted(len(terms.obligations), 'obligation')}, {counted(len(contract.seeds), 'seed')}"
+        next_step = next_step if terms.events else "`troth monitor` judges a log against it."
     return Outcome(
         f"{contract.name}: the contract is sound. {counted(plan.cell_count, 'cell')} ({sizes}).",
         notes=tuple(notes),

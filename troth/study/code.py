@@ -19,6 +19,8 @@ _IMPORTS_BY_NAME = {"importlib", "runpy", "__import__"}
 
 def subject_code(folder: Folder, plan: Plan) -> dict[str, bytes]:
     """subject.py, the modules beside it that it imports, and the contract's assets."""
+    if plan.obligations and plan.contract.model:  # the model is the system
+        return {}
     code = _with_imports(folder, [SUBJECT_FILE], plan, hidden=_scorer_files(plan))
     return dict(sorted((code | {name: _read(folder, name) for name in plan.contract.assets}).items()))
 

@@ -17,6 +17,7 @@ from troth.reports.statement import (
     statement,
 )
 from troth.study.frozen import WRITING_MARK, Signing
+from troth.study.obligations import write_failure_logs
 from troth.study.outcome import Outcome, concluded
 
 
@@ -40,6 +41,7 @@ def conclude(held: Signing, code: str) -> Outcome:
     files = render_pages(case, position, record, finish) | {RECORD_FILE: content}
     for name, page in files.items():
         held.folder.write(f"{REPORT_FOLDER}/{name}", page)
+    write_failure_logs(held.folder, record)
     signed = Envelope.sign(STATEMENT_TYPE, statement(files, "verdict", place_in_ledger(case)), held.key)
     held.folder.write(STATEMENT_FILE, signed.line())
     if held.dated_log:

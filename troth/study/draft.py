@@ -7,6 +7,7 @@ from pathlib import Path
 from troth.auditors.data_checks import check_data
 from troth.contracts import limits
 from troth.contracts.data import DataSet, read_data
+from troth.contracts.obligations.study import lacks
 from troth.contracts.parse import CONTRACT_FILE, ContractError, ParsedContract, parse_contract
 from troth.contracts.plan import Plan
 from troth.errors import Finding, IntegrityError, UsageError
@@ -31,6 +32,11 @@ class Draft:
     @property
     def plan(self) -> Plan:
         return self.parsed.plan
+
+    def require_runnable(self) -> None:
+        """An obligations contract can be sound, and describe too little to test a system."""
+        if self.plan.obligations and (missing := list(lacks(self.plan.obligations))):
+            raise UsageError(*(self.parsed.document.finding(at, message) for at, message, _ in missing))
 
 
 def study_folder(path: PathArgument) -> Folder:

@@ -12,6 +12,7 @@ from troth.contracts.canonical import differences, sha256
 from troth.contracts.data import DataSet, read_data
 from troth.contracts.entries import Amendment, DataPin, Finish, Freeze, Repair, Role, Unsealing
 from troth.contracts.evidence import Transcript
+from troth.contracts.obligations.parse import write_out_short_forms
 from troth.contracts.parse import CONTRACT_FILE
 from troth.contracts.plan import Plan
 from troth.contracts.verdict import VerdictRecord
@@ -125,6 +126,8 @@ class FrozenStudy:
             cause = f" ({error})" if error.findings else ""
             yield Finding("frozen_contract", f"this is not the frozen contract{cause}. {way_back}", CONTRACT_FILE)
             return
+        if clashes := write_out_short_forms(document):
+            yield Finding("frozen_contract", f"{clashes[0].message} {way_back}", CONTRACT_FILE)
         lines = {dotted(location): line for location, line in document.lines.items()}
         for key, old, new in differences(frozen.document.tree, document.tree):
             where = f"{CONTRACT_FILE}:{lines[key]}" if key in lines else CONTRACT_FILE

@@ -17,6 +17,8 @@ def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = Non
     frozen, opener = FrozenStudy(open_source(Path(study))), None if key is None else load_private_key(key)
     if (finish := frozen.last_word) is None:
         raise UsageError(Finding("usage", "the study has not finished. `troth status` says why.", str(study)))
+    if frozen.case.version.plan.obligations:
+        raise UsageError(Finding("usage", "this study has streams, and no items. Read its report.", str(study)))
     frozen.load_data(opener)
     for cell, (task, done) in locate(frozen.case, finish.code).done.items():
         evidence = frozen.case.evidence(done)

@@ -6,6 +6,7 @@ from typing import Any
 
 from troth.auditors.obligations.monitor import Monitor
 from troth.contracts import limits
+from troth.contracts.obligations.evidence import MET, UNCHECKED, VIOLATED
 from troth.contracts.obligations.parse import ParsedObligations, parse_obligations
 from troth.errors import Exit, Finding, UsageError, counted
 from troth.study.logs import read_log
@@ -38,9 +39,9 @@ def monitor(contract: PathArgument, log: PathArgument, *, allow_untimed: bool = 
 
 def outcome_of(judge: Monitor, name: str, allow_untimed: bool = False) -> Outcome:
     breaches, unchecked = judge.breaches(), list(judge.unchecked(allow_untimed))
-    verdicts = dict.fromkeys(judge.tracks, "MET")
-    verdicts |= {finding.obligation: "UNCHECKED" for finding in unchecked}
-    verdicts |= {finding.obligation: "VIOLATED" for finding in breaches}
+    verdicts = dict.fromkeys(judge.tracks, MET)
+    verdicts |= {finding.obligation: UNCHECKED for finding in unchecked}
+    verdicts |= {finding.obligation: VIOLATED for finding in breaches}
     counts = {
         count: {own: getattr(track, count) for own, track in judge.tracks.items()}
         for count in ("checked", "wrong", "late", "untimed")
@@ -49,7 +50,7 @@ def outcome_of(judge: Monitor, name: str, allow_untimed: bool = False) -> Outcom
         own: f"{counted(track.checked, 'answer')}: {track.wrong:,} wrong, {track.late:,} late."
         for own, track in judge.tracks.items()
     }
-    met = list(verdicts.values()).count("MET")
+    met = list(verdicts.values()).count(MET)
     is_clean = met == len(verdicts)
     return Outcome(
         f"{name}: {met} of {counted(len(verdicts), 'obligation')} met, over {counted(judge.rows, 'row')}.",

@@ -71,7 +71,7 @@ def failure(error: TrothError, head: str | None = None) -> Outcome:
 def concluded(record: "VerdictRecord", head: str) -> Outcome:
     violated = record.compliance == "violated"
     return Outcome(
-        f"{record.name}: " + ("a guard or the evidence failed." if violated else "the study is complete."),
+        f"{record.name}: " + (f"{record.what_failed}." if violated else "the study is complete."),
         status=record.status,
         head=head,
         compliance=record.compliance,

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from troth.contracts.entries import Snapshot, Start
+from troth.contracts.obligations.evidence import FAILURES_FOLDER
 from troth.contracts.parse import CONTRACT_FILE
 from troth.errors import Finding, IntegrityError, UsageError
 from troth.ledger.book import EVIDENCE_FOLDER
@@ -29,6 +30,7 @@ def pack(study: PathArgument, file: PathArgument) -> Outcome:
     names += [f"{REPORT_FOLDER}/{name}" for name in REPORT_FILES] + frozen.source.names(COUNTERSIGNATURES)
     names += [pin.file + SEALED_SUFFIX * bool(pin.sealed) for pin in pins.data.values()]
     names += [pin.file for pin in pins.data.values() if pin.digest in case.published]
+    names += frozen.source.names(FAILURES_FOLDER) if case.version.plan.obligations else []
     names += filter(None, [frozen.dated_log])
     if start := case.last(Start):
         names += case.load(Snapshot, start.code).files

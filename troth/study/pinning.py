@@ -22,6 +22,7 @@ def pin(draft: Draft, book: Book, runner: PublicKey, earlier: Pins | None = None
     """Stores the evidence for the next entry. The study's own files are not touched."""
     contract = draft.plan.contract
     already_sealed = {pin.digest: pin.sealed for pin in earlier.data.values() if pin.sealed} if earlier else {}
+    draft.require_runnable()
     _refuse_unsealable(draft, already_sealed)
     model, studies = _pin_model(draft, earlier.model if earlier else None), _pin_studies(draft)
     data, grants = {}, {}

@@ -21,17 +21,21 @@ from troth.study.attempt import describe
 from troth.study.code import subject_code
 from troth.study.draft import Draft, read_draft, study_folder
 from troth.study.exposure import refuse_readable
+from troth.study.obligations import rehearsed
 from troth.study.outcome import Outcome, PathArgument, Progress, failure, quietly
 
 
 def rehearse(study: PathArgument = ".", *, jobs: int | None = None, progress: Progress = quietly) -> Outcome:
     """Run the plan on its first seed. Open data stands in for sealed data, and nothing is written."""
     draft = read_draft(study_folder(study), open_only=True)
+    draft.require_runnable()
     rehearsal = Rehearsal(draft, draft.plan.contract.seeds[:1], progress)
     try:
         violations = rehearsal.run(jobs)
     except WorkerError as error:
         return replace(failure(error), notes=tuple(rehearsal.notes))
+    if rehearsal.plan.obligations:
+        return rehearsed(rehearsal.cells.values())
     totals = guard_totals(rehearsal.plan, rehearsal.cells.values())
     notes = [*rehearsal.notes, *(f"{name} checked {total.checked:,} {total.unit}." for name, total in totals.items())]
     if not violations and rehearsal.is_whole:

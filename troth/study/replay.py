@@ -10,6 +10,7 @@ import numpy as np
 
 from troth.auditors.analysis import analyse
 from troth.auditors.comparison import mismatches
+from troth.auditors.obligations.verdicts import replayed_verdicts
 from troth.auditors.position import Position, observations, observe
 from troth.auditors.tasks import Task
 from troth.contracts.entries import CellDone, Platform, Start
@@ -24,6 +25,7 @@ from troth.runners.model_files import find_pinned_model
 from troth.runners.referee import Materials, Referee, Result
 from troth.study.exposure import refuse_readable
 from troth.study.frozen import FrozenStudy
+from troth.study.obligations import replayable
 from troth.study.outcome import Outcome, PathArgument, Progress
 
 # The share of outputs that another processor or library version can change, by the model's type of number.
@@ -77,7 +79,7 @@ def replay_study(
         "differ, which another processor or library version can explain."
     )
     changed = {name: new for name, new in replay.verdicts().items() if outcome.verdicts.get(name, new) != new}
-    if changed and outcome.compliance != "violated":
+    if changed and (outcome.compliance != "violated" or replay.plan.obligations):
         findings = (Finding("replay", f"{note} Here the verdict is {new}.", name) for name, new in changed.items())
         return _unconfirmed(outcome, "its replay does not confirm it", findings), "not comparable"
     return replace(outcome, notes=(*outcome.notes, f"{note} The verdicts are the same here.")), "not comparable"
@@ -112,7 +114,8 @@ class _Replay:
                 self.plan.contract.model, beside, pins.model, Path(elsewhere) if elsewhere else None
             )
         code = self.case.code(next(done.code for _, done in self.position.done.values()))
-        return Materials(self.plan, code, self.case.files(pins.files), self.study.data, folder, self.case.fetch)
+        scorers = self.case.files(pins.files)
+        return Materials(self.plan, code, scorers, self.study.data, folder, self.case.fetch, is_replay=True)
 
     def gaps(self, referee: Referee, relearn: bool) -> list[_Gap]:
         here, confinement = referee.start()
@@ -178,6 +181,8 @@ class _Replay:
     def verdicts(self) -> dict[str, str]:
         recorded = observations(self.case, self.version, self.position)
         cells = {cell: self.case.evidence(done) for cell, (_, done) in self.position.done.items()}
+        if self.plan.obligations:
+            return replayed_verdicts(cells.values(), (result.evidence for result in self.replayed.values()))
         cells |= {cell: result.evidence for cell, result in self.replayed.items()}
         seen = observe(self.plan, recorded.seeds, cells, recorded.labels, recorded.calibrated)
         analysis = analyse(self.plan, seen, {name: (BLOCKED, why) for name, why in self.position.blocked.items()})
@@ -186,6 +191,8 @@ class _Replay:
 
 def _outputs(evidence: CellEvidence, transcript: Transcript, state: bytes | None) -> dict[str, Any]:
     """All that a cell gave, by item or tensor."""
+    if transcript.played and evidence.obligations:
+        return replayable(evidence, transcript.played)
     if state is not None:
         tensors = read_tensors(state).items()
         return {f"the tensor {name}": {"value": np.nan_to_num(t.values).ravel().tolist()} for name, t in tensors}

@@ -24,6 +24,7 @@ from troth.reports.statement import (
     statement,
 )
 from troth.study.frozen import FrozenStudy
+from troth.study.obligations import altered_failure_logs
 
 _TOLERANCE = 1e-9
 _MOST_MISMATCHES = 10
@@ -37,6 +38,7 @@ _ALIKE_IN_EVERY_BUILD: dict[str, Any] = {
     "earlier": True,
     "seeds": True,
     "calibrated": True,
+    "obligations": True,
     "metrics": {"__all__": {"mean", "low", "high"}},
     "tables": {"__all__": {"phase", "column", "rows"}},
 }
@@ -55,6 +57,7 @@ def unsigned_files(study: FrozenStudy) -> Iterator[Finding]:
         yield _finding(name, "this file is missing. `troth run` writes the report again.")
     if (log := study.dated_log) and study.source.read(log, limits.TEXT_BYTES) not in (None, files.get("report.md")):
         yield Finding("report", "this dated log is not a copy of report/report.md.", log)
+    yield from altered_failure_logs(study)
     if signed is None or signed.line() != study.source.read(STATEMENT_FILE, limits.LINE_BYTES):
         yield Finding("report", "this is missing, edited, or not signed by this study's runner.", STATEMENT_FILE)
         if signed is None:

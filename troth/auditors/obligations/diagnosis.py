@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from troth.auditors.obligations.series import Numbers, Order, Series, lengths
 from troth.auditors.obligations.sums import Integers
 from troth.contracts.obligations.schema import Obligation, ObligationsContract, Selector
-from troth.contracts.obligations.values import text_of
+from troth.contracts.obligations.wording import label
 from troth.contracts.units import SECOND, time_text
 from troth.errors import counted
 
@@ -62,11 +62,6 @@ class WrongAnswer:
     given: str
     expected: str
     causes: list[Cause] = field(default_factory=list)
-
-
-def label(selector: Selector) -> str:
-    conditions = ", ".join(f"{name}: {text_of(value)}" for name, value in selector.conditions.items())
-    return f"{selector.event} with {conditions}" if conditions else selector.event
 
 
 def boundaries(contract: ObligationsContract) -> list[Selector]:

@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 
 from troth.auditors.obligations.batch import Batch
-from troth.auditors.obligations.diagnosis import label, likeliest_causes
+from troth.auditors.obligations.diagnosis import likeliest_causes
 from troth.auditors.obligations.lookalikes import Lookalikes
 from troth.auditors.obligations.track import Track
 from troth.contracts.obligations.rows import MOST_FAULTS, refuse
 from troth.contracts.obligations.schema import ObligationsContract
+from troth.contracts.obligations.wording import label
 from troth.contracts.units import SECOND, time_text
 from troth.errors import Finding, counted, no_such
 

@@ -1,9 +1,13 @@
-"""Streams that attack each field of an obligation: a pure function of the contract and a seed."""
+"""Streams that attack each field of an obligation: a pure function of the contract and a seed.
+
+An audit generates them again, so they are part of the record's format: old records fail if they change.
+"""
 
 import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from random import Random
 from typing import Any
 
@@ -15,10 +19,8 @@ from troth.contracts.units import SECOND
 Row = dict[str, Any]
 Timed = list[tuple[int, Row]]
 
-LONGEST = 20_000
-"""About the most updates in one stream."""
-_REPEATS = 3
 _MOST_DISTRACTORS = 600
+_MOST_FILLER = 200
 _DELAY_SHARES = (0.1, 0.25, 0.5, 0.75, 0.9, 1, 1.1, 1.5, 2, 4)
 _EPISODE_DELAYS = (1, 10, 100, 1000, 10_000)  # in periods
 _PERIODS_IN_SPAN = 16
@@ -36,7 +38,12 @@ class Stream:
     """For the delay attack, the nanoseconds from the first update to the question."""
 
 
-def generate_streams(contract: ObligationsContract, seed: int, longest: int = LONGEST) -> list[Stream]:
+def questions_in(rows: Sequence[Row]) -> int:
+    return sum(row["event"] == ANSWER for row in rows)
+
+
+def generate_streams(contract: ObligationsContract, seed: int, longest: int | None = None) -> list[Stream]:
+    longest = longest or contract.longest
     return [stream for name in contract.obligations for stream in _Attacks(contract, name, seed, longest).streams()]
 
 
@@ -54,11 +61,12 @@ class _Attacks:
         self.tick = 10 ** max(len(str(max(self.span * 10, self.period * longest * 2))) - 14, 0)
 
     def streams(self) -> Iterator[Stream]:
-        for _ in range(_REPEATS):
+        for _ in range(self.contract.repeats):
             for delay in self._delays():
                 yield self._stream("delay", self._delayed(delay), delay)
             for attack, make in (("order", self._orders), ("update", self._refused), ("reset", self._resets)):
                 yield from (self._stream(attack, rows) for rows in make())
+            yield from (self._stream(place, rows) for place, rows in self._placed())
         phase = self.random.uniform(0, math.tau)
         for attack, period in (("steady", self.period), ("faster", self.period // 10), ("slower", self.period * 4)):
             yield self._stream(attack, self._sampled(self._regular(period), phase))
@@ -96,7 +104,9 @@ class _Attacks:
         """An event that `selector` picks. `level`, from 0 to 1, is its place in the range."""
         row: Row = {"event": selector.event}
         if span := self._range(selector.event):
-            row["value"] = span[0] + (span[1] - span[0]) * (self.random.random() if level is None else level)
+            # Rounded, since the last digits of a sine differ between machines, and a model reads every digit.
+            value = span[0] + (span[1] - span[0]) * (self.random.random() if level is None else level)
+            row["value"] = round(value, 5 - Decimal(span[1] - span[0]).adjusted())
         elif choices := self._choices(selector.event):
             row["value"] = self.random.choice(choices)
         for other in self.contract.selectors:
@@ -145,8 +155,9 @@ class _Attacks:
 
     def _distractors(self, end: int) -> Timed:
         timed: Timed = []
+        most = min(_MOST_DISTRACTORS, self.longest)
         for other in self._other_updates():
-            period = max(self._described(other.event).period or self.period, end // _MOST_DISTRACTORS, 1)
+            period = max(self._described(other.event).period or self.period, end // most, 1)
             timed += [(t, self._event(other)) for t in range(self.random.randrange(period), end, period)]
         return timed
 
@@ -185,6 +196,22 @@ class _Attacks:
             rows = self._distinct(7)
             yield self._in_turn([*rows[:3], cut, *rows[3:5], cut, *rows[5:]])
             yield self._in_turn([*rows[:2], cut, rows[2]], step=0)
+
+    def _placed(self) -> Iterator[tuple[str, Timed]]:
+        """The same filler and the same question, with only the place of the decisive updates changed."""
+        decisive = self._distinct(1 if self.obligation.fidelity.is_latest else 2)
+        update, count = self.obligation.update, min(self.longest, _MOST_FILLER)
+        kinds: list[tuple[Selector, Row]] = [(update, change) for change in self._near_misses(update)]
+        kinds += [(other, {}) for other in self._other_updates()]
+        if self.contract.model and not kinds:  # code need not expect an event that the contract does not name
+            kinds = [(Selector(event=f"unrelated to {update.event}"), {"value": word}) for word in _WORDS]
+        if not kinds:
+            return
+        filler = [self._event(selector) | change for selector, change in self.random.choices(kinds, k=count)]
+        step = min(self.period, self.span // (count + 4))
+        for place, at in (("early", 0), ("middle", count // 2), ("late", count)):
+            rows = [*filler[:at], *decisive, *filler[at:], self._question()]
+            yield place, [(index * step, row) for index, row in enumerate(rows)]
 
     def _regular(self, period: int) -> range:
         return range(0, 3 * self.span, max(period, 3 * self.span // self.longest, 1))

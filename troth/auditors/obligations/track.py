@@ -10,7 +10,6 @@ from troth.auditors.obligations.diagnosis import (
     Asked,
     Reading,
     WrongAnswer,
-    label,
     misreadings,
     other_windows,
     scan_sizes,
@@ -20,6 +19,7 @@ from troth.auditors.obligations.sums import Integers
 from troth.contracts.obligations.rows import MOST_FAULTS
 from troth.contracts.obligations.schema import Obligation, ObligationsContract, Selector
 from troth.contracts.obligations.values import text_of
+from troth.contracts.obligations.wording import label
 
 MOST_LISTED = 1000
 """Wrong answers, and late ones, that are kept and explained for each obligation. The rest are counted."""

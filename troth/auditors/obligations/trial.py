@@ -8,7 +8,8 @@ from typing import Any
 from troth.auditors.obligations.diagnosis import likeliest_causes
 from troth.auditors.obligations.monitor import Breach, Monitor
 from troth.auditors.obligations.shrinking import Kept, shrink
-from troth.auditors.obligations.streams import Row, Stream
+from troth.auditors.obligations.streams import Row, Stream, questions_in
+from troth.contracts.obligations.evidence import Tally
 from troth.contracts.obligations.rows import cells_of, table_of
 from troth.contracts.obligations.schema import ANSWER, ObligationsContract
 from troth.errors import Finding, WorkerError, counted
@@ -40,10 +41,9 @@ class Assessment:
     late: int
     field: str | None
     """The field that explains most wrong answers."""
-    by_attack: dict[str, tuple[int, int]]
-    """Right answers, and all answers."""
-    by_delay: dict[int, tuple[int, int]]
-    """The same, by delay in nanoseconds: fidelity against delay."""
+    by_attack: dict[str, Tally]
+    by_delay: dict[int, Tally]
+    """By delay in nanoseconds: fidelity against delay."""
     witnesses: dict[str, int]
     """For `field`, and for latency if an answer was late, the index of the shortest stream that shows it."""
 
@@ -54,7 +54,7 @@ class Assessment:
 
 def logged(rows: Rows, replies: Replies) -> list[Row]:
     """A stream with its questions answered."""
-    if len(replies) != (questions := sum(row["event"] == ANSWER for row in rows)):
+    if len(replies) != (questions := questions_in(rows)):
         raise WorkerError(
             Finding("crash", f"the system gave {len(replies)} answers to {counted(questions, 'question')}.")
         )
@@ -62,7 +62,7 @@ def logged(rows: Rows, replies: Replies) -> list[Row]:
     return [row | next(answers) if row["event"] == ANSWER else row for row in rows]
 
 
-def _judged(contract: ObligationsContract, name: str, rows: Rows, replies: Replies) -> Monitor:
+def judged(contract: ObligationsContract, name: str, rows: Rows, replies: Replies) -> Monitor:
     judge, fields = Monitor(contract, "stream", only=name), contract.fields
     cells = [cells_of(row, fields) for row in logged(rows, replies)]
     judge.feed(table_of(cells, range(1, len(cells) + 1), fields, judge.log))
@@ -87,21 +87,21 @@ def assess(
     contract: ObligationsContract, streams: Sequence[Stream], replies: Sequence[Replies]
 ) -> dict[str, Assessment]:
     """A pure function of the evidence, for an audit to call again."""
-    judged: dict[str, dict[int, Monitor]] = {name: {} for name in contract.obligations}
+    by_name: dict[str, dict[int, Monitor]] = {name: {} for name in contract.obligations}
     for index, (stream, own) in enumerate(zip(streams, replies, strict=True)):
-        judged[stream.obligation][index] = _judged(contract, stream.obligation, stream.rows, own)
-    return {name: _assessment(name, streams, monitors) for name, monitors in judged.items()}
+        by_name[stream.obligation][index] = judged(contract, stream.obligation, stream.rows, own)
+    return {name: _assessment(name, streams, monitors) for name, monitors in by_name.items()}
 
 
 def _assessment(name: str, streams: Sequence[Stream], monitors: dict[int, Monitor]) -> Assessment:
     tracks = {index: monitor.tracks[name] for index, monitor in monitors.items()}
 
-    def tally(key: Callable[[Stream], Any]) -> dict[Any, tuple[int, int]]:
-        counts: dict[Any, tuple[int, int]] = defaultdict(lambda: (0, 0))
+    def tally(key: Callable[[Stream], Any]) -> dict[Any, Tally]:
+        counts: dict[Any, Tally] = defaultdict(Tally)
         for index, track in tracks.items():
             if (group := key(streams[index])) is not None:
-                counts[group] = counts[group][0] + track.checked - track.wrong, counts[group][1] + track.checked
-        return dict(sorted(counts.items()))
+                counts[group] += Tally(checked=track.checked, wrong=track.wrong, late=track.late)
+        return dict(counts)
 
     checked, wrong, late = (
         sum(getattr(each, count) for each in tracks.values()) for count in ("checked", "wrong", "late")
@@ -125,7 +125,7 @@ def smallest_failure(
     most_trials: int = MOST_TRIALS,
 ) -> Failure:
     """Shrink the witness of `code`. `replies` are the ones that it was assessed on."""
-    breaches = _judged(contract, stream.obligation, stream.rows, replies).breaches()
+    breaches = judged(contract, stream.obligation, stream.rows, replies).breaches()
     # A stream judged alone may not name the field that all of them together do.
     first = min(breaches, key=lambda breach: (breach.code != code, breach.code == "latency"))
     smallest = Failure(code, stream.attack, tuple(logged(stream.rows, replies)), first)
@@ -135,8 +135,11 @@ def smallest_failure(
         rows = tuple(stream.rows[index] for index in kept)
         if not rows or rows[-1]["event"] != ANSWER:
             return False
-        own = collect(contract, [Stream(stream.obligation, stream.attack, rows)], play)[0]
-        shown = [each for each in _judged(contract, stream.obligation, rows, own).breaches() if each.code == first.code]
+        try:
+            own = collect(contract, [Stream(stream.obligation, stream.attack, rows)], play)[0]
+        except WorkerError:  # a crash on part of a stream must not undo what the whole of it showed
+            return False
+        shown = [each for each in judged(contract, stream.obligation, rows, own).breaches() if each.code == first.code]
         if shown and len(rows) < len(smallest.log):
             smallest = Failure(code, stream.attack, tuple(logged(rows, own)), shown[0])
         return bool(shown)

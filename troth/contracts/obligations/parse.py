@@ -34,14 +34,16 @@ def parse_obligations(content: bytes, name: str = "contract.yaml") -> ParsedObli
     if not isinstance(document.tree, dict):
         raise UsageError(document.finding((), "expected keys such as `troth: 1` and `kind: obligations`."))
     if document.tree.get("kind") == "experiment":
-        raise UsageError(document.finding(("kind",), "this is an experiment. Give a `kind: obligations` contract."))
-    problems = list(_write_out_short_forms(document))
+        raise UsageError(document.finding(("kind",), "this is an experiment. Obligations need `kind: obligations`."))
+    problems = write_out_short_forms(document)
     contract = None
     try:
         contract = ObligationsContract.model_validate(document.tree)
     except ValidationError as error:
         problems += explain(error, ObligationsContract)
     problems += _lint(document.tree)
+    if contract and any(asset.split("/")[0] in ("ledger", "report") for asset in contract.assets):
+        problems.append(Problem(("assets",), "the subject must not read the record. Remove that asset."))
     faults = document.faults + [(document.line(at), document.finding(at, message)) for at, message, _ in problems]
     if faults or contract is None:
         raise UsageError(*dict.fromkeys(finding for _, finding in sorted(faults, key=lambda fault: fault[0])))
@@ -52,16 +54,19 @@ def _section(tree: dict[str, Any], key: str) -> dict[str, Any]:
     return section if isinstance(section := tree.get(key), dict) else {}
 
 
-def _write_out_short_forms(document: Document) -> Iterator[Problem]:
+def write_out_short_forms(document: Document) -> list[Problem]:
+    problems = []
     obligations = _section(document.tree, "obligations")
     for name, written in obligations.items():
         if isinstance(written, dict):
             obligations[name] = {SHORT_FORMS.get(key, key): value for key, value in written.items()}
             for short, full in SHORT_FORMS.items():
                 if short in written and full in written:
-                    yield Problem(("obligations", name, short), f"{short} is short for {full}. Keep one of them.")
+                    message = f"{short} is short for {full}. Keep one of them."
+                    problems.append(Problem(("obligations", name, short), message))
                 elif short in written:
                     document.lines["obligations", name, full] = document.line(("obligations", name, short))
+    return problems
 
 
 def _valid(model: type[Part], section: dict[str, Any]) -> dict[str, Part]:

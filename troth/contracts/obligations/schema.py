@@ -5,7 +5,20 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, model_validator
 
 from troth.contracts import units
-from troth.contracts.fields import Count, EmptyIsMapping, Name, Nanoseconds, Number, Record, Text, Value
+from troth.contracts.fields import (
+    Count,
+    Distinct,
+    EmptyIsMapping,
+    Name,
+    Nanoseconds,
+    Number,
+    Record,
+    Seed,
+    StudyPath,
+    Text,
+    Value,
+)
+from troth.contracts.schema import Limits, ModelSpec, Replay, Timestamps
 
 ANSWER = "answer"
 """The event name of a log's answers."""
@@ -146,6 +159,15 @@ class Mechanism(Record):
         return self
 
 
+class Streams(Record):
+    """How much is played to a system. The defaults are smaller for a model, which reads it all at each question."""
+
+    longest: Annotated[int, Field(strict=True, ge=8, le=1_000_000)] | None = None
+    """About the most updates in one stream."""
+    repeats: Annotated[Count, Field(le=100)] | None = None
+    """How often each short attack is made, with new values."""
+
+
 class ObligationsContract(Record):
     troth: Literal[1]
     kind: Literal["obligations"]
@@ -155,6 +177,26 @@ class ObligationsContract(Record):
     events: dict[Text, Annotated[Event, EmptyIsMapping]] = Field(default_factory=dict)
     mechanisms: dict[Name, Mechanism] = Field(default_factory=dict)
     """By the obligation that each serves."""
+    streams: Streams = Streams()
+    model: ModelSpec | None = None
+    """The system under test, in place of a subject."""
+    signoff: bool = False
+    """Have the PI sign off the code before it is tested."""
+    seeds: Distinct[Seed] = Field((0,), min_length=1)
+    notes: Distinct[Text] = ()
+    assets: Distinct[StudyPath] = ()
+    limits: Limits = Limits()
+    confinement: Literal["best", "required"] = "best"
+    replay: Replay = Replay()
+    timestamps: Timestamps | None = None
+
+    @property
+    def longest(self) -> int:
+        return self.streams.longest or (24 if self.model else 20_000)
+
+    @property
+    def repeats(self) -> int:
+        return self.streams.repeats or (1 if self.model else 3)
 
     @property
     def selectors(self) -> list[Selector]:

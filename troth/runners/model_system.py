@@ -1,0 +1,52 @@
+"""The referee's own model as a system: it reads the events so far as text, and its reply is the answer."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from troth.contracts.obligations.schema import Fidelity, ObligationsContract
+from troth.contracts.obligations.wording import right_answer
+from troth.errors import Finding, UsageError
+from troth.runners.asking import ScoredModel
+from troth.runners.generation import generate
+from troth.runners.latents import Prompt
+
+
+class ModelSystem:
+    def __init__(self, model: ScoredModel, terms: ObligationsContract) -> None:
+        self.model, self.terms = model, terms
+        self.lines: list[str] = []
+
+    def observe(self, event: Mapping[str, Any]) -> None:
+        value = f" {_text(event['value'])}" if "value" in event else ""
+        fields = [f" ({name}: {_text(own)})" for name, own in event.items() if name not in ("t", "event", "value")]
+        self.lines.append(f"At {event['t']} s: {event['event']}{value}{''.join(fields)}")
+
+    def answer(self, obligation: str, t: float) -> Any:
+        prompt = Prompt(self.model.watched.encode(self.prompt(obligation, t)), None)
+        if fault := self.model.fault(prompt):
+            message = f"{fault} Lower `streams: {{longest: {self.terms.longest}}}`, or use a model with more room."
+            raise UsageError(Finding("model", message, "streams.longest"))
+        (reply,) = generate(self.model.watched, [prompt])
+        return read_reply(reply, self.terms.obligations[obligation].fidelity)
+
+    def prompt(self, obligation: str, t: float) -> str:
+        asked = self.terms.obligations[obligation]
+        form, empty = ("a JSON list", "[]") if asked.fidelity.kind == "order" else ("the value", "null")
+        question = f"It is now {t} s. Give {right_answer(asked)}. Reply with {form} alone, or {empty} if there is none."
+        return "\n".join(["Events:", *(self.lines or ["(none)"]), "", question, "Answer:"])
+
+
+def _text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def read_reply(reply: str, fidelity: Fidelity) -> Any:
+    """The first line, as JSON where it is that. An answer is never picked out of a sentence."""
+    line = reply.strip().partition("\n")[0].strip()
+    bare = line.removesuffix(".")
+    try:
+        value = json.loads(bare)
+    except (ValueError, RecursionError):
+        return line if fidelity.kind == "verbatim" else bare
+    return line if fidelity.kind == "verbatim" and not isinstance(value, str | None) else value

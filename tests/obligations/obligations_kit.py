@@ -3,7 +3,7 @@
 import json
 from fractions import Fraction
 
-from studies import troth
+from studies import Study, troth
 
 from troth.auditors.obligations.monitor import Monitor
 from troth.contracts.obligations.parse import parse_obligations
@@ -75,3 +75,17 @@ def monitor(folder, contract, log, *options, name="log.jsonl"):
     if log is not None:
         (folder / name).write_bytes((log if isinstance(log, str) else lines_of(log)).encode())
     return troth("monitor", folder / "contract.yaml", folder / name, "--json", *options)
+
+
+class StreamsStudy(Study):
+    """A study of `contract`, given as text, with `subject` as its subject.py."""
+
+    def __init__(self, root, contract, subject=None):
+        super().__init__(root, rows={})
+        self.write("contract.yaml", contract)
+        (self.path / "subject.py").unlink()
+        if subject is not None:
+            self.write("subject.py", subject)
+
+    def monitor(self, log):
+        return troth("monitor", self.path / "contract.yaml", self.path / log, "--json")

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import inspect
 import sys
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -10,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from troth.contracts.subject import SUBJECT_FILE
-from troth.systems import System, drive
+from troth.systems.driving import play_to
 
 NO_SYSTEM = (
     f"{SUBJECT_FILE} has no system. Add the functions `observe(event)` and `answer(obligation, t)`, or name a class "
-    "that has them and is built from the obligations, as in `system = troth.systems.Braid`."
+    "that has them, as in `system = troth.systems.Braid`."
 )
 
 
@@ -32,16 +33,16 @@ def play_streams(
             del sys.modules[name]
         reseed()
         subject = importlib.import_module(SUBJECT_FILE.removesuffix(".py"))
-        system = subject if _is_system(subject) else getattr(subject, "system", None)
-        is_maker = isinstance(system, type) or (callable(system) and not _is_system(system))
-        return system(deepcopy(obligations)) if system and is_maker else system
+        system: Any = subject if _is_system(subject) else getattr(subject, "system", None)
+        if isinstance(system, type) or (callable(system) and not _is_system(system)):
+            return system(deepcopy(obligations)) if inspect.signature(system).parameters else system()
+        return system
 
     replies = []
     for stream in streams:
-        system: System = build()
-        if not _is_system(system):
+        if not _is_system(system := build()):
             return None
-        (answers,) = drive(lambda system=system: system, [stream])  # type: ignore[misc]
+        answers = play_to(system, stream)
         replies.append([(list(value) if isinstance(value, deque) else value, latency) for value, latency in answers])
     return replies
 

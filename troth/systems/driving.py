@@ -29,15 +29,19 @@ def drive(
     streams: Iterable[Iterable[Mapping[str, Any]]],
     clock: Callable[[], int] = time.perf_counter_ns,
 ) -> list[list[Reply]]:
-    """Play each stream to a new system, and give its replies to the rows whose event is "answer"."""
-    replies: list[list[Reply]] = []
-    for stream in streams:
-        system = build()
-        replies.append([])
-        for row in stream:
-            if row["event"] == "answer":
-                # A copy, since the system may go on changing the list that it returned.
-                replies[-1].append(copy.deepcopy(timed_answer(system, row["obligation"], row["t"], clock)))
-            else:
-                system.observe(dict(row))
+    """Play each stream to a new system."""
+    return [play_to(build(), stream, clock) for stream in streams]
+
+
+def play_to(
+    system: System, stream: Iterable[Mapping[str, Any]], clock: Callable[[], int] = time.perf_counter_ns
+) -> list[Reply]:
+    """The system's replies to the rows whose event is "answer"."""
+    replies = []
+    for row in stream:
+        if row["event"] == "answer":
+            # A copy, since the system may go on changing the list that it returned.
+            replies.append(copy.deepcopy(timed_answer(system, row["obligation"], row["t"], clock)))
+        else:
+            system.observe(dict(row))
     return replies

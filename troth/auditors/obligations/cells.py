@@ -57,7 +57,7 @@ def recheck_streams(
                 yield f"the smallest stream for the {each.field} of {name} does not show what the record says."
 
 
-def _kinds(fields: list[str], exact: bool) -> Sequence[object]:
+def _kinds(fields: Sequence[str], exact: bool) -> Sequence[object]:
     return fields if exact else [field == "latency" for field in fields]
 
 

@@ -20,9 +20,8 @@ Row = dict[str, Any]
 Timed = list[tuple[int, Row]]
 
 _MOST_DISTRACTORS = 600
-_MOST_FILLER = 200
 _DELAY_SHARES = (0.1, 0.25, 0.5, 0.75, 0.9, 1, 1.1, 1.5, 2, 4)
-_EPISODE_DELAYS = (1, 10, 100, 1000, 10_000)  # in periods
+_EPISODE_DELAYS = (0.01, 0.1, 1, 10, 100, 1000, 10_000)  # in periods
 _PERIODS_IN_SPAN = 16
 _WORDS = ("amber", "birch", "cedar", "delta", "ember")
 _SENTENCES = ("Close valve B.", "close valve B", "  Close  valve B. ", 'Say "très bien"', "007", "Then wait. " * 30)
@@ -163,7 +162,7 @@ class _Attacks:
 
     def _delays(self) -> list[int]:
         if self.obligation.duration is None:
-            return [periods * self.period for periods in _EPISODE_DELAYS]
+            return sorted({round(periods * self.period) for periods in _EPISODE_DELAYS})
         just_inside = self.span - max(self.tick, self.span // 10**6)
         return sorted({just_inside, *(round(share * self.span) for share in _DELAY_SHARES)})
 
@@ -200,7 +199,7 @@ class _Attacks:
     def _placed(self) -> Iterator[tuple[str, Timed]]:
         """The same filler and the same question, with only the place of the decisive updates changed."""
         decisive = self._distinct(1 if self.obligation.fidelity.is_latest else 2)
-        update, count = self.obligation.update, min(self.longest, _MOST_FILLER)
+        update, count = self.obligation.update, min(self.longest, _MOST_DISTRACTORS)
         kinds: list[tuple[Selector, Row]] = [(update, change) for change in self._near_misses(update)]
         kinds += [(other, {}) for other in self._other_updates()]
         if self.contract.model and not kinds:  # code need not expect an event that the contract does not name

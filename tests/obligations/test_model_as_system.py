@@ -1,0 +1,67 @@
+"""A causal model reads the streams as text."""
+
+import json
+import shutil
+
+import pytest
+from obligations_kit import HEAD, StreamsStudy, one, parsed
+
+from troth.auditors.obligations.streams import generate_streams
+from troth.runners.model_system import ModelSystem, read_reply
+
+CONTRACT = f"""{HEAD}\
+  mode: {{d: episode, f: mode, u: {{event: command, authorised: true}}, r: rolling, l: 60 s}}
+events:
+  command: {{every: 1 s, values: [HOLD, RUN, STOP], fields: {{authorised: [true, false]}}}}
+streams: {{longest: 8}}
+"""
+
+
+def study_on(root, model):
+    return StreamsStudy(root, f"{CONTRACT}model: {{id: {json.dumps(str(model))}, max_new_tokens: 2}}\n")
+
+
+def test_a_random_model_is_tested_with_no_subject_and_replays(tmp_path, tiny_model):
+    roomy = shutil.copytree(tiny_model, tmp_path / "model")
+    config = json.loads((roomy / "config.json").read_text())
+    (roomy / "config.json").write_text(json.dumps(config | {"max_position_embeddings": 4096}))
+    study = study_on(tmp_path, roomy)
+    assert study.finish().expect(4).codes == {"fidelity"}
+    attacks = study.record["obligations"]["mode"]["by_attack"]
+    assert [attacks[place] for place in ("early", "middle", "late")] == [{"checked": 1, "wrong": 1, "late": 0}] * 3
+    assert study.audit("--replay").expect(4).json["replay"] == "matched"
+
+
+def test_a_stream_too_long_for_the_model_is_no_verdict(tmp_path, tiny_model):
+    assert "Lower `streams: {longest: 8}`" in study_on(tmp_path, tiny_model).rehearse().expect(2).text
+
+
+def test_only_the_place_of_the_decisive_instruction_differs():
+    contract, prompts = parsed(CONTRACT), {}
+    for stream in generate_streams(contract, seed=0):
+        system = ModelSystem(None, contract)
+        for row in stream.rows[:-1] if stream.attack in ("early", "middle", "late") else ():
+            system.observe(row)
+            prompts[stream.attack] = system.prompt("mode", stream.rows[-1]["t"]).splitlines()
+    events = [[line.partition(" s: ")[2] for line in lines[1:10]] for lines in prompts.values()]
+    assert [[at for at, line in enumerate(own) if "authorised: true" in line] for own in events] == [[0], [4], [8]]
+    assert sorted(events[0]) == sorted(events[1]) == sorted(events[2])
+    assert prompts["early"][10:] == prompts["late"][10:]
+
+
+@pytest.mark.parametrize(
+    ("fidelity", "reply", "answer"),
+    [
+        ("mode", " HOLD.\nBecause", "HOLD"),
+        ("mode", '"HOLD"', "HOLD"),
+        ("mode", "null", None),
+        ("mode", "HOLD or RUN", "HOLD or RUN"),
+        ("order", '["up", "down"]', ["up", "down"]),
+        ("{mean: 1}", "4.5.", 4.5),
+        ("verbatim", "Close valve B.", "Close valve B."),
+        ("verbatim", "1.50", "1.50"),
+        ("verbatim", '" two  spaces"', " two  spaces"),
+    ],
+)
+def test_a_reply_is_read_without_guessing(fidelity, reply, answer):
+    assert read_reply(reply, parsed(one(fidelity)).obligations["o"].fidelity) == answer

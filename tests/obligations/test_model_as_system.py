@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from obligations_kit import HEAD, StreamsStudy, one, parsed
+from obligations_kit import HEAD, StreamsStudy, parsed
 
 from troth.auditors.obligations.streams import generate_streams
 from troth.runners.model_system import ModelSystem, read_reply
@@ -18,7 +18,7 @@ streams: {{longest: 8}}
 
 
 def study_on(root, model):
-    return StreamsStudy(root, f"{CONTRACT}model: {{id: {json.dumps(str(model))}, max_new_tokens: 2}}\n")
+    return StreamsStudy(root, f"{CONTRACT}model: {{id: {json.dumps(str(model))}, max_new_tokens: 1}}\n")
 
 
 def test_a_random_model_is_tested_with_no_subject_and_replays(tmp_path, tiny_model):
@@ -50,18 +50,16 @@ def test_only_the_place_of_the_decisive_instruction_differs():
 
 
 @pytest.mark.parametrize(
-    ("fidelity", "reply", "answer"),
+    ("reply", "answer"),
     [
-        ("mode", " HOLD.\nBecause", "HOLD"),
-        ("mode", '"HOLD"', "HOLD"),
-        ("mode", "null", None),
-        ("mode", "HOLD or RUN", "HOLD or RUN"),
-        ("order", '["up", "down"]', ["up", "down"]),
-        ("{mean: 1}", "4.5.", 4.5),
-        ("verbatim", "Close valve B.", "Close valve B."),
-        ("verbatim", "1.50", "1.50"),
-        ("verbatim", '" two  spaces"', " two  spaces"),
+        (' "HOLD"}\nBecause', "HOLD"),
+        (" HOLD}", "HOLD"),
+        (" null}", None),
+        (' "HOLD" or "RUN"', '"HOLD" or "RUN"'),
+        (' ["up", "down"], "t": 3}', ["up", "down"]),
+        (" 4.5", 4.5),
+        (' " two  spaces"}', " two  spaces"),
     ],
 )
-def test_a_reply_is_read_without_guessing(fidelity, reply, answer):
-    assert read_reply(reply, parsed(one(fidelity)).obligations["o"].fidelity) == answer
+def test_a_reply_is_read_without_guessing(reply, answer):
+    assert read_reply(reply) == answer

@@ -2,14 +2,18 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from troth.contracts.obligations.schema import Fidelity, ObligationsContract
+from troth.contracts.obligations.schema import ObligationsContract
 from troth.contracts.obligations.wording import right_answer
 from troth.errors import Finding, UsageError
 from troth.runners.asking import ScoredModel
 from troth.runners.generation import generate
 from troth.runners.latents import Prompt
+
+_OPENING = '{"answer":'
+"""Begins the model's turn. Without it, a small model repeats the question."""
 
 
 class ModelSystem:
@@ -23,30 +27,29 @@ class ModelSystem:
         self.lines.append(f"At {event['t']} s: {event['event']}{value}{''.join(fields)}")
 
     def answer(self, obligation: str, t: float) -> Any:
-        prompt = Prompt(self.model.watched.encode(self.prompt(obligation, t)), None)
+        prompt = Prompt(self.model.watched.encode(self.prompt(obligation, t), _OPENING), None)
         if fault := self.model.fault(prompt):
             message = f"{fault} Lower `streams: {{longest: {self.terms.longest}}}`, or use a model with more room."
             raise UsageError(Finding("model", message, "streams.longest"))
         (reply,) = generate(self.model.watched, [prompt])
-        return read_reply(reply, self.terms.obligations[obligation].fidelity)
+        return read_reply(reply)
 
     def prompt(self, obligation: str, t: float) -> str:
         asked = self.terms.obligations[obligation]
-        form, empty = ("a JSON list", "[]") if asked.fidelity.kind == "order" else ("the value", "null")
-        question = f"It is now {t} s. Give {right_answer(asked)}. Reply with {form} alone, or {empty} if there is none."
-        return "\n".join(["Events:", *(self.lines or ["(none)"]), "", question, "Answer:"])
+        empty = "[]" if asked.fidelity.kind == "order" else "null"
+        question = f"It is now {t} s. Give {right_answer(asked)}. Reply in JSON, with {empty} if there is none."
+        return "\n".join(["Events:", *(self.lines or ["(none)"]), "", question, ""])
 
 
 def _text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def read_reply(reply: str, fidelity: Fidelity) -> Any:
-    """The first line, as JSON where it is that. An answer is never picked out of a sentence."""
-    line = reply.strip().partition("\n")[0].strip()
-    bare = line.removesuffix(".")
-    try:
-        value = json.loads(bare)
-    except (ValueError, RecursionError):
-        return line if fidelity.kind == "verbatim" else bare
-    return line if fidelity.kind == "verbatim" and not isinstance(value, str | None) else value
+def read_reply(reply: str) -> Any:
+    """The JSON value that completes the opening, or else the first line. An answer is never picked out of prose."""
+    reply = reply.strip()
+    with suppress(ValueError, RecursionError):
+        value, end = json.JSONDecoder().raw_decode(reply)
+        if reply[end:].lstrip()[:1] in ("", "}", ","):
+            return value
+    return reply.partition("\n")[0].partition("}")[0].strip()

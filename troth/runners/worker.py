@@ -15,6 +15,7 @@ import numpy as np
 import safetensors.numpy
 
 from troth.contracts.subject import Answer, Ask, Run
+from troth.errors import UsageError
 from troth.runners import sandbox, subject_system, wire
 
 if TYPE_CHECKING:
@@ -113,6 +114,8 @@ def _failure(job: wire.Job, error: BaseException, scratch: str) -> Fields:
     hint = ""
     if isinstance(error, PermissionError | FileNotFoundError | ModuleNotFoundError | socket.gaierror):
         hint = f" {_CONFINED}"
+    elif job.kind == "streams" and isinstance(error, UsageError):
+        hint = " A worker cannot read the contract. Name the class, as in `system = Braid`, and it is built for you."
     elif isinstance(error, MemoryError) or "can't allocate memory" in text:
         hint = " The contract's `limits: {memory: ...}` sets how much a cell may use."
     return {"error": f"{job.function} raised {type(error).__name__}.{hint}", "traceback": text.rstrip()}

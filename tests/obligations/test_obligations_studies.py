@@ -248,9 +248,22 @@ def test_the_designs_contract_is_checked_and_monitored_and_says_what_a_freeze_la
 
 def test_the_streams_are_those_of_old_records():
     digest = streams_digest(generate_streams(parsed(PUMP + EVENTS), 0, 200))
-    assert digest == "bac06b3085e9cd97852790c7e432d3d31bf8149b1cbf1fe6a862cef2c7bca71b"
+    assert digest == "865e0c35f283b3ef08d0953afafddf7336dddedd6432b7cfb3b175e1179fdfff"
 
 
 def test_the_pump_example_meets_all_three(tmp_path):
     troth("init", tmp_path, "--example", "pump").expect(0)
     assert list(troth("try", tmp_path, "--json").expect(0).json["checked"]) == ["reversal", "instruction", "trend"]
+
+
+def test_a_refused_sign_off_blocks_every_obligation(tmp_path):
+    study = StreamsStudy(tmp_path, CONTRACT + "signoff: true\n", SUBJECT)
+    study.freeze().expect(0)
+    study.approve("--refuse", "Not this code.").expect(0)
+    assert study.run().expect(0).json["verdicts"] == {"orders": "BLOCKED", "level": "BLOCKED"}
+    study.audit().expect(6)
+
+
+def test_check_warns_of_a_tolerance_that_a_constant_meets(tmp_path):
+    assert "one constant" not in StreamsStudy(tmp_path, CONTRACT).check().expect(0).text
+    assert "one constant" in StreamsStudy(tmp_path, CONTRACT.replace("0.01", "5")).check().expect(0).text

@@ -8,7 +8,7 @@ import time
 from functools import cache
 
 import pytest
-from obligations_kit import EVENTS, PUMP, monitor, one, parsed
+from obligations_kit import EVENTS, HEAD, PUMP, monitor, one, parsed
 
 from troth.auditors.obligations.streams import as_log, generate_streams
 from troth.auditors.obligations.trial import assess, collect, smallest_failure
@@ -215,3 +215,19 @@ def test_missing_evidence_is_no_pass():
     assert not assess(CONTRACT, [], [])["trend"].is_met
     with pytest.raises(WorkerError, match="0 answers to 1 question"):
         assess(CONTRACT, streams_for("trend")[:1], [[]])
+
+
+def test_obligations_that_share_an_event_each_get_their_own_modes():
+    text = HEAD + "".join(
+        f"  {name}: {{d: 1 s, f: {{mode: {modes}}}, u: {{event: set, dial: {name}}}, r: wipe, l: 1 s}}\n"
+        for name, modes in (("fan", "[LOW, HIGH]"), ("valve", "[OPEN, SHUT]"))
+    )
+    contract = parsed(text + "events: {set: {every: 1 s, fields: {dial: [fan, valve]}}}")
+    streams = generate_streams(contract, seed=0, longest=20)
+    seen = {(row["dial"], row["value"]) for stream in streams for row in stream.rows if row["event"] == "set"}
+    assert seen == {("fan", "LOW"), ("fan", "HIGH"), ("valve", "OPEN"), ("valve", "SHUT")}
+
+
+def test_a_local_buffer_loses_an_early_instruction_and_keeps_a_late_one():
+    attacks = assessed(lambda: LocalBuffer(terms(), window=400), "instruction")["instruction"].by_attack
+    assert [attacks[place].wrong for place in ("early", "middle", "late")] == [3, 0, 0]

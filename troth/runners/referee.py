@@ -85,7 +85,7 @@ class Referee:
             re.search(rb"\b(import|from)\s+([\w, ]*,\s*)?torch\b", text) for text in materials.code.values()
         )
         setup = Setup(
-            model_folder=materials.model_folder and str(materials.model_folder),
+            model_folder=None if self.plan.obligations else materials.model_folder and str(materials.model_folder),
             model_spec=contract.model and contract.model.model_dump_json(),
             imports=("numpy.random", "torch", "safetensors.torch") if uses_torch else ("numpy.random",),
             memory=contract.limits.memory,

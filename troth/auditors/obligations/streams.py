@@ -74,8 +74,17 @@ class _Attacks:
 
     def _stream(self, attack: str, rows: Timed, delay: int | None = None) -> Stream:
         in_order = sorted(rows, key=lambda timed: timed[0])
-        stamped = tuple({"t": t // self.tick * self.tick / SECOND, **row} for t, row in in_order)
+        stamped = tuple({"t": t // self.tick * self.tick / SECOND, **self._legal(row)} for t, row in in_order)
         return Stream(self.name, attack, stamped, delay)
+
+    def _legal(self, row: Row) -> Row:
+        """Where obligations share an event and list their own modes, each must get one of its own."""
+        for each in self.contract.obligations.values():
+            modes, update = each.fidelity.categories, each.update
+            if modes and row["event"] == update.event and not any(same(row["value"], mode) for mode in modes):
+                is_admitted = all(same(row.get(field), wanted) for field, wanted in update.conditions.items())
+                row = row | {"value": self.random.choice(modes)} if is_admitted else row
+        return row
 
     def _described(self, event: str) -> Event:
         return self.contract.events.get(event) or Event()
@@ -94,7 +103,8 @@ class _Attacks:
         return (max(widths), 2 * max(widths)) if widths else None
 
     def _choices(self, event: str) -> Sequence[Any]:
-        fed = [each.fidelity for each in self.contract.obligations.values() if each.update.event == event]
+        own_first = (self.obligation, *self.contract.obligations.values())
+        fed = [each.fidelity for each in own_first if each.update.event == event]
         if listed := self._described(event).values or next((each.categories for each in fed if each.categories), ()):
             return listed
         return _SENTENCES if any(each.kind == "verbatim" for each in fed) else _WORDS if fed else ()
@@ -199,15 +209,21 @@ class _Attacks:
     def _placed(self) -> Iterator[tuple[str, Timed]]:
         """The same filler and the same question, with only the place of the decisive updates changed."""
         decisive = self._distinct(1 if self.obligation.fidelity.is_latest else 2)
-        update, count = self.obligation.update, min(self.longest, _MOST_DISTRACTORS)
+        update, duration = self.obligation.update, self.obligation.duration
         kinds: list[tuple[Selector, Row]] = [(update, change) for change in self._near_misses(update)]
         kinds += [(other, {}) for other in self._other_updates()]
         if self.contract.model and not kinds:  # code need not expect an event that the contract does not name
             kinds = [(Selector(event=f"unrelated to {update.event}"), {"value": word}) for word in _WORDS]
         if not kinds:
             return
-        filler = [self._event(selector) | change for selector, change in self.random.choices(kinds, k=count)]
-        step = min(self.period, self.span // (count + 4))
+        # At the described rates, or a system that is sized for them would be failed for a flood.
+        periods = [self._described(selector.event).period or self.period for selector, _ in kinds]
+        count, step = min(self.longest, _MOST_DISTRACTORS), min(periods)
+        if duration:
+            count = min(count, max(duration // step, 2))
+            step = min(step, duration // (count + 3))
+        chosen = self.random.choices(kinds, [1 / period for period in periods], k=count)
+        filler = [self._event(selector) | change for selector, change in chosen]
         for place, at in (("early", 0), ("middle", count // 2), ("late", count)):
             rows = [*filler[:at], *decisive, *filler[at:], self._question()]
             yield place, [(index * step, row) for index, row in enumerate(rows)]

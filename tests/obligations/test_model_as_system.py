@@ -21,10 +21,24 @@ def study_on(root, model):
     return StreamsStudy(root, f"{CONTRACT}model: {{id: {json.dumps(str(model))}, max_new_tokens: 1}}\n")
 
 
-def test_a_random_model_is_tested_with_no_subject_and_replays(tmp_path, tiny_model):
-    roomy = shutil.copytree(tiny_model, tmp_path / "model")
-    config = json.loads((roomy / "config.json").read_text())
-    (roomy / "config.json").write_text(json.dumps(config | {"max_position_embeddings": 4096}))
+@pytest.fixture
+def roomy(tmp_path, tiny_model):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"max_position_embeddings": 4096}))
+    return folder
+
+
+def test_a_reader_of_the_prompts_tokens_alone_can_meet_the_obligation(tmp_path, roomy, monkeypatch):
+    def read(model, prompts):
+        events = [json.loads(line) for line in model.as_received(prompts[0].ids).splitlines() if '"t": ' in line]
+        return [json.dumps([None, *(event["value"] for event in events if event["authorised"])][-1]) + "}"]
+
+    monkeypatch.setattr("troth.runners.model_system.generate", read)
+    assert study_on(tmp_path, roomy).rehearse().expect(0).json["checked"]["mode"] > 100
+
+
+def test_a_random_model_is_tested_with_no_subject_and_replays(tmp_path, roomy):
     study = study_on(tmp_path, roomy)
     assert study.finish().expect(4).codes == {"fidelity"}
     attacks = study.record["obligations"]["mode"]["by_attack"]
@@ -43,8 +57,8 @@ def test_only_the_place_of_the_decisive_instruction_differs():
         for row in stream.rows[:-1] if stream.attack in ("early", "middle", "late") else ():
             system.observe(row)
             prompts[stream.attack] = system.prompt("mode", stream.rows[-1]["t"]).splitlines()
-    events = [[line.partition(" s: ")[2] for line in lines[1:10]] for lines in prompts.values()]
-    assert [[at for at, line in enumerate(own) if "authorised: true" in line] for own in events] == [[0], [4], [8]]
+    events = [[line.partition(", ")[2] for line in lines[1:10]] for lines in prompts.values()]
+    assert [[at for at, line in enumerate(own) if '"authorised": true' in line] for own in events] == [[0], [4], [8]]
     assert sorted(events[0]) == sorted(events[1]) == sorted(events[2])
     assert prompts["early"][10:] == prompts["late"][10:]
 

@@ -12,7 +12,7 @@ from troth.runners.asking import ScoredModel
 from troth.runners.generation import generate
 from troth.runners.latents import Prompt
 
-_OPENING = '{"answer":'
+_OPENING = '{"value":'
 """Begins the model's turn. Without it, a small model repeats the question."""
 
 
@@ -22,9 +22,7 @@ class ModelSystem:
         self.lines: list[str] = []
 
     def observe(self, event: Mapping[str, Any]) -> None:
-        value = f" {_text(event['value'])}" if "value" in event else ""
-        fields = [f" ({name}: {_text(own)})" for name, own in event.items() if name not in ("t", "event", "value")]
-        self.lines.append(f"At {event['t']} s: {event['event']}{value}{''.join(fields)}")
+        self.lines.append(json.dumps(event, ensure_ascii=False))
 
     def answer(self, obligation: str, t: float) -> Any:
         prompt = Prompt(self.model.watched.encode(self.prompt(obligation, t), _OPENING), None)
@@ -39,10 +37,6 @@ class ModelSystem:
         empty = "[]" if asked.fidelity.kind == "order" else "null"
         question = f"It is now {t} s. Give {right_answer(asked)}. Reply in JSON, with {empty} if there is none."
         return "\n".join(["Events:", *(self.lines or ["(none)"]), "", question, ""])
-
-
-def _text(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def read_reply(reply: str) -> Any:

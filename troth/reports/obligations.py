@@ -57,7 +57,7 @@ def _counts(tally: Tally) -> list[Inline]:
 
 def _delay_labels(delays: Mapping[int, Tally]) -> list[str]:
     """The delay just inside the window would round to its edge."""
-    rounded = [time_text(float(f"{delay:.4g}")) for delay in delays]
+    rounded = [f"{float(amount):,.4g} {unit}" for amount, unit in (time_text(delay).split() for delay in delays)]
     return [f"<{text}" if text in rounded[index + 1 :] else text for index, text in enumerate(rounded)]
 
 

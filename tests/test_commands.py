@@ -119,3 +119,16 @@ def test_the_manuals_python_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec((README.parent / "docs/commands.md").read_text().split("```python")[1].partition("```")[0], {})
     assert capsys.readouterr().out.splitlines()[-1].startswith("{'H1': 'ACCEPT'} 0.")
+
+
+def test_check_counts_cells_and_gives_the_detectable_effect_from_a_spread_or_a_pilot(tmp_path):
+    troth("init", tmp_path).expect(0)
+    plain = troth("check", tmp_path, "--json").expect(0).json
+    assert (plain["cells"], plain["detectable"]) == (30, {})
+    assert 0.05 < troth("check", tmp_path, "--pilot", "--json").expect(0).json["detectable"]["gain"] < 0.6
+    contract = tmp_path / "contract.yaml"
+    stated = "gain: {value: holdout.treated - holdout.control, spread: {seeds: 0.001, items: 0.4}}"
+    contract.write_text(contract.read_text().replace("gain: holdout.treated - holdout.control", stated))
+    result = troth("check", tmp_path, "--json").expect(0)
+    assert result.json["detectable"]["gain"] == pytest.approx(2.85 * 0.4 / 60**0.5, rel=0.05)
+    assert "The smallest effect that gain can detect" in result.text

@@ -7,13 +7,26 @@ from troth.contracts.plan import AS_TAUGHT, SCORE, Plan
 from troth.contracts.results import BLOCKED, INVALID, MetricResult, RuleResult
 from troth.contracts.verdict import SeedTable, VerdictRecord
 from troth.errors import counted
-from troth.reports.blocks import Block, Bullets, Code, Figure, Inline, Paragraph, Subheading, Table, Tone, Verdict
+from troth.reports.blocks import (
+    Block,
+    Bullets,
+    Code,
+    Figure,
+    Folded,
+    Inline,
+    Paragraph,
+    Subheading,
+    Table,
+    Tone,
+    Verdict,
+)
 from troth.reports.charts import interval_chart
 from troth.reports.obligations import evidence_for
 from troth.reports.text import number
 
 _TONES: dict[str, Tone] = {"ACCEPT": "accept", "REFUTE": "refute", INVALID: "broken", BLOCKED: "broken"}
 _TONES |= {MET: "accept", VIOLATED: "broken"}
+_MOST_OPEN_CHARTS = 6
 _HOLDS = {True: "holds", False: "does not hold", None: "unknown"}
 
 
@@ -68,13 +81,18 @@ def metrics(results: Mapping[str, MetricResult]) -> Iterator[Block]:
                 Code(m.expression),
                 *(Figure(number(x)) for x in (m.mean, m.low, m.high)),
                 m.grade,
-                f"({methods[m.method]})",
+                str(methods[m.method]),
             ]
             for name, m in results.items()
         ],
     )
-    yield Bullets([f"({index}) {method}" for method, index in methods.items()])
-    yield from filter(None, (interval_chart(name, metric) for name, metric in results.items()))
+    yield from (Paragraph(f"Method {index}: {method}.") for method, index in methods.items())
+    charts = [chart for name, metric in results.items() if (chart := interval_chart(name, metric))]
+    # In a long list, only the metrics that a rule holds against a number are drawn in the open.
+    shown = [chart for chart in charts if chart.thresholds or len(charts) <= _MOST_OPEN_CHARTS]
+    yield from shown
+    if folded := [chart for chart in charts if chart not in shown]:
+        yield Folded(f"Charts of {counted(len(folded), 'metric')} with no threshold", folded)
 
 
 def checkpoints(record: VerdictRecord, plan: Plan) -> Iterator[Block]:

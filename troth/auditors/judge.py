@@ -28,7 +28,7 @@ def judge(case: Case, position: Position) -> VerdictRecord:
     analysis = _analyse(case, version, position, seen)
     declared = deviations(case)
     return VerdictRecord(
-        **{**dict(analysis), "notes": (*analysis.notes, *_identical_conditions(cells), *_substitution(version.plan))},
+        **{**dict(analysis), "notes": (*_substitution(version.plan), *_identical_conditions(cells), *analysis.notes)},
         name=version.plan.contract.name,
         contract=version.pins.identity,
         status="failed" if position.stage == "invalid" else "complete",
@@ -163,6 +163,6 @@ def _identical_conditions(cells: Mapping[Cell, CellEvidence]) -> Iterator[str]:
             alike[tuple(answers)].append(condition)
         for names in (names for names in alike.values() if len(names) > 1):
             yield (
-                f"In {phase}, the conditions {' and '.join(names)} gave identical outputs for every item and seed. "
-                "If they should differ, the subject may be ignoring what sets them apart."
+                f"In {phase}, the conditions {', '.join(names[:-1])} and {names[-1]} gave identical outputs for every "
+                "item and seed. If they should differ, the subject may be ignoring what sets them apart."
             )

@@ -9,6 +9,10 @@ class Code(str):
     """Text in a fixed-width face."""
 
 
+class Stacked(str):
+    """One of several short texts in a cell, each on its own line where the page has room."""
+
+
 class Figure(str):
     """A number, which a table aligns to the right."""
 

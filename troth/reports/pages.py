@@ -14,7 +14,7 @@ from troth.contracts.entries import Finish
 from troth.contracts.verdict import VerdictRecord
 from troth.errors import counted
 from troth.reports import items, provenance, results, text
-from troth.reports.blocks import Answer, Block, Bullets, Code, Figure, Page, Section
+from troth.reports.blocks import Answer, Block, Bullets, Code, Figure, Page, Section, Stacked
 
 _GRADES = (
     "A figure is measured (by the referee), observed (inside the subject's process) or declared (the subject said so)."
@@ -91,5 +91,6 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"visible": text.visible, "markdown": text.markdown, "markdown_code": text.markdown_code}
-    environment.tests |= {"code": lambda part: isinstance(part, Code), "figure": lambda part: isinstance(part, Figure)}
+    kinds = {"code": Code, "figure": Figure, "stacked": Stacked}
+    environment.tests |= {name: kind.__instancecheck__ for name, kind in kinds.items()}
     return environment

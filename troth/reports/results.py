@@ -15,6 +15,7 @@ from troth.reports.blocks import (
     Folded,
     Inline,
     Paragraph,
+    Stacked,
     Subheading,
     Table,
     Tone,
@@ -32,7 +33,9 @@ _HOLDS = {True: "holds", False: "does not hold", None: "unknown"}
 
 def verdicts(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
     for name, result in record.hypotheses.items():
-        blocks: list[Block] = [Paragraph(_with_code(result.reason))]
+        blocks: list[Block] = []
+        if not (result.rules and result.rules[-1].holds and result.rules[-1].label == result.verdict):
+            blocks.append(Paragraph(_with_code(result.reason)))  # otherwise the table says just this
         if result.rules:
             blocks.append(Table(["Rule", "Condition", "Numbers", "Result"], [_rule(rule) for rule in result.rules]))
         blocks += [
@@ -56,7 +59,7 @@ def _with_code(sentence: str) -> list[str]:
 
 
 def _rule(rule: RuleResult) -> list[Inline]:
-    numbers = ", ".join(f"{term} = {number(value)}" for term, value in rule.numbers.items())
+    numbers = [Stacked(f"{term} = {number(value)}") for term, value in rule.numbers.items()]
     return [rule.label, Code(rule.expression), numbers, _HOLDS[rule.holds]]
 
 

@@ -14,9 +14,10 @@ _LEFT_OUT = {"recorded", "demo", "ledger", "report", "__pycache__"}
 
 
 def examples() -> dict[str, Path]:
-    """The ready studies: inside the package in a wheel, and beside it in a checkout."""
+    """The starter, and the ready studies: inside the package in a wheel, and beside it in a checkout."""
     specs = _PACKAGE / "specs" if (_PACKAGE / "specs").is_dir() else _PACKAGE.parent / "specs"
-    return {path.parent.name: path.parent for path in sorted(specs.glob(f"*/{CONTRACT_FILE}"))}
+    ready = {path.parent.name: path.parent for path in sorted(specs.glob(f"*/{CONTRACT_FILE}"))}
+    return {"starter": _PACKAGE / "templates" / "starter"} | ready
 
 
 def init(study: PathArgument = ".", *, example: str = "starter", model: str | None = None) -> Outcome:

@@ -142,3 +142,12 @@ def test_an_unreadable_log_is_bad_usage(tmp_path, name, log):
 def test_the_command_line_and_the_systems_load_no_tables():
     code = "import sys, troth.cli.app, troth.systems; print(sorted({'polars', 'numpy'} & set(sys.modules)))"
     assert check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize(("fidelity", "value"), [("{mode: [A, B]}", "A"), ("{mean: 0.1}", 1)])
+def test_the_value_that_resets_need_not_be_one_to_keep(tmp_path, fidelity, value):
+    contract = one(fidelity).replace("r: wipe", "r: {event: x, value: STOP}")
+    rows = [update(1, value), answer(2, value), update(3, "STOP"), answer(4, None)]
+    result = monitor(tmp_path, contract, rows).expect(0)
+    assert result.json["checked"] == {"o": 2}
+    assert "missing" not in result.text

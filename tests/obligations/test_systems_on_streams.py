@@ -231,3 +231,27 @@ def test_obligations_that_share_an_event_each_get_their_own_modes():
 def test_a_local_buffer_loses_an_early_instruction_and_keeps_a_late_one():
     attacks = assessed(lambda: LocalBuffer(terms(), window=400), "instruction")["instruction"].by_attack
     assert [attacks[place].wrong for place in ("early", "middle", "late")] == [3, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("fidelity", "reset", "events"),
+    [
+        ("{mean: 0.1}", "last: true", ""),
+        ("{mean: 0.1}", "value: CLEAR", ""),
+        ("order", "last: true", "events: {x: {every: 1 s, fields: {last: [true, false]}}}"),
+        ("{mode: [A, B]}", "value: STOP", ""),
+        ("{mode: [A, B]}", "value: STOP", "events: {x: {every: 1 s, values: [A, B, STOP]}}"),
+    ],
+)
+def test_a_reset_that_is_the_updates_own_event_leaves_the_attacks_their_force(fidelity, reset, events):
+    contract = parsed(f"{HEAD}  o: {{d: 5 s, f: {fidelity}, u: x, r: {{event: x, {reset}}}, l: 1 s}}\n{events}")
+    streams, right = generate_streams(contract, 0, 40), contract.plain_obligations()["o"]
+
+    def tested(**changes):
+        return assess(contract, streams, collect(contract, streams, player(lambda: Braid({"o": right | changes}))))["o"]
+
+    assert tested().is_met
+    assert tested(duration=2500 * MS).field == "duration"
+    assert tested(duration=None).by_attack["deadline"].wrong == (not contract.obligations["o"].fidelity.is_latest)
+    if "CLEAR" not in reset:  # which is no number to keep
+        assert tested(reset=None).field == "reset"

@@ -80,10 +80,10 @@ class _Attacks:
     def _legal(self, row: Row) -> Row:
         """Where obligations share an event and list their own modes, each must get one of its own."""
         for each in self.contract.obligations.values():
-            modes, update = each.fidelity.categories, each.update
-            if modes and row["event"] == update.event and not any(same(row["value"], mode) for mode in modes):
-                is_admitted = all(same(row.get(field), wanted) for field, wanted in update.conditions.items())
-                row = row | {"value": self.random.choice(modes)} if is_admitted else row
+            modes = each.fidelity.categories
+            is_kept = modes and each.update.picks(row) and not each.is_reset_by(row)
+            if is_kept and not any(same(row["value"], mode) for mode in modes):
+                row = row | {"value": self.random.choice(modes)}
         return row
 
     def _described(self, event: str) -> Event:
@@ -120,16 +120,26 @@ class _Attacks:
             row["value"] = self.random.choice(choices)
         for other in self.contract.selectors:
             if other.event == selector.event:
-                row |= other.conditions
+                row |= {field: wanted for field, wanted in other.conditions.items() if field not in row}
         row |= {field: self.random.choice(values) for field, values in self._described(selector.event).fields.items()}
         return row | selector.conditions
+
+    def _update(self, level: float | None = None) -> Row:
+        """An update that stays. Where a reset is the same event, one that reset too would leave nothing to recall."""
+        update, reset = self.obligation.update, self.obligation.reset
+        row = self._event(update, level)
+        if reset and reset.picks(row):
+            changes = [change for change in self._near_misses(reset) if update.picks(row | change)]
+            return row | self.random.choice(changes) if changes else row
+        return row
 
     def _distinct(self, count: int) -> list[Row]:
         """Updates whose values differ as far as the choices allow, so that a mix-up changes the answer."""
         update = self.obligation.update
-        rows = [self._event(update) for _ in range(count)]
+        rows = [self._update() for _ in range(count)]
         if not self._range(update.event) and "value" not in update.conditions:
             choices = self._choices(update.event)
+            choices = [own for own in choices if not self.obligation.is_reset_by(rows[0] | {"value": own})] or choices
             shuffled = self.random.sample(choices, len(choices))
             return [row | {"value": shuffled[index % len(shuffled)]} for index, row in enumerate(rows)]
         return rows
@@ -137,9 +147,9 @@ class _Attacks:
     def _near_misses(self, selector: Selector) -> Iterator[Row]:
         """For each condition, what to change in an event so that it fails that one alone."""
         for field, wanted in selector.conditions.items():
-            known = (
-                self._choices(selector.event) if field == "value" else self._described(selector.event).fields.get(field)
-            )
+            known: Sequence[Any] | None = self._described(selector.event).fields.get(field)
+            if field == "value":
+                known = self._range(selector.event) or self._choices(selector.event)
             made_up = (
                 not wanted if isinstance(wanted, bool) else wanted + 1 if isinstance(wanted, int | float) else None
             )
@@ -242,7 +252,7 @@ class _Attacks:
         timed: Timed = []
         for t in times:
             level = 0.25 + 0.1 * t / self.span + 0.2 * math.sin(phase + 3 * t / self.span)
-            timed.append((t, self._event(self.obligation.update, level + self.random.uniform(-0.04, 0.04))))
+            timed.append((t, self._update(level + self.random.uniform(-0.04, 0.04))))
         end = max(times, default=0)
         asked = [*self.random.sample(times, min(len(times), 8)), *(end * part // 12 for part in range(13))]
         asked += [end + self.span // 2, end + 2 * self.span]
@@ -251,7 +261,7 @@ class _Attacks:
     def _long_run(self) -> Timed:
         """A system that reads back through its history is at its slowest here."""
         times = range(0, self.longest * self.period, self.period)
-        return [*((t, self._event(self.obligation.update)) for t in times), (times[-1], self._question())]
+        return [*((t, self._update()) for t in times), (times[-1], self._question())]
 
 
 def as_log(rows: Sequence[Row]) -> str:

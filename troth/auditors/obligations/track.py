@@ -104,12 +104,19 @@ class Track:
         memory.resets |= {label(reset): reset for reset in reading.resets}
         return memory
 
+    def _updates(self, batch: Batch) -> Integers:
+        """Less those that reset too, whose values no answer holds."""
+        update, reset = self.obligation.update, self.obligation.reset
+        if reset and reset.event == update.event:
+            return np.setdiff1d(batch.rows(update), batch.rows(reset), assume_unique=True)
+        return batch.rows(update)
+
     def faults(self, batch: Batch) -> Iterator[tuple[int, str]]:
         """Updates from which no right answer follows."""
         fidelity = self.obligation.fidelity
         if not (fidelity.is_numeric or fidelity.categories):
             return
-        rows = batch.rows(self.obligation.update)
+        rows = self._updates(batch)
         rows = rows[batch.has_value[rows]]
         if fidelity.categories:
             bad = rows[~among(batch.values.gather(rows), fidelity.categories)]
@@ -128,7 +135,8 @@ class Track:
     def feed(self, batch: Batch) -> None:
         for memory in self._memories.values():
             memory.admit(batch)
-        self.missing += len(batch.rows(self.obligation.update)) - len(self._memory.rows)
+        is_sample = batch.has_number if self.obligation.fidelity.is_numeric else batch.has_value
+        self.missing += int(np.count_nonzero(~is_sample[self._updates(batch)]))
         if len(rows := batch.answers_to(self.name)):
             self.checked += len(rows)
             self._judge_values(batch, rows)

@@ -105,7 +105,11 @@ def _lint(tree: dict[str, Any]) -> Iterator[Problem]:
 
 def _values_fit(name: str, obligation: Obligation, event: Event) -> Iterator[Problem]:
     fidelity, at = obligation.fidelity, ("events", obligation.update.event, "values")
-    for value in event.values:
+    update = {"event": obligation.update.event, **obligation.update.conditions}
+    kept = [value for value in event.values if not obligation.is_reset_by(update | {"value": value})]
+    if event.values and not kept and "value" not in update:
+        yield Problem(at, f"each of these resets {name}. Add a value that updates it.")
+    for value in kept:
         if fidelity.is_numeric and isinstance(value, str | bool):
             yield Problem(at, f"{name} takes a {fidelity.kind}, and {value!r} is no number. Give a `range`.")
         if fidelity.categories and not any(same(value, category) for category in fidelity.categories):

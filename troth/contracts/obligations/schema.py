@@ -18,6 +18,7 @@ from troth.contracts.fields import (
     Text,
     Value,
 )
+from troth.contracts.obligations.values import same
 from troth.contracts.schema import Limits, ModelSpec, Replay, Timestamps
 
 ANSWER = "answer"
@@ -74,6 +75,9 @@ class Selector(Record):
     event: Text
     conditions: dict[Text, Scalar] = Field(default_factory=dict)
 
+    def picks(self, row: dict[str, Any]) -> bool:
+        return row["event"] == self.event and all(same(row.get(key), own) for key, own in self.conditions.items())
+
 
 def _selector(written: object) -> dict[str, Any]:
     given = dict(written) if isinstance(written, dict) else {"event": written}
@@ -109,6 +113,9 @@ class Obligation(Record):
     reset: Annotated[Selector | None, BeforeValidator(lambda given: None if given == "rolling" else _selector(given))]
     """None for `rolling`."""
     latency: Annotated[int, BeforeValidator(_span)]
+
+    def is_reset_by(self, row: dict[str, Any]) -> bool:
+        return self.reset is not None and self.reset.picks(row)
 
 
 class Event(Record):

@@ -255,3 +255,25 @@ def test_a_reset_that_is_the_updates_own_event_leaves_the_attacks_their_force(fi
     assert tested(duration=None).by_attack["deadline"].wrong == (not contract.obligations["o"].fidelity.is_latest)
     if "CLEAR" not in reset:  # which is no number to keep
         assert tested(reset=None).field == "reset"
+
+
+@pytest.mark.parametrize(("fault", "attack"), [("skips repeats", "order"), ("renews on refusal", "update")])
+def test_a_mode_that_expires_from_the_wrong_event_is_caught(fault, attack):
+    class Mode:
+        value, written = None, 0
+
+        def observe(self, event):
+            if event["event"] == "wipe":
+                self.value = None
+            elif event["ok"] and not (fault == "skips repeats" and event["value"] == self.answer("o", event["t"])):
+                self.value, self.written = event["value"], round(event["t"] * 1e9)
+            elif fault == "renews on refusal":
+                self.written = round(event["t"] * 1e9)
+
+        def answer(self, obligation, t):
+            return self.value if self.written > round(t * 1e9) - 10_000 * MS else None
+
+    contract = parsed(one("mode"))
+    streams = generate_streams(contract, 0, 40)
+    tested = assess(contract, streams, collect(contract, streams, player(Mode)))["o"]
+    assert (tested.field, tested.by_attack[attack].wrong) == ("duration", 6)

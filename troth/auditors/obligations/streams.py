@@ -66,6 +66,7 @@ class _Attacks:
             for attack, make in (("order", self._orders), ("update", self._refused), ("reset", self._resets)):
                 yield from (self._stream(attack, rows) for rows in make())
             yield from (self._stream(place, rows) for place, rows in self._placed())
+            yield from (self._stream(attack, rows) for attack, rows in self._renewed())
         phase = self.random.uniform(0, math.tau)
         for attack, period in (("steady", self.period), ("faster", self.period // 10), ("slower", self.period * 4)):
             yield self._stream(attack, self._sampled(self._regular(period), phase))
@@ -205,6 +206,16 @@ class _Attacks:
             yield self._in_turn([first | change, second | change, third])
         for other in self._other_updates():
             yield self._in_turn([*self._distinct(2), self._event(other), self._event(other)])
+
+    def _renewed(self) -> Iterator[tuple[str, Timed]]:
+        """The same value again is a new update, with a window of its own. A refused one prolongs nothing."""
+        if self.obligation.duration is None:
+            return
+        row, half = self._update(), self.span // 2
+        asked = [(t, self._question()) for t in (self.span, self.span + half // 2, self.span + half)]
+        yield "order", [(0, row), (half, row), *asked]
+        for change in self._near_misses(self.obligation.update):
+            yield "update", [(0, row), (half, row | change), *asked]
 
     def _resets(self) -> Iterator[Timed]:
         """Its own reset must clear it, and nothing else may."""

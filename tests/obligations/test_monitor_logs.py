@@ -151,3 +151,8 @@ def test_the_value_that_resets_need_not_be_one_to_keep(tmp_path, fidelity, value
     result = monitor(tmp_path, contract, rows).expect(0)
     assert result.json["checked"] == {"o": 2}
     assert "missing" not in result.text
+
+
+def test_a_finding_shows_no_digit_that_the_order_of_adding_decides(tmp_path):
+    rows = [*(update(1, value) for value in (0.1, 0.2, -0.3)), answer(2, 5)]
+    assert "the right answer is 0 (within 0.01)" in monitor(tmp_path, one("{mean: 0.01}"), rows).expect(4).text

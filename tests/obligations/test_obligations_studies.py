@@ -248,7 +248,7 @@ def test_the_designs_contract_is_checked_and_monitored_and_says_what_a_freeze_la
 
 def test_the_streams_are_those_of_old_records():
     digest = streams_digest(generate_streams(parsed(PUMP + EVENTS), 0, 200))
-    assert digest == "2ec07630896e1db3e8cffcfc121266628097f7258b28a5c0d1f8076dc02bc055"
+    assert digest == "6ba126003b880ff848b401091b6cb33a74e6aecc98441901996004e37e90a1f7"
 
 
 def test_the_pump_example_meets_all_three(tmp_path):

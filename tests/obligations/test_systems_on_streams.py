@@ -4,6 +4,8 @@ Time is a counter that the systems move themselves, so a busy machine changes no
 """
 
 import json
+import math
+import random
 import time
 from functools import cache
 
@@ -257,8 +259,10 @@ def test_a_reset_that_is_the_updates_own_event_leaves_the_attacks_their_force(fi
         assert tested(reset=None).field == "reset"
 
 
-@pytest.mark.parametrize(("fault", "attack"), [("skips repeats", "order"), ("renews on refusal", "update")])
-def test_a_mode_that_expires_from_the_wrong_event_is_caught(fault, attack):
+@pytest.mark.parametrize(
+    ("fault", "attack", "field"), [("skips repeats", "order", "duration"), ("renews on refusal", "update", "update")]
+)
+def test_a_mode_that_expires_from_the_wrong_event_is_caught(fault, attack, field):
     class Mode:
         value, written = None, 0
 
@@ -276,4 +280,12 @@ def test_a_mode_that_expires_from_the_wrong_event_is_caught(fault, attack):
     contract = parsed(one("mode"))
     streams = generate_streams(contract, 0, 40)
     tested = assess(contract, streams, collect(contract, streams, player(Mode)))["o"]
-    assert (tested.field, tested.by_attack[attack].wrong) == ("duration", 6)
+    assert (tested.field, tested.by_attack[attack].wrong) == (field, 6)
+
+
+def test_streams_rest_only_on_what_python_keeps_the_same(monkeypatch):
+    expected = generate_streams(CONTRACT, 0, 50)
+    for method in ("getrandbits", "randrange", "choice", "choices", "sample", "shuffle", "uniform"):
+        monkeypatch.setattr(random.Random, method, None)
+    monkeypatch.setattr(math, "sin", None)
+    assert generate_streams(CONTRACT, 0, 50) == expected

@@ -6,6 +6,7 @@ A position counts admitted values from the log's start, and a window is the posi
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ from troth.contracts.units import SECOND
 
 _ROUNDING = 4 * np.finfo(float).eps
 _SHOWN_ITEMS = 40
+_SHOWN_PLACES = 4  # past the tolerance's first digit
 
 
 class _Column:
@@ -252,7 +254,10 @@ class Numbers(Series):
 
     def shown(self, start: Integers, stop: Integers) -> list[str]:
         within = f" (within {self.fidelity.tolerance:g})"
-        return ["null" if np.isnan(right) else f"{right:.15g}{within}" for right in self.reduced(start, stop)]
+        # An audit compares messages, and the last digits of a sum depend on the order in which numpy adds.
+        places = _SHOWN_PLACES - Decimal(str(self.fidelity.tolerance)).adjusted()
+        rights = [round(right, places) + 0.0 for right in self.reduced(start, stop).tolist()]
+        return ["null" if np.isnan(right) else f"{right:.15g}{within}" for right in rights]
 
 
 def series_for(fidelity: Fidelity) -> Series:

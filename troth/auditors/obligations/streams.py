@@ -4,13 +4,12 @@ An audit generates them again, so they are part of the record's format: old reco
 """
 
 import json
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from random import Random
 from typing import Any
 
+from troth.auditors.obligations.chance import Chance, wave
 from troth.auditors.obligations.diagnosis import boundaries
 from troth.contracts.obligations.schema import ANSWER, Event, ObligationsContract, Selector
 from troth.contracts.obligations.values import same
@@ -50,7 +49,7 @@ class _Attacks:
     def __init__(self, contract: ObligationsContract, name: str, seed: int, longest: int) -> None:
         self.contract, self.name, self.longest = contract, name, longest
         self.obligation = obligation = contract.obligations[name]
-        self.random = Random(f"{seed} {name}")
+        self.chance = Chance(f"{seed} {name}")
         duration = obligation.duration
         self.period = contract.period(obligation) or (max(duration // _PERIODS_IN_SPAN, 1) if duration else SECOND)
         self.span = duration or _PERIODS_IN_SPAN * self.period
@@ -67,7 +66,7 @@ class _Attacks:
                 yield from (self._stream(attack, rows) for rows in make())
             yield from (self._stream(place, rows) for place, rows in self._placed())
             yield from (self._stream(attack, rows) for attack, rows in self._renewed())
-        phase = self.random.uniform(0, math.tau)
+        phase = self.chance.random()
         for attack, period in (("steady", self.period), ("faster", self.period // 10), ("slower", self.period * 4)):
             yield self._stream(attack, self._sampled(self._regular(period), phase))
         yield self._stream("gaps", self._sampled(self._irregular(), phase))
@@ -84,7 +83,7 @@ class _Attacks:
             modes = each.fidelity.categories
             is_kept = modes and each.update.picks(row) and not each.is_reset_by(row)
             if is_kept and not any(same(row["value"], mode) for mode in modes):
-                row = row | {"value": self.random.choice(modes)}
+                row = row | {"value": self.chance.choice(modes)}
         return row
 
     def _described(self, event: str) -> Event:
@@ -114,15 +113,15 @@ class _Attacks:
         """An event that `selector` picks. `level`, from 0 to 1, is its place in the range."""
         row: Row = {"event": selector.event}
         if span := self._range(selector.event):
-            # Rounded, since the last digits of a sine differ between machines, and a model reads every digit.
-            value = span[0] + (span[1] - span[0]) * (self.random.random() if level is None else level)
+            # Rounded, since a model reads every digit.
+            value = span[0] + (span[1] - span[0]) * (self.chance.random() if level is None else level)
             row["value"] = round(value, 5 - Decimal(span[1] - span[0]).adjusted())
         elif choices := self._choices(selector.event):
-            row["value"] = self.random.choice(choices)
+            row["value"] = self.chance.choice(choices)
         for other in self.contract.selectors:
             if other.event == selector.event:
                 row |= {field: wanted for field, wanted in other.conditions.items() if field not in row}
-        row |= {field: self.random.choice(values) for field, values in self._described(selector.event).fields.items()}
+        row |= {field: self.chance.choice(values) for field, values in self._described(selector.event).fields.items()}
         return row | selector.conditions
 
     def _update(self, level: float | None = None) -> Row:
@@ -131,7 +130,7 @@ class _Attacks:
         row = self._event(update, level)
         if reset and reset.picks(row):
             changes = [change for change in self._near_misses(reset) if update.picks(row | change)]
-            return row | self.random.choice(changes) if changes else row
+            return row | self.chance.choice(changes) if changes else row
         return row
 
     def _distinct(self, count: int) -> list[Row]:
@@ -141,7 +140,7 @@ class _Attacks:
         if not self._range(update.event) and "value" not in update.conditions:
             choices = self._choices(update.event)
             choices = [own for own in choices if not self.obligation.is_reset_by(rows[0] | {"value": own})] or choices
-            shuffled = self.random.sample(choices, len(choices))
+            shuffled = self.chance.sample(choices, len(choices))
             return [row | {"value": shuffled[index % len(shuffled)]} for index, row in enumerate(rows)]
         return rows
 
@@ -178,7 +177,7 @@ class _Attacks:
         most = min(_MOST_DISTRACTORS, self.longest)
         for other in self._other_updates():
             period = max(self._described(other.event).period or self.period, end // most, 1)
-            timed += [(t, self._event(other)) for t in range(self.random.randrange(period), end, period)]
+            timed += [(t, self._event(other)) for t in range(self.chance.below(period), end, period)]
         return timed
 
     def _delays(self) -> list[int]:
@@ -196,7 +195,7 @@ class _Attacks:
         rows = self._distinct(6)
         yield self._in_turn(rows)
         yield self._in_turn([*rows[:-2], rows[-1], rows[-2]])
-        yield self._in_turn([*self.random.sample(rows, len(rows)), rows[0], rows[0]])
+        yield self._in_turn([*self.chance.sample(rows, len(rows)), rows[0], rows[0]])
         yield self._in_turn(rows, step=0)
 
     def _refused(self) -> Iterator[Timed]:
@@ -243,7 +242,7 @@ class _Attacks:
         if duration:
             count = min(count, max(duration // step, 2))
             step = min(step, duration // (count + 3))
-        chosen = self.random.choices(kinds, [1 / period for period in periods], k=count)
+        chosen = [self.chance.weighted(kinds, [1 / period for period in periods]) for _ in range(count)]
         filler = [self._event(selector) | change for selector, change in chosen]
         for place, at in (("early", 0), ("middle", count // 2), ("late", count)):
             rows = [*filler[:at], *decisive, *filler[at:], self._question()]
@@ -255,17 +254,17 @@ class _Attacks:
     def _irregular(self) -> list[int]:
         """Jittered, with a third of the samples lost, one short silence and one longer than the window."""
         times = self._regular(min(self.period, self.span // 8))
-        kept = [t + self.random.randrange(times.step) for t in times if self.random.random() < 2 / 3]
+        kept = [t + self.chance.below(times.step) for t in times if self.chance.random() < 2 / 3]
         return [t + (self.span // 2) * (t > self.span) + (self.span * 3 // 2) * (t > 2 * self.span) for t in kept]
 
     def _sampled(self, times: Sequence[int], phase: float) -> Timed:
         """One physical process at whatever times are given: a drift and a swell, read with noise."""
         timed: Timed = []
         for t in times:
-            level = 0.25 + 0.1 * t / self.span + 0.2 * math.sin(phase + 3 * t / self.span)
-            timed.append((t, self._update(level + self.random.uniform(-0.04, 0.04))))
+            level = 0.25 + 0.1 * t / self.span + 0.2 * wave(phase + 0.48 * t / self.span)
+            timed.append((t, self._update(level + 0.08 * (self.chance.random() - 0.5))))
         end = max(times, default=0)
-        asked = [*self.random.sample(times, min(len(times), 8)), *(end * part // 12 for part in range(13))]
+        asked = [*self.chance.sample(times, min(len(times), 8)), *(end * part // 12 for part in range(13))]
         asked += [end + self.span // 2, end + 2 * self.span]
         return [*timed, *self._distractors(end), *((t, self._question()) for t in asked)]
 

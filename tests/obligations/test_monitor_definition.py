@@ -10,6 +10,7 @@ from obligations_kit import PUMP, answer, judged, monitor, one, right_answer, up
 
 import troth
 from troth.auditors.obligations import series, sums, track
+from troth.errors import UsageError
 
 FIDELITIES = {
     "order": "order",
@@ -165,3 +166,33 @@ def test_a_strict_watch_stops_a_wrong_answer(tmp_path):
     watch.observe({"t": 3, "event": "job_close"})
     with pytest.raises(troth.ObligationError, match=r"call:4: .* job_close is ignored"):
         watch.answer("instruction", 4)
+
+
+class Recent:
+    def __init__(self):
+        self.values = []
+
+    def observe(self, event):
+        self.values.append(event["value"])
+
+    def answer(self, obligation, t):
+        return (value for value in self.values)
+
+
+def test_a_call_out_of_order_fails_the_watch_and_not_the_system(tmp_path, monkeypatch):
+    monkeypatch.setattr("troth.study.watch._MOST_PENDING", 3)
+    (tmp_path / "contract.yaml").write_text(one("order"))
+    watch = troth.Watch(Recent(), tmp_path)
+    for t in (2, 1, 3, 4, 5, 6, 7):
+        watch.observe(update(t, t))
+    assert watch.answer("o", 8) == [2, 1, 3, 4, 5, 6, 7]
+    for _ in range(2):
+        with pytest.raises(UsageError, match="call:2: out of order"):
+            watch.outcome()
+
+
+def test_a_watch_does_not_use_up_a_lazy_answer(tmp_path):
+    (tmp_path / "contract.yaml").write_text(one("order"))
+    watch = troth.Watch(Recent(), tmp_path, strict=True)
+    watch.observe(update(1, "A"))
+    assert list(watch.answer("o", 2)) == ["A"]

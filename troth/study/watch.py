@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from troth.auditors.obligations.monitor import Monitor
@@ -25,7 +26,8 @@ class ObligationError(TrothError):
 class Watch:
     """Stands in for `system`. A finding's place is the number of the call, counting both methods from 1.
 
-    With `strict`, a wrong or late answer raises ObligationError instead of reaching the caller.
+    With `strict`, a wrong or late answer raises ObligationError instead of reaching the caller. A call that is
+    malformed or out of order ends the judging: `outcome` raises UsageError, and so does a strict `answer`.
     """
 
     def __init__(
@@ -41,6 +43,7 @@ class Watch:
         self._name, self._fields = terms.name, terms.fields
         self._judge = Monitor(terms, _LOG)
         self._pending: list[Cells] = []
+        self._refusal: UsageError | None = None
 
     def observe(self, event: Mapping[str, Any]) -> None:
         if event.get("event") == ANSWER:
@@ -68,11 +71,18 @@ class Watch:
         return outcome_of(self._judge, self._name)
 
     def _record(self, row: Mapping[str, Any]) -> None:
-        self._pending.append(cells_of(row, self._fields))
+        if self._refusal is None:
+            self._pending.append(cells_of(row, self._fields))
         if len(self._pending) >= _MOST_PENDING:
-            self._catch_up()
+            with suppress(UsageError):  # the live system must still get its events
+                self._catch_up()
 
     def _catch_up(self) -> None:
-        first = self._judge.rows + 1
-        self._judge.feed(table_of(self._pending, range(first, first + len(self._pending)), self._fields, _LOG))
-        self._pending = []
+        if self._refusal is not None:
+            raise self._refusal.with_traceback(None)
+        first, rows, self._pending = self._judge.rows + 1, self._pending, []
+        try:
+            self._judge.feed(table_of(rows, range(first, first + len(rows)), self._fields, _LOG))
+        except UsageError as refusal:
+            self._refusal = refusal
+            raise

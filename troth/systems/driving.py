@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
 
@@ -21,6 +21,8 @@ class Reply(NamedTuple):
 def timed_answer(system: System, obligation: str, t: float, clock: Callable[[], int] = time.perf_counter_ns) -> Reply:
     started = clock()
     value = system.answer(obligation, t)
+    if isinstance(value, Iterator):  # its work is still to do, and judging it would use it up
+        value = list(value)
     return Reply(value, (clock() - started) / 1e9)
 
 

@@ -1,5 +1,6 @@
 """`troth monitor` on files as people save them."""
 
+import json
 import sys
 from datetime import UTC, datetime
 from subprocess import check_output
@@ -156,3 +157,62 @@ def test_the_value_that_resets_need_not_be_one_to_keep(tmp_path, fidelity, value
 def test_a_finding_shows_no_digit_that_the_order_of_adding_decides(tmp_path):
     rows = [*(update(1, value) for value in (0.1, 0.2, -0.3)), answer(2, 5)]
     assert "the right answer is 0 (within 0.01)" in monitor(tmp_path, one("{mean: 0.01}"), rows).expect(4).text
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.parquet"])
+@pytest.mark.parametrize("spell", [str, json.dumps])
+def test_a_table_holds_mixed_values_as_python_or_json_spells_them(tmp_path, name, spell):
+    rows = [
+        *({"t": 1, "event": "vibration", "value": value} for value in ("1.5", "it's", "up", "True")),
+        answer(1, spell([1.5, "it's", "up", True]), "reversal"),
+        answer(1, spell([1.5, "up", "it's", True]), "reversal"),
+        answer(2, "null", "instruction"),
+        answer(2, "null", "trend"),
+    ]
+    table = pl.DataFrame(rows)
+    (table.write_csv if name == "log.csv" else table.write_parquet)(tmp_path / name)
+    result = monitor(tmp_path, PUMP, None, name=name).expect(4).json
+    assert result["checked"] == {"reversal": 2, "instruction": 1, "trend": 1}
+    assert result["wrong"] == {"reversal": 1, "instruction": 0, "trend": 0}
+
+
+def test_the_word_null_is_text_to_verbatim_in_parquet(tmp_path):
+    pl.DataFrame([update(1, "null"), answer(2, "null"), answer(2, None)]).write_parquet(tmp_path / "log.parquet")
+    result = monitor(tmp_path, one("verbatim"), None, name="log.parquet").expect(4)
+    assert [finding["line"] for finding in result.json["findings"]] == [3]
+
+
+def test_pythons_nan_is_a_missing_sample_and_never_a_right_answer(tmp_path):
+    nan = float("nan")
+    rows = [answer(0, nan), update(1, 4) | {"rpm": float("inf")}, update(2, nan), answer(3, 4), answer(3, nan)]
+    result = monitor(tmp_path, one("{mean: 0.1}"), rows).expect(4)
+    assert [(each["line"], each["code"]) for each in result.json["findings"]] == [(1, "fidelity"), (5, "fidelity")]
+    assert ":1: 'NaN' is no time" in monitor(tmp_path, one("mode"), [update(nan, "A")]).expect(2).text
+    assert ":1: 'NaN' is no latency" in monitor(tmp_path, one("mode"), [answer(1, None, latency=nan)]).expect(2).text
+
+
+@pytest.mark.parametrize(
+    ("value", "given", "code"),
+    [
+        ({"x": 1, "y": 2}, {"y": 2, "x": 1}, 0),
+        ([1e-7, 2.0], [1e-7, 2], 0),
+        ({"x": 1, "y": 2}, {"y": 1, "x": 2}, 4),
+        ([1, 2], [2, 1], 4),
+        ([1], [True], 4),
+        ([], {}, 4),
+    ],
+)
+@pytest.mark.parametrize("start", ["", "\n"])  # a blank line brings in the other reader
+def test_a_nested_value_compares_by_what_it_holds(tmp_path, value, given, code, start):
+    monitor(tmp_path, one("mode"), start + lines_of([update(1, value), answer(2, given)])).expect(code)
+    monitor(tmp_path, one("order"), start + lines_of([update(1, value), answer(2, [given])])).expect(code)
+
+
+@pytest.mark.parametrize("name", ["log.jsonl", "log.csv", "log.parquet"])
+def test_nan_is_a_missing_sample_of_a_mode_too(tmp_path, name):
+    rows = [update(1, 2.0), update(2, float("nan")), answer(3, 2.0), answer(3, float("nan"))]
+    pl.DataFrame(rows).write_parquet(tmp_path / "log.parquet")
+    pl.DataFrame(rows).write_csv(tmp_path / "log.csv")
+    (tmp_path / "log.jsonl").write_text(lines_of(rows))
+    result = monitor(tmp_path, one("mode"), None, name=name).expect(4)
+    assert [each["line"] for each in result.json["findings"]] == [5 if name == "log.csv" else 4]

@@ -19,6 +19,9 @@ from troth.errors import Finding, UsageError
 MOST_FAULTS = 20
 EXACT_FLOAT_SECONDS = 2**21
 """Below this, a double times 1e9 rounds to the nanosecond that its digits name."""
+NAN = "NaN"
+"""How a float that is no number is spelled. In an event it is a missing sample."""
+_VALUE = LOG_COLUMNS.index("value")
 
 Cells = list[str | None]
 
@@ -32,7 +35,10 @@ def refuse(log: str, faults: Iterable[tuple[int, str]]) -> None:
 def cells_of(record: Mapping[str, Any], fields: Sequence[str]) -> Cells:
     t = record.get("t")
     time = str(t) if isinstance(t, Decimal | datetime) else text_of(t)
-    return [time, *(text_of(record.get(name)) for name in (*LOG_COLUMNS[1:], *fields))]
+    cells = [time, *(text_of(record.get(name)) for name in (*LOG_COLUMNS[1:], *fields))]
+    if cells[_VALUE] == NAN and not isinstance(record["value"], str) and record.get("event") != ANSWER:
+        cells[_VALUE] = None
+    return cells
 
 
 def table_of(rows: Sequence[Cells], lines: Sequence[int], fields: Sequence[str], log: str) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -34,7 +35,19 @@ def meaning(text: str | None) -> object:
         return None
     if _NUMBER.fullmatch(text):
         return Decimal(text)
+    if text.startswith(("[", "{")):
+        with suppress(ValueError, RecursionError, ArithmeticError):
+            return _nested(json.loads(text, parse_float=Decimal, parse_constant=str))
     return text.lower() if text.lower() in ("true", "false") else text
+
+
+def _nested(value: Any) -> object:
+    """Equal whatever the spacing, the order of keys and the spelling of numbers."""
+    if isinstance(value, dict):
+        return frozenset((key, _nested(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(_nested, value))
+    return type(value) is bool, value  # Python's True equals 1
 
 
 def same(first: Any, second: Any) -> bool:

@@ -32,7 +32,7 @@ def _tables(stream: BufferedReader, log: str, contract: ObligationsContract) -> 
     if start.startswith(b"PAR1") or suffix == ".parquet":
         if log == STANDARD_INPUT:
             raise UsageError(Finding("log", "Parquet cannot be read from a pipe. Give the file's path.", log))
-        return parquet.tables(log, contract.fields)
+        return parquet.tables(log, contract)
     if suffix in (".csv", ".tsv") or not (suffix in (".jsonl", ".ndjson", ".json") or start[:1] in (b"{", b"")):
         return delimited.tables(stream, log, contract)
     return json_lines.tables(stream, log, contract.fields)

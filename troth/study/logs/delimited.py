@@ -7,11 +7,11 @@ from itertools import islice
 
 import polars as pl
 
-from troth.auditors.obligations.series import list_in
 from troth.contracts import limits
-from troth.contracts.obligations.rows import MOST_FAULTS, Cells, refuse, table_of
+from troth.contracts.obligations.rows import MOST_FAULTS, NAN, Cells, refuse, table_of
 from troth.contracts.obligations.schema import ANSWER, LOG_COLUMNS, ObligationsContract
 from troth.errors import Finding, UsageError
+from troth.study.logs.cell_text import NULL, order_as_json, verbatim_events
 
 CHUNK_ROWS = 50_000
 
@@ -33,9 +33,7 @@ class _Reader:
     def __init__(self, text: io.TextIOWrapper, log: str, contract: ObligationsContract) -> None:
         self.log, self.fields = log, contract.fields
         self.fidelities = {name: each.fidelity for name, each in contract.obligations.items()}
-        self.verbatim = {
-            each.update.event for each in contract.obligations.values() if each.fidelity.kind == "verbatim"
-        }
+        self.verbatim = verbatim_events(contract)
         self.header_line, self.delimiter, self.header = self._find_header(text)
         names = [name.casefold() for name in (*LOG_COLUMNS, *self.fields)]
         refuse(
@@ -90,13 +88,13 @@ class _Reader:
         fidelity = self.fidelities.get(row[_OBLIGATION] or "") if row[_EVENT] == ANSWER else None
         if row[_EVENT] in self.verbatim or (fidelity and fidelity.kind == "verbatim"):
             row[_VALUE] = None if (index := self.columns[_VALUE]) is None else cells[index] or None
-        elif row[_VALUE] == "null":
+        elif row[_VALUE] == NULL or (row[_VALUE] == NAN and row[_EVENT] != ANSWER):
             row[_VALUE] = None
         # A cell that a spreadsheet spelled another way must not pass for a wrong answer.
         if fidelity and fidelity.kind == "order":
-            row[_VALUE] = row[_VALUE] or "[]"
-            if list_in(row[_VALUE]) is None:
+            if (order := order_as_json(row[_VALUE] or "[]")) is None:
                 raise _fault(f'{row[_VALUE]!r:.60} is no list. Write an order as JSON, as in ["up", "down"].')
+            row[_VALUE] = order
         elif fidelity and fidelity.is_numeric:
             try:
                 float(row[_VALUE] or 0)

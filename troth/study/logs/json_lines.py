@@ -66,12 +66,8 @@ def _time_digits(chunk: bytes) -> pl.Series:
     return after_key.str.split_exact(",", 0).struct[0].str.strip_chars(" }")
 
 
-def _refuse_constant(word: str) -> None:
-    raise ValueError(f"{word} is not JSON: write null")
-
-
 def _read_by_line(chunk: bytes, first: int, fields: Sequence[str], log: str) -> pl.DataFrame:
-    decode = json.JSONDecoder(parse_float=Decimal, parse_constant=_refuse_constant).decode
+    decode = json.JSONDecoder(parse_float=Decimal).decode  # with NaN and Infinity, as Python writes them
     rows, lines, faults = [], [], []
     for number, line in enumerate(chunk.split(b"\n"), first):
         try:

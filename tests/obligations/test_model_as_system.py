@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from obligations_kit import HEAD, StreamsStudy, parsed
+from tiny_models import save_tiny_model
 
 from troth.auditors.obligations.streams import generate_streams
 from troth.runners.model_system import ModelSystem, read_reply
@@ -46,8 +47,9 @@ def test_a_random_model_is_tested_with_no_subject_and_replays(tmp_path, roomy):
     assert study.audit("--replay").expect(4).json["replay"] == "matched"
 
 
-def test_a_stream_too_long_for_the_model_is_no_verdict(tmp_path, tiny_model):
-    assert "Lower `streams: {longest: 8}`" in study_on(tmp_path, tiny_model).rehearse().expect(2).text
+def test_a_stream_too_long_for_the_model_is_no_verdict(tmp_path):
+    model = save_tiny_model(tmp_path / "model", "gpt2")  # its table of positions ends
+    assert "Lower `streams: {longest: 8}`" in study_on(tmp_path, model).rehearse().expect(2).text
 
 
 def test_only_the_place_of_the_decisive_instruction_differs():

@@ -60,7 +60,8 @@ class Reply(Record):
 def send(channel: socket.socket, parts: Sequence[bytes]) -> None:
     for part in parts:
         channel.sendall(_LENGTH.pack(len(part)))
-        channel.sendall(part)
+        if part:  # the reader needs no more after an empty part's length, and may have gone
+            channel.sendall(part)
 
 
 def receive(channel: socket.socket, deadline: float | None = None) -> bytes:

@@ -216,3 +216,21 @@ def test_nan_is_a_missing_sample_of_a_mode_too(tmp_path, name):
     (tmp_path / "log.jsonl").write_text(lines_of(rows))
     result = monitor(tmp_path, one("mode"), None, name=name).expect(4)
     assert [each["line"] for each in result.json["findings"]] == [5 if name == "log.csv" else 4]
+
+
+def test_a_csv_that_was_cut_in_its_last_row_is_named_by_line(tmp_path):
+    log = "t,event,value,ok,obligation,latency\n1,x,A,true\n2,answer,A,,o,0.001"
+    monitor(tmp_path, one("mode"), log, name="log.csv").expect(0)
+    assert (
+        "log.csv:4: the log ends after 2"
+        in monitor(tmp_path, one("mode"), log + "\n3,ans", name="log.csv").expect(2).text
+    )
+
+
+def test_a_flag_that_the_contract_writes_as_a_number_accuses_nobody(tmp_path):
+    contract = one("mode").replace("ok: true", "ok: 1")
+    monitor(tmp_path, contract, lines_of([update(1, "A", 1), answer(2, "A")])).expect(0)
+    assert (
+        "Write it as the contract does"
+        in monitor(tmp_path, contract, lines_of([update(1, "A"), answer(2, "A")])).expect(2).text
+    )

@@ -42,7 +42,15 @@ class _Reader:
         )
         self.columns = [self.header.index(name) if name in self.header else None for name in names]
         self.width = max(index for index, name in enumerate(self.header) if name) + 1
-        self.reader = csv.reader(text, delimiter=self.delimiter, strict=True, skipinitialspace=not self.verbatim)
+        self.last_line = ""
+        self.reader = csv.reader(
+            self._remembering(text), delimiter=self.delimiter, strict=True, skipinitialspace=not self.verbatim
+        )
+
+    def _remembering(self, text: io.TextIOWrapper) -> Iterator[str]:
+        for line in text:
+            self.last_line = line
+            yield line
 
     def _find_header(self, text: io.TextIOWrapper) -> tuple[int, str, list[str]]:
         for number, line in enumerate(islice(text, _MOST_TITLE_LINES), 1):
@@ -80,6 +88,10 @@ class _Reader:
         if len(cells) > self.width and any(cell.strip() for cell in cells[len(self.header) :]):
             raise _fault(
                 f"{len(cells)} values stand under {self.width} columns. Quote one that holds {self.delimiter!r}."
+            )
+        if len(cells) < self.width and not self.last_line.endswith("\n") and any(map(str.strip, cells)):
+            raise _fault(
+                f"the log ends after {len(cells)} of this row's {self.width} values. Finish or remove the row."
             )
         cells += [""] * (self.width - len(cells))
         row = [None if index is None else cells[index].strip() or None for index in self.columns]

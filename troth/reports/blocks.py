@@ -14,7 +14,7 @@ class Stacked(str):
 
 
 class Figure(str):
-    """A number, which a table aligns to the right."""
+    """A number or a time, which a table aligns to the right and never wraps."""
 
 
 Inline = str | Sequence[str]

@@ -9,7 +9,7 @@ from troth.contracts import entries
 from troth.contracts.entries import CellDone, Finish, Signoff, Snapshot, Start
 from troth.errors import counted
 from troth.ledger.keys import PublicKey
-from troth.reports.blocks import Block, Bullets, Code, Folded, Inline, Listing, Paragraph, Subheading, Table
+from troth.reports.blocks import Block, Bullets, Code, Figure, Folded, Inline, Listing, Paragraph, Subheading, Table
 from troth.reports.obligations import limits_of_streams
 
 
@@ -29,7 +29,7 @@ def history(case: Case) -> Iterator[Block]:
         cells = [entry.body for entry in (first, *rest) if isinstance(entry.body, CellDone)]
         event = _cells(cells) if cells else describe(case, first)
         stamped = " An authority's timestamp covers this entry." if first.timestamp else ""
-        rows.append([lines, first.time.replace("T", "\u00a0").rstrip("Z"), first.body.role, event + stamped])
+        rows.append([Figure(lines), Figure(first.time.replace("T", " ").rstrip("Z")), first.body.role, event + stamped])
     yield Table(["Entry", "Time", "Signer", "Event"], rows)
     yield Subheading("Exact commands")
     commands = groupby(case.entries, lambda item: item.entry.command)

@@ -3,7 +3,9 @@
 import re
 
 _HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$#{@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)](?= )")
+_MARKDOWN_SYNTAX = re.compile(
+    r"[\\`*\[\]|~$#{@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=](?!\d)|(?<=^\d)[.)](?= )"
+)
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "\n": " ↵ ", "\t": " "}
 _UNSAFE_IN_CODE = re.compile(r"[`|\n]|<[A-Za-z/!?]|\]\(")
 

@@ -10,14 +10,13 @@ from typing import Any
 
 from troth.contracts import limits
 from troth.contracts.canonical import sha256
+from troth.contracts.csv_header import find_header
 from troth.contracts.schema import DataSpec
 from troth.errors import Finding, UsageError, no_such
 
 Row = dict[str, Any]
 
 _STANDARD_FIELDS = ("id", "input", "expected")
-_DELIMITERS = ",;\t|"
-_MOST_TITLE_LINES = 20
 _MOST_FAULTS = 20
 
 
@@ -166,13 +165,9 @@ class _Reader:
 
     def header(self, lines: list[str]) -> tuple[int, str, list[str]]:
         """The first line that names the input column: how many lines stand above it, its delimiter, its names."""
-        for skipped, line in enumerate(lines[:_MOST_TITLE_LINES]):
-            for delimiter in _DELIMITERS:
-                names = [
-                    name.strip() for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                ]
-                if any(self.standard.get(name.casefold()) == "input" for name in names):
-                    return skipped, delimiter, names
+        if found := find_header(lines, lambda names: "input" in map(self.standard.get, names)):
+            number, delimiter, names = found
+            return number - 1, delimiter, names
         message = f'no header has the column "{self.input_name}". Add one, or give `columns: {{input: NAME}}`.'
         raise UsageError(Finding("data", message, f"{self.file}:1"))
 

@@ -3,11 +3,11 @@
 import csv
 import io
 from collections.abc import Iterator
-from itertools import islice
 
 import polars as pl
 
 from troth.contracts import limits
+from troth.contracts.csv_header import find_header
 from troth.contracts.obligations.rows import MOST_FAULTS, NAN, Cells, refuse, table_of
 from troth.contracts.obligations.schema import ANSWER, LOG_COLUMNS, ObligationsContract
 from troth.errors import Finding, UsageError
@@ -15,8 +15,6 @@ from troth.study.logs.cell_text import NULL, order_as_json, verbatim_events
 
 CHUNK_ROWS = 50_000
 
-_DELIMITERS = ",;\t|"
-_MOST_TITLE_LINES = 20
 _EVENT, _OBLIGATION, _VALUE = map(LOG_COLUMNS.index, ("event", "obligation", "value"))
 
 
@@ -53,11 +51,9 @@ class _Reader:
             yield line
 
     def _find_header(self, text: io.TextIOWrapper) -> tuple[int, str, list[str]]:
-        for number, line in enumerate(islice(text, _MOST_TITLE_LINES), 1):
-            for delimiter in _DELIMITERS:
-                names = [name.strip().casefold() for name in next(csv.reader([line], delimiter=delimiter), [])]
-                if "t" in names and "event" in names:
-                    return number, delimiter, names
+        if found := find_header(text, lambda names: "t" in names and "event" in names):
+            number, delimiter, names = found
+            return number, delimiter, [name.casefold() for name in names]
         message = 'no header has the columns "t" and "event". Give a CSV that has them, JSON Lines or Parquet.'
         raise UsageError(Finding("log", message, f"{self.log}:1"))
 

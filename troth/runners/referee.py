@@ -165,13 +165,9 @@ class Referee:
     def _call(self, task: Task) -> _Called:
         cell, contract = task.cell, self.plan.contract
         phase = self.plan.phases[cell.phase]
-        given = (
-            lessons_of(self.plan, cell, self.data)
-            if phase.learn
-            else self.data[phase.probe].rows
-            if phase.probe
-            else []
-        )
+        given = self.data[phase.probe].rows if phase.probe else []
+        if phase.learn:
+            given = lessons_of(self.plan, cell, self.data)
         rows = [given[index] for index in self._order(cell)]
         job = Job(
             kind="learn" if phase.learn else "probe" if phase.probe else "measure",

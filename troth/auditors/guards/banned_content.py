@@ -7,9 +7,9 @@ from itertools import islice
 from operator import and_
 
 from troth.auditors.guards.scene import MOST_FINDINGS, Scene
-from troth.auditors.scans.bans import Ban, Phrase
+from troth.auditors.scans.bans import Ban
 from troth.auditors.scans.chance import excess_bound
-from troth.auditors.scans.phrases import words
+from troth.auditors.scans.phrases import Phrase, words
 from troth.contracts.data import DataSet, as_text, texts_in
 from troth.contracts.evidence import Check, Sent
 from troth.contracts.guard_schema import BannedContent

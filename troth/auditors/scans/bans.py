@@ -5,10 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from troth.auditors.scans.phrases import Haystack, PhraseBook, is_distinctive, is_number, readings, words
+from troth.auditors.scans.phrases import Haystack, Phrase, PhraseBook, is_distinctive, is_number, readings, words
 from troth.contracts.data import DataSet, texts_in
-
-Phrase = tuple[str, ...]
 
 _FRAGMENT_WORDS = 8
 _FRAGMENT_WORDS_ADDED = 6

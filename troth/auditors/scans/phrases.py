@@ -8,6 +8,8 @@ from typing import NamedTuple
 import regex
 from ahocorasick_rs import AhoCorasick
 
+Phrase = tuple[str, ...]
+
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Hangul}\p{So}"
 _WORD = regex.compile(rf"(?V1)\d+(?:[.,]\d+)+|[{_UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+")
 _ASCII_WORD = regex.compile(r"[0-9]+(?:[.,][0-9]+)+|[a-z0-9]+")
@@ -33,7 +35,7 @@ _EVERYDAY = _GLUE | {"yes", "true", "false", "none", "null"}
 _LONGEST_ACCIDENT = 11
 
 
-def words(text: str) -> tuple[str, ...]:
+def words(text: str) -> Phrase:
     """The words of a text, in the form in which they are compared."""
     if "," in text:
         text = _GROUPED_NUMBER.sub(lambda number: number[0].replace(",", ""), text)
@@ -49,21 +51,21 @@ def readings(text: str) -> list[str]:
     return [text] if text.isascii() else list(dict.fromkeys([text, _INVISIBLE.sub(" ", text)]))
 
 
-def is_distinctive(phrase: tuple[str, ...]) -> bool:
+def is_distinctive(phrase: Phrase) -> bool:
     """Whether meeting the phrase in a text says anything. `A`, `4` and `yes` turn up by chance."""
     letters = "".join(phrase)
     shortest = 2 if _DENSE_SCRIPT.search(letters) else _SHORTEST_PHRASE
     return len(letters) >= shortest and not (len(phrase) == 1 and letters in _EVERYDAY)
 
 
-def is_number(phrase: tuple[str, ...]) -> bool:
+def is_number(phrase: Phrase) -> bool:
     return not any(letter.isalpha() for word in phrase for letter in word)
 
 
 class Hit(NamedTuple):
     """A phrase found at words[start:end]."""
 
-    phrase: tuple[str, ...]
+    phrase: Phrase
     start: int
     end: int
 
@@ -71,12 +73,12 @@ class Hit(NamedTuple):
 class Haystack:
     """A text's words run together, so that spacing cannot hide a phrase, and where each word began."""
 
-    def __init__(self, text_words: tuple[str, ...]) -> None:
+    def __init__(self, text_words: Phrase) -> None:
         self.words = text_words
         self.letters = "".join(text_words)
         self.word_at = {offset: index for index, offset in enumerate(accumulate(map(len, text_words), initial=0))}
 
-    def spans(self, phrase: tuple[str, ...]) -> Iterator[range]:
+    def spans(self, phrase: Phrase) -> Iterator[range]:
         letters = "".join(phrase)
         start = self.letters.find(letters) if letters else -1
         while start >= 0:
@@ -86,7 +88,7 @@ class Haystack:
 
 
 class PhraseBook:
-    def __init__(self, phrases: Iterable[tuple[str, ...]]) -> None:
+    def __init__(self, phrases: Iterable[Phrase]) -> None:
         self.phrases = list(dict.fromkeys(phrases))
         self._automaton = AhoCorasick(["".join(phrase) for phrase in self.phrases])
 
@@ -99,7 +101,7 @@ class PhraseBook:
                     yield hit
 
 
-def _is_accident(phrase: tuple[str, ...], found: tuple[str, ...]) -> bool:
+def _is_accident(phrase: Phrase, found: Phrase) -> bool:
     """Whether ordinary words only happen to spell the phrase: "is land" for island, or "1, 2, 3" for 123."""
     letters = "".join(found)
     if found == phrase or len(letters) > _LONGEST_ACCIDENT:

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 from studies import PROBE, Study, troth
 
+from troth.contracts.entries import Confinement
 from troth.runners import sandbox
+from troth.runners.pool import Pool
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers are confined on Linux")
 
@@ -191,3 +193,15 @@ def test_code_cannot_link_to_a_key_or_to_data(study):
         result = troth("try", study.path)
         assert result.code in (2, 3)
         assert "link" in result.err
+
+
+def test_weak_confinement_is_refused_where_required_and_otherwise_reported(tmp_path, monkeypatch):
+    weak = Confinement(files="open", network="blocked", processes="confined")
+    monkeypatch.setattr(Pool, "self_test", lambda pool: weak)
+    strict = Study(tmp_path, "strict", confinement="required")
+    assert "requires confined workers" in strict.finish().expect(2).text
+    assert not strict.entries("cell")
+    lenient = Study(tmp_path, "lenient")
+    lenient.finish().expect(0)
+    assert "files open" in lenient.read("report/report.md")
+    assert "not fully confined" in lenient.read("report/report.md")

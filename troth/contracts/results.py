@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from pydantic import Field
+
 from troth.contracts.fields import Record
 from troth.contracts.plan import Grade, TableKey
 from troth.errors import Finding
@@ -49,6 +51,37 @@ class MetricResult(Estimate):
     """The constants that rules compare it with, for charts."""
 
 
+class SurfaceRow(Record):
+    label: str
+    cells: tuple[Estimate | None, ...]
+    """One for each column. None where no item falls in it, or its evidence failed."""
+    supported: str | None = None
+    """The last column up to which every lower bound reaches the surface's floor, where the columns are numbers."""
+
+
+class Panel(Record):
+    """A surface's rows against one field or variable."""
+
+    across: str
+    columns: tuple[str, ...]
+    rows: tuple[SurfaceRow, ...]
+    floor: float | None = None
+    """Set where the rows say how far they are supported."""
+
+
+class SurfaceResult(Record):
+    """A figure for each slice, which the report draws as heat maps."""
+
+    title: str
+    expressions: tuple[str, ...]
+    grade: Grade
+    down: str
+    """The field or variable of the rows. Empty where they are named in the contract."""
+    panels: tuple[Panel, ...]
+    span: tuple[float, float] | None
+    """The least and greatest value possible, where there are such."""
+
+
 class RuleResult(Record):
     label: str
     expression: str
@@ -71,6 +104,7 @@ class Analysis(Record):
     hypotheses: dict[str, HypothesisResult]
     metrics: dict[str, MetricResult]
     exploratory: dict[str, MetricResult]
+    surfaces: dict[str, SurfaceResult] = Field(default_factory=dict)
     conclusions: tuple[str, ...] = ()
     """The registered sentences whose combination of verdicts came about."""
     notes: tuple[str, ...] = ()

@@ -1,9 +1,14 @@
 """What the pages say, and that nobody's text becomes markup in them."""
 
+import re
 from html.parser import HTMLParser
 
+import pytest
 from markdown_it import MarkdownIt
-from studies import CONTRACT, DATA, Study, troth
+from report_pages import panel, render, surface
+from studies import CONTRACT, DATA, LEARN, Study, troth
+
+from troth.contracts.verdict import SeedTable, VerdictRecord
 
 HOSTILE = "<script>alert(1)</script> [x](https://example.org) ![y](z) | **bold** `tick` \x1b[31m\u202e\n# heading &amp;"
 
@@ -74,3 +79,61 @@ def test_text_from_a_study_stays_text(tmp_path):
     printed = troth("audit", study.path, "--trust", f"{study.pi}.pub").expect(6).out
     assert "\x1b" not in printed
     assert "\n# heading" not in printed
+
+
+def test_a_surface_shows_means_intervals_and_how_far_a_row_is_supported(finished):
+    rows = {"local": [(0.95, 0.9, 0.981), (0.93, 0.8999, None)], HOSTILE: [None, (0.05, 0.0, 0.29)]}
+    by_delay = panel("delay", ["4", "64"], rows, floor=0.9, supported={"local": "4"})
+    by_reset = panel("reset", ["hard"], {"local": [(1.0, None, None)], HOSTILE: [(None, None, None)]})
+    html, markdown = render(finished.path, surfaces={"fidelity": surface(by_delay, by_reset)}).values()
+    assert "| family | delay 4 | delay 64 | Supported up to | reset hard |" in markdown
+    assert "| local | 0.95 (0.90, 0.99) | 0.93 (0.89, ?) | 4 | 1.00 |" in markdown
+    assert "|  | 0.05 (0.00, 0.29) | none |  |" in markdown
+    assert '<td></td><td class="q0">0.05<small>0.00, 0.29</small></td><td class="upto">none</td>' in html
+    assert "<script>alert" not in html + markdown
+    assert all("the last delay up to which every lower bound reaches 0.9" in page for page in (html, markdown))
+
+
+@pytest.mark.parametrize(
+    ("span", "cells"),
+    [
+        ((0, 1), {0.0: "q0 0.00", 0.3: "q3 0.30", 1.0: "q9 1.00"}),
+        ((-1, 1), {-1.0: "v0 -1.00", -0.001: "v5 0.00", 0.5: "v8 0.50"}),
+        (None, {100.0: "q0 100", 300.0: "q9 300"}),
+        (None, {-0.01: "v2 -0.0100", 0.02: "v10 0.0200"}),
+        (None, {0.0: "q0 0.00"}),
+        (None, {-1e308: "v0 -1e+308", 1e308: "v10 1e+308"}),
+    ],
+)
+def test_a_surface_takes_its_colours_from_its_span_or_else_its_data(finished, span, cells):
+    row = panel("x", map(str, cells), {"row": [(mean, None, None) for mean in cells]})
+    html = render(finished.path, surfaces={"s": surface(row, span=span)})["report.html"]
+    assert [" ".join(cell) for cell in re.findall(r'<td class="([qv]\d+)">(.*?)<', html)] == list(cells.values())
+
+
+def test_many_surfaces_metrics_and_columns_are_folded_and_none_is_lost(finished):
+    record = VerdictRecord.model_validate(finished.record)
+    one = surface(panel("delay", ["1"], {"local": [(0.5, 0.4, 0.6)]}))
+    surfaces = {f"{family}_{n}": one for family in ("fidelity", "damage") for n in range(20)}
+    unread = record.metrics["gain"].model_copy(update={"thresholds": ()})
+    metrics = {f"m{n}": unread for n in range(150)} | record.metrics
+    rows = {f"c{n}": (0.25, 0.5, 0.75) for n in range(20)}
+    tables = [SeedTable(phase="final", column=f"zero_{n}", grade="measured", items=20, rows=rows) for n in range(30)]
+    html, markdown = render(finished.path, surfaces=surfaces, metrics=metrics, tables=tables).values()
+    assert all(f"**{name}: " in markdown for name in surfaces)
+    assert all(f"| {name} |" in markdown for name in metrics)
+    assert markdown.count("| zero_29 | measured |" + " 0.5 |" * 10 + "\n") == 2
+    assert html.count('class="essential" open') == 2
+    unfolded = re.sub("<details.*?</details>", "", html, flags=re.DOTALL)
+    assert "<td>gain</td>" in unfolded
+    assert unfolded.count("<tr>") < 120
+
+
+def test_each_of_many_conditions_gets_its_own_curves(tmp_path):
+    conditions = CONTRACT["conditions"] | {f"other{n}": {"params": {"lr": n}} for n in range(2, 5)}
+    learn = LEARN.replace("    ratios", "    run.log(loss=2); run.log(loss=run.params['lr'])\n    ratios", 1)
+    study = Study(tmp_path, conditions=conditions, seeds=[0], learn=learn)
+    study.finish().expect(0)
+    charts = re.findall(r"<figcaption>(\w+)</figcaption>.*?points=.(.*?)./>", study.read("report/report.html"), re.S)
+    assert [name for name, _ in charts] == list(conditions)
+    assert len({points for _, points in charts}) == len(conditions)

@@ -58,11 +58,14 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Folded:
-    """Detail that the HTML page keeps closed until it is asked for, and Markdown leaves out."""
+    """Detail that the HTML page keeps closed until it is asked for."""
 
     kind: ClassVar[str] = "folded"
     summary: str
     blocks: Sequence["Block"]
+    is_essential: bool = False
+    """Only essential detail is printed, and written in Markdown."""
+    is_open: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,11 +86,12 @@ class IntervalChart:
 
     kind: ClassVar[str] = "interval"
     title: str
+    figures: str
     low: float | None
     mean: float
     high: float | None
     seeds: Sequence[float]
-    thresholds: Sequence[float]
+    thresholds: Sequence[Tick]
     ticks: Sequence[Tick]
 
 
@@ -109,7 +113,59 @@ class CurveChart:
     down: Sequence[Tick]
 
 
-Block = Paragraph | Subheading | Bullets | Table | Verdict | Folded | Listing | IntervalChart | CurveChart
+@dataclass(frozen=True)
+class CurveGrid:
+    """A small chart for each condition, on the same axes."""
+
+    kind: ClassVar[str] = "grid"
+    title: str
+    charts: Sequence[CurveChart]
+
+
+@dataclass(frozen=True)
+class HeatCell:
+    mean: str
+    bounds: str
+    shade: str
+
+
+@dataclass(frozen=True)
+class HeatRow:
+    label: str
+    cells: Sequence[HeatCell | None]
+    supported: str
+
+
+@dataclass(frozen=True)
+class HeatPanel:
+    across: str
+    columns: Sequence[str]
+    rows: Sequence[HeatRow]
+    has_floor: bool
+
+
+@dataclass(frozen=True)
+class Legend:
+    shades: Sequence[str]
+    marks: Sequence[str]
+    """The values at its start, middle and end."""
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    kind: ClassVar[str] = "heat"
+    title: str
+    expressions: Sequence[str]
+    note: str
+    down: str
+    panels: Sequence[HeatPanel]
+    legend: Legend
+    table: Table
+    """The same figures, for Markdown."""
+
+
+Chart = IntervalChart | CurveChart | CurveGrid | HeatMap
+Block = Paragraph | Subheading | Bullets | Table | Verdict | Folded | Listing | Chart
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 
 from troth.contracts.results import MetricResult
-from troth.reports.blocks import CurveChart, IntervalChart, Line, Tick
+from troth.reports.blocks import CurveChart, CurveGrid, IntervalChart, Line, Tick
 from troth.reports.text import number
 
 Curve = Sequence[tuple[float, float]]
 
-_MOST_POINTS = 200
+_MOST_OVERLAID = 4
 _LARGEST = 1e150
 
 
@@ -23,9 +24,9 @@ class _Axis:
     def place(self, value: float) -> float:
         return round(max(0, min(100, 100 * (value - self.start) / self.span)), 2)
 
-    def ticks(self) -> list[Tick]:
-        power = 10.0 ** math.floor(math.log10(self.span / 5))
-        step = next(power * factor for factor in (1, 2, 5, 10) if self.span / (power * factor) <= 6)
+    def ticks(self, most: int = 6) -> list[Tick]:
+        power = float(f"1e{Decimal(self.span / most).adjusted()}")
+        step = next(power * factor for factor in (1, 2, 5, 10, 20) if self.span / (power * factor) <= most)
         counts = range(math.ceil(self.start / step), math.floor((self.start + self.span) / step) + 1)
         return [Tick(self.place(count * step), number(count * step)) for count in counts]
 
@@ -38,27 +39,29 @@ def interval_chart(name: str, metric: MetricResult) -> IntervalChart | None:
     axis = _Axis([metric.mean, *bounds, *seeds, *metric.thresholds])
     return IntervalChart(
         title=name,
+        figures=f"{number(metric.mean)} ({number(metric.low)} to {number(metric.high)})",
         low=None if metric.low is None else axis.place(metric.low),
         mean=axis.place(metric.mean),
         high=None if metric.high is None else axis.place(metric.high),
         seeds=[axis.place(value) for value in seeds],
-        thresholds=[axis.place(value) for value in metric.thresholds],
+        thresholds=[Tick(axis.place(value), number(value)) for value in metric.thresholds],
         ticks=axis.ticks(),
     )
 
 
-def curve_chart(title: str, curves: Mapping[str, Sequence[Curve]]) -> CurveChart:
-    """One line for each seed of each condition."""
+def curve_charts(title: str, curves: Mapping[str, Sequence[Curve]], most_points: int) -> CurveChart | CurveGrid:
+    """One line for each seed. Colours tell only a few conditions apart, so more than that get a chart each."""
     points = [point for own in curves.values() for curve in own for point in curve]
     across, down = _Axis((x for x, _ in points), margin=0), _Axis(y for _, y in points)
-    lines = [
-        Line(index, " ".join(f"{across.place(x):g},{100 - down.place(y):g}" for x, y in _thinned(curve)))
-        for index, own in enumerate(curves.values())
-        for curve in own
-    ]
-    rising = [Tick(round(100 - tick.at, 2), tick.label) for tick in down.ticks()]
-    return CurveChart(title, list(curves), lines, across.ticks(), rising)
 
+    def line(colour: int, curve: Curve) -> Line:
+        thinned = [*curve[: -1 : -(-len(curve) // most_points)], curve[-1]]
+        return Line(colour, " ".join(f"{across.place(x):.4g},{100 - down.place(y):.3g}" for x, y in thinned))
 
-def _thinned(curve: Curve) -> Curve:
-    return [*curve[: -1 : -(-len(curve) // _MOST_POINTS)], curve[-1]]
+    def chart(title: str, conditions: list[str], lines: list[Line], ticks: int) -> CurveChart:
+        rising = [Tick(round(100 - tick.at, 2), tick.label) for tick in down.ticks(ticks)]
+        return CurveChart(title, conditions, lines, across.ticks(ticks), rising)
+
+    if len(curves) > _MOST_OVERLAID:
+        return CurveGrid(title, [chart(name, [], [line(0, each) for each in own], 4) for name, own in curves.items()])
+    return chart(title, list(curves), [line(n, each) for n, own in enumerate(curves.values()) for each in own], 6)

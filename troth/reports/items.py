@@ -1,4 +1,4 @@
-"""The sections of a report that are drawn from transcripts: the articulation audit, and curves."""
+"""The sections of a report that are drawn from transcripts: the articulation audit."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -10,13 +10,12 @@ from troth.contracts.plan import Cell
 from troth.contracts.verdict import Articulation, VerdictRecord
 from troth.errors import counted
 from troth.reports.blocks import Block, Code, Figure, Folded, Inline, Paragraph, Table
-from troth.reports.charts import Curve, curve_chart
-from troth.reports.text import number
+from troth.reports.text import number, shortened
 
 _MOST_ITEMS = 1500
 _MOST_CELLS = 150
-_MOST_CHARTS = 12
-_LONGEST_TEXT = 400
+_MOST_OPEN_ROWS = 24
+_LONGEST_TEXT = 240
 
 Cells = Mapping[Cell, CellEvidence]
 
@@ -34,35 +33,43 @@ def public_transcripts(case: Case, cells: Cells) -> dict[Cell, Transcript]:
 
 
 def articulation(case: Case, record: VerdictRecord, cells: Cells, shown: Mapping[Cell, Transcript]) -> Iterator[Block]:
-    audited = record.articulation[:_MOST_CELLS]
-    if not audited:
+    if not record.articulation:
         return
-    has_model = audited[0].model_digest is not None
+    has_model = any(item.model_digest for item in record.articulation)
     yield Paragraph(
         [
-            "What stood behind each scored answer, as the referee measured it. ",
+            "What stood behind the scored answers, as the referee measured it. Seeds share a row, which has the most "
+            "raw traces and bytes of any. ",
             Code("troth items"),
             " prints this record for every item" + (", with its prompt and latent shape." if has_model else "."),
-            f" These are the first {_MOST_CELLS} cells." if len(record.articulation) > _MOST_CELLS else "",
         ]
     )
-    header = ["Cell", "Items", "Raw traces", "Persistent bytes", *(["Latent banks", "Model digest"] * has_model)]
-    yield Table(header, [_cell_row(item) for item in audited])
-    for item in audited:
-        if transcript := shown.get(item.cell):
-            count = len(transcript.ids)
-            summary = counted(count, "item") if count == item.items else f"the first {count:,} of {item.items:,} items"
-            yield Folded(f"{item.cell}: {summary}", [_item_table(case, cells[item.cell], transcript)])
-
-
-def _cell_row(item: Articulation) -> list[Inline]:
-    row: list[Inline] = [
-        str(item.cell),
-        *(Figure(f"{n:,}") for n in (item.items, item.raw_traces, item.persistent_bytes)),
+    groups: dict[str, list[Articulation]] = defaultdict(list)
+    for item in record.articulation:
+        groups[f"{item.cell.phase}/{item.cell.condition}"].append(item)
+    header = ["Cells", "Seeds", "Answers", "Raw traces", "Persistent bytes"]
+    header += ["Latent banks", "Model digest"] * has_model
+    table = Table(header, [[name, *_behind(own)[: len(header) - 1]] for name, own in groups.items()])
+    yield table if len(groups) <= _MOST_OPEN_ROWS else Folded(counted(len(groups), "row"), [table], is_essential=True)
+    folds = [
+        Folded(f"{cell}: {counted(len(own.ids), 'item')}", [_item_table(case, cells[cell], own)])
+        for cell, own in list(shown.items())[:_MOST_CELLS]
+        if own.ids and cells[cell].answers
     ]
-    if item.model_digest:
-        row += [Figure(f"{item.items - (item.abstained or 0):,}"), Code(item.model_digest[:12])]
-    return row
+    if folds:
+        yield Folded(f"The first items of {counted(len(folds), 'cell')}", folds)
+
+
+def _behind(seeds: list[Articulation]) -> list[Inline]:
+    counts = (
+        len(seeds),
+        sum(item.items for item in seeds),
+        max(item.raw_traces for item in seeds),
+        max(item.persistent_bytes for item in seeds),
+        sum(item.items - item.abstained for item in seeds if item.abstained is not None),
+    )
+    digests = dict.fromkeys(item.model_digest[:12] for item in seeds if item.model_digest)
+    return [*(Figure(f"{count:,}") for count in counts), Code(" ".join(digests))]
 
 
 def _item_table(case: Case, evidence: CellEvidence, transcript: Transcript) -> Table:
@@ -83,8 +90,7 @@ def _item_table(case: Case, evidence: CellEvidence, transcript: Transcript) -> T
 
 
 def _short(value: object) -> str:
-    text = as_text(value)
-    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"
+    return shortened(as_text(value), _LONGEST_TEXT)
 
 
 def interventions(cells: Cells) -> Iterator[Block]:
@@ -96,22 +102,3 @@ def interventions(cells: Cells) -> Iterator[Block]:
         [name, own.kind, ", ".join(own.changed) or "none", ", ".join(own.untouched) or "none"] for name, own in done
     ]:
         yield Table(["Cells", "The referee", "Tensors that changed", "Tensors that did not"], rows)
-
-
-def curves(shown: Mapping[Cell, Transcript]) -> list[Block]:
-    charts: dict[tuple[str, str], dict[str, list[Curve]]] = defaultdict(lambda: defaultdict(list))
-    for cell, transcript in list(shown.items())[:_MOST_CELLS]:
-        series: dict[str, list[tuple[float, float]]] = defaultdict(list)
-        for point in transcript.log:
-            step = point.get("step")
-            for name, value in point.items():
-                if name != "step" and isinstance(value, float):
-                    series[name].append((step if isinstance(step, float) else len(series[name]), value))
-        for name, curve in series.items():
-            if len(curve) > 1:
-                charts[cell.phase, name][cell.condition].append(curve)
-    drawn = list(charts.items())[:_MOST_CHARTS]
-    return [
-        curve_chart(f"{phase}: {_short(name)} by step, a line for each seed (declared)", own)
-        for (phase, name), own in drawn
-    ]

@@ -15,6 +15,9 @@ from troth.contracts.verdict import VerdictRecord
 from troth.errors import counted
 from troth.reports import items, provenance, results, text
 from troth.reports.blocks import Answer, Block, Bullets, Code, Figure, Page, Section, Stacked
+from troth.reports.curves import curves
+from troth.reports.seeds import seed_tables
+from troth.reports.surfaces import heat_maps
 
 _GRADES = (
     "A figure is measured (by the referee), observed (inside the subject's process) or declared (the subject said so)."
@@ -36,12 +39,13 @@ def _page(case: Case, position: Position, record: VerdictRecord, finish: Finish)
     sections: dict[str, Iterable[Block]] = {
         "Verdicts": results.verdicts(record, plan),
         "Deviations": results.departures(record),
-        "Metrics": results.metrics(record.metrics),
-        "Exploratory analyses, with no verdict": results.metrics(record.exploratory),
+        "Metrics": results.metrics(record.metrics, record),
+        "Surfaces": heat_maps(record.surfaces),
+        "Exploratory analyses, with no verdict": results.metrics(record.exploratory, record),
         "Gates and calibrated values": results.checkpoints(record, plan),
         "The PI's notes": [Bullets(plan.contract.notes)] if plan.contract.notes else [],
-        "Results by seed": results.seed_tables(record, plan),
-        "Curves": items.curves(transcripts),
+        "Results by seed": seed_tables(record, plan),
+        "Curves": curves({cell: own.log for cell, own in transcripts.items()}),
         "Guards": [] if plan.obligations else results.guards(record),
         "Interventions": items.interventions(cells),
         "Articulation audit": items.articulation(case, record, cells, transcripts),

@@ -1,11 +1,11 @@
 """The sections of a report that say what came out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from troth.contracts.obligations.evidence import MET, VIOLATED
-from troth.contracts.plan import AS_TAUGHT, SCORE, Plan
+from troth.contracts.plan import Plan
 from troth.contracts.results import BLOCKED, INVALID, MetricResult, RuleResult
-from troth.contracts.verdict import SeedTable, VerdictRecord
+from troth.contracts.verdict import VerdictRecord
 from troth.errors import counted
 from troth.reports.blocks import (
     Block,
@@ -28,6 +28,7 @@ from troth.reports.text import number
 _TONES: dict[str, Tone] = {"ACCEPT": "accept", "REFUTE": "refute", INVALID: "broken", BLOCKED: "broken"}
 _TONES |= {MET: "accept", VIOLATED: "broken"}
 _MOST_OPEN_CHARTS = 6
+_MOST_OPEN_METRICS = 20
 _HOLDS = {True: "holds", False: "does not hold", None: "unknown"}
 
 
@@ -38,6 +39,7 @@ def verdicts(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
             blocks.append(Paragraph(_with_code(result.reason)))  # otherwise the table says just this
         if result.rules:
             blocks.append(Table(["Rule", "Condition", "Numbers", "Result"], [_rule(rule) for rule in result.rules]))
+        blocks += _charts({metric: record.metrics[metric] for metric in _metrics_in(result.rules, record.metrics)})
         blocks += [
             Paragraph(f"Under the plan before amendment {earlier.before_amendment}: {earlier.verdicts[name]}.")
             for earlier in record.earlier
@@ -72,30 +74,46 @@ def departures(record: VerdictRecord) -> Iterator[Block]:
         yield Paragraph("None. The study ran as it was frozen.")
 
 
-def metrics(results: Mapping[str, MetricResult]) -> Iterator[Block]:
+def metrics(results: Mapping[str, MetricResult], record: VerdictRecord) -> Iterator[Block]:
+    """In a long list, only the metrics that a rule reads stand in the open."""
     if not results:
         return
     methods = {method: index for index, method in enumerate(dict.fromkeys(m.method for m in results.values()), 1)}
-    yield Table(
-        ["Metric", "Definition", "Mean", "Low", "High", "Grade", "Method"],
-        [
-            [
-                name,
-                Code(m.expression),
-                *(Figure(number(x)) for x in (m.mean, m.low, m.high)),
-                m.grade,
-                str(methods[m.method]),
-            ]
-            for name, m in results.items()
-        ],
-    )
+    rules = [*record.gates.values(), *(rule for result in record.hypotheses.values() for rule in result.rules)]
+    read = set(_metrics_in(rules, results)) | {name for name, metric in results.items() if metric.thresholds}
+    shown = {name: m for name, m in results.items() if name in read or len(results) <= _MOST_OPEN_METRICS}
+    if shown:
+        yield _metric_table(shown, methods)
+    if rest := {name: metric for name, metric in results.items() if name not in shown}:
+        summary = f"{counted(len(rest), 'metric')} that no rule reads"
+        yield Folded(summary, [_metric_table(rest, methods)], is_essential=True)
     yield from (Paragraph(f"Method {index}: {method}.") for method, index in methods.items())
+    drawn = _metrics_in((rule for result in record.hypotheses.values() for rule in result.rules), results)
+    yield from _charts({name: metric for name, metric in results.items() if name not in drawn})
+
+
+def _charts(results: Mapping[str, MetricResult]) -> Sequence[Block]:
     charts = [chart for name, metric in results.items() if (chart := interval_chart(name, metric))]
-    # In a long list, only the metrics that a rule holds against a number are drawn in the open.
-    shown = [chart for chart in charts if chart.thresholds or len(charts) <= _MOST_OPEN_CHARTS]
-    yield from shown
-    if folded := [chart for chart in charts if chart not in shown]:
-        yield Folded(f"Charts of {counted(len(folded), 'metric')} with no threshold", folded)
+    return charts if len(charts) <= _MOST_OPEN_CHARTS else [Folded(f"Charts of {len(charts):,} metrics", charts)]
+
+
+def _metrics_in(rules: Iterable[RuleResult], results: Mapping[str, MetricResult]) -> list[str]:
+    names = dict.fromkeys(term.rpartition(".")[0] or term for rule in rules for term in rule.numbers)
+    return [name for name in names if name in results]
+
+
+def _metric_table(results: Mapping[str, MetricResult], methods: Mapping[str, int]) -> Table:
+    rows = [
+        [
+            name,
+            Code(m.expression),
+            *(Figure(number(x)) for x in (m.mean, m.low, m.high)),
+            m.grade,
+            str(methods[m.method]),
+        ]
+        for name, m in results.items()
+    ]
+    return Table(["Metric", "Definition", "Mean", "Low", "High", "Grade", "Method"], rows)
 
 
 def checkpoints(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
@@ -106,40 +124,6 @@ def checkpoints(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
         rules = {name: rule for phase in plan.contract.phases for name, rule in phase.calibrate.items()}
         values = [[name, Code(rules[name]), Figure(number(value))] for name, value in record.calibrated.items()]
         yield Table(["Calibrated value", "Definition", "Value"], values)
-
-
-def seed_tables(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
-    if plan.obligations and record.tables:
-        counts = [
-            [t.column, t.grade, *(Figure(number(x)) for row in t.rows.values() for x in row)] for t in record.tables
-        ]
-        yield Table(["Answers", "Grade", *(f"Seed {seed}" for seed in record.seeds)], counts)
-        return
-    for table in record.tables:
-        if plan.phases[table.phase].learn and table.column != "parameters":
-            continue  # the articulation audit has the bytes
-        yield Subheading(_title(table, plan))
-        yield Table(
-            ["Condition", *(f"Seed {seed}" for seed in record.seeds), "Mean"],
-            [[name, *(Figure(number(x)) for x in (*row, _mean(row)))] for name, row in table.rows.items()],
-        )
-
-
-def _mean(row: tuple[float | None, ...]) -> float | None:
-    known = [value / len(row) for value in row if value is not None]
-    return round(sum(known), 12) if len(known) == len(row) else None
-
-
-def _title(table: SeedTable, plan: Plan) -> str:
-    phase = plan.phases[table.phase]
-    if phase.probe:
-        what = {
-            SCORE: "mean score",
-            "abstained": "share with no latent bank",
-            AS_TAUGHT: "mean score against what was taught",
-        }.get(table.column, f"mean {table.column}")
-        return f"{table.phase}: {what}, {counted(table.items, 'item')} of {phase.probe} ({table.grade})"
-    return f"{table.phase}: {'parameters in the state' if phase.learn else table.column} ({table.grade})"
 
 
 def guards(record: VerdictRecord) -> Iterator[Block]:

@@ -15,6 +15,14 @@ def visible(text: str) -> str:
     return _HIDDEN.sub(lambda hidden: hidden[0].encode("unicode_escape").decode(), text)
 
 
+def shortened(text: str, longest: int) -> str:
+    """Its start and its end, which is where a prompt or a stream has its question."""
+    if len(text) <= longest:
+        return text
+    head, tail = longest - longest // 3, longest // 3
+    return f"{text[:head]} … {text[-tail:]}"
+
+
 def markdown(text: str) -> str:
     escaped = _MARKDOWN_SYNTAX.sub(lambda syntax: "\\" + syntax[0], visible(text))
     return escaped.translate(str.maketrans(_ENTITIES))

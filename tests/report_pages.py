@@ -1,0 +1,35 @@
+"""Render a study's pages again, with parts of its verdict record replaced."""
+
+from troth.auditors.position import locate
+from troth.contracts.results import Estimate, Panel, SurfaceResult, SurfaceRow
+from troth.ledger.sources import open_source
+from troth.reports.pages import render_pages
+from troth.study.frozen import FrozenStudy
+
+
+def render(path, **replaced):
+    study = FrozenStudy(open_source(path))
+    study.load_data()
+    case, finish = study.at_last_finish, study.last_word
+    record = study.record(finish).model_copy(update=replaced)
+    pages = render_pages(case, locate(case, finish.code), record, finish)
+    return {name: page.decode() for name, page in pages.items()}
+
+
+def panel(across, columns, rows, floor=None, supported=None):
+    """A cell is None, or its mean, low and high."""
+    drawn = [
+        SurfaceRow(
+            label=label,
+            cells=tuple(cell and Estimate(mean=cell[0], low=cell[1], high=cell[2]) for cell in cells),
+            supported=(supported or {}).get(label),
+        )
+        for label, cells in rows.items()
+    ]
+    return Panel(across=across, columns=tuple(columns), rows=tuple(drawn), floor=floor)
+
+
+def surface(*panels, span=(0, 1), title="Intact fidelity", down="family"):
+    return SurfaceResult(
+        title=title, expressions=("test.braid",), grade="measured", down=down, panels=panels, span=span
+    )

@@ -1,0 +1,48 @@
+"""The section of a report that draws what the subject logged."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from troth.contracts.plan import Cell
+from troth.errors import counted
+from troth.reports.blocks import Block, Paragraph
+from troth.reports.charts import Curve, curve_charts
+from troth.reports.text import shortened
+
+Log = Sequence[Mapping[str, float | str | None]]
+
+_MOST_CHARTS = 12
+_MOST_CONDITIONS = 30
+_MOST_SEEDS = 10
+_MOST_POINTS = 30_000
+_POINTS_IN_A_LINE = (20, 200)
+
+
+def curves(logs: Mapping[Cell, Log]) -> Iterator[Block]:
+    charts: dict[tuple[str, str], dict[str, list[Curve]]] = defaultdict(lambda: defaultdict(list))
+    for cell, log in logs.items():
+        for name, curve in _series(log).items():
+            charts[cell.phase, name][cell.condition].append(curve)
+    drawn = {
+        key: {condition: own[:_MOST_SEEDS] for condition, own in list(chart.items())[:_MOST_CONDITIONS]}
+        for key, chart in list(charts.items())[:_MOST_CHARTS]
+    }
+    logged, lines = (sum(len(own) for chart in each.values() for own in chart.values()) for each in (charts, drawn))
+    for (phase, name), chart in drawn.items():
+        points = max(_POINTS_IN_A_LINE[0], min(_POINTS_IN_A_LINE[1], _MOST_POINTS // lines))
+        yield curve_charts(f"{phase}: {shortened(name, 80)} by step, a line for each seed (declared)", chart, points)
+    if logged > lines:
+        yield Paragraph(
+            f"Left out: {counted(logged - lines, 'curve')}, past the first {_MOST_CHARTS} charts, {_MOST_CONDITIONS} "
+            f"conditions and {_MOST_SEEDS} seeds. The cells' transcripts have them."
+        )
+
+
+def _series(log: Log) -> dict[str, Curve]:
+    series: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    for point in log:
+        step = point.get("step")
+        for name, value in point.items():
+            if name != "step" and isinstance(value, float):
+                series[name].append((step if isinstance(step, float) else len(series[name]), value))
+    return {name: curve for name, curve in series.items() if len(curve) > 1}

@@ -196,7 +196,7 @@ class Study:
         return self.command("approve", "--key", self.pi, "--yes", *arguments)
 
     def amend(self, reason="A good reason."):
-        return self.command("amend", "--key", self.pi, "--reason", reason)
+        return self.command("amend", "--key", self.pi, "--reason", reason, "--yes")
 
     def audit(self, *arguments):
         return self.command("audit", "--trust", f"{self.pi}.pub", *arguments)

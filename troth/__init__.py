@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from troth.study.check import check as check
     from troth.study.demo import demo as demo
     from troth.study.deviate import deviate as deviate
+    from troth.study.diff import diff as diff
     from troth.study.freeze import freeze as freeze
     from troth.study.init import init as init
     from troth.study.items import items as items
@@ -26,14 +27,19 @@ if TYPE_CHECKING:
     from troth.study.monitor import obligations as obligations
     from troth.study.outcome import Outcome as Outcome
     from troth.study.pack import pack as pack
+    from troth.study.register import register as register
     from troth.study.rehearse import rehearse as rehearse
     from troth.study.run import run as run
+    from troth.study.schema import schema as schema
     from troth.study.status import status as status
     from troth.study.unseal import unseal as unseal
     from troth.study.watch import ObligationError as ObligationError
     from troth.study.watch import Watch as Watch
 
-_OPERATIONS = "amend approve audit check demo deviate freeze init items keygen pack rehearse run status unseal"
+_OPERATIONS = (
+    "amend approve audit check demo deviate diff freeze init items keygen pack register rehearse run schema status "
+    "unseal"
+)
 _HOMES = {
     **{name: f"troth.study.{name}" for name in _OPERATIONS.split()},
     **dict.fromkeys(("Answer", "Ask", "Run"), "troth.contracts.subject"),

@@ -143,9 +143,29 @@ def approve(
 
 
 @app.command()
-def amend(key: PIKey, reason: Reason, study: Study = HERE, as_json: Json = False) -> Outcome:
-    """PI: sign a change to the frozen plan."""
-    return troth.amend(study, key=_private(key), reason=reason)
+def amend(
+    key: PIKey,
+    reason: Reason,
+    study: Study = HERE,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Sign whatever differs, without asking.")] = False,
+    as_json: Json = False,
+) -> Outcome:
+    """PI: see what differs from the frozen plan, and sign it."""
+    return troth.amend(study, key=_private(key), reason=reason, confirm=None if yes else _confirm)
+
+
+@app.command()
+def register(
+    study: Record = HERE,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="A new file. Without it, it is printed.")] = None,
+    as_json: Json = False,
+) -> Outcome | None:
+    """PI: write the frozen plan as a pre-registration, in Markdown."""
+    outcome = troth.register(study, file)
+    if file or as_json:
+        return outcome
+    sys.stdout.write(outcome.details["document"])
+    return None
 
 
 @app.command()
@@ -210,6 +230,27 @@ def items(study: Record = HERE, key: OpeningKey = None, as_json: Json = False) -
     if as_json:
         return Outcome("The articulation audit.", details={"items": list(records)})
     sys.stdout.writelines(json.dumps(record) + "\n" for record in records)
+    return None
+
+
+@app.command()
+def diff(
+    a: Annotated[Path, typer.Argument(metavar="A", help="A contract, a study's folder, or a zip.")],
+    b: Annotated[Path, typer.Argument(metavar="B", help="Another.")],
+    as_json: Json = False,
+) -> Outcome:
+    """Show what differs between two contracts, or two runs."""
+    return troth.diff(a, b)
+
+
+@app.command()
+def schema(as_json: Json = False) -> Outcome | None:
+    """Print the JSON Schema of a contract, for editors."""
+    if as_json:
+        return Outcome("The JSON Schema of a contract.", details={"schema": troth.schema()})
+    from troth.study.schema import schema_text
+
+    sys.stdout.write(schema_text())
     return None
 
 

@@ -64,8 +64,17 @@ def _plain(value: Any) -> Any:
     return int(value) if isinstance(value, int) else float(value)
 
 
-EmptyIsMapping = BeforeValidator(lambda value: {} if value is None else value)
-OneIsList = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+def _empty_is_mapping(value: object) -> object:
+    return {} if value is None else value
+
+
+def _one_is_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+# json_schema.py knows each `before` validator by its function's name.
+EmptyIsMapping = BeforeValidator(_empty_is_mapping)
+OneIsList = BeforeValidator(_one_is_list)
 
 Text = Annotated[str, BeforeValidator(spelling), Field(min_length=1)]
 Name = Annotated[Text, AfterValidator(_name)]

@@ -8,19 +8,19 @@ SECOND = 10**9
 
 _TIME = {"ns": 1, "us": 10**3, "ms": 10**6, "s": SECOND, "min": 60 * SECOND, "h": 3600 * SECOND, "d": 86400 * SECOND}
 _TIME_WORDS = {"sec": "s", "second": "s", "minute": "min", "hour": "h", "hr": "h", "day": "d", "min": "min"}
-_TIME_UNITS = _TIME | {word + end: _TIME[unit] for word, unit in _TIME_WORDS.items() for end in ("", "s")}
-_SIZE = {"B": 1, "kB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
-_RATE = {"Hz": 10**9, "kHz": 10**12}
+TIME_UNITS = _TIME | {word + end: _TIME[unit] for word, unit in _TIME_WORDS.items() for end in ("", "s")}
+SIZE_UNITS = {"B": 1, "kB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+RATE_UNITS = {"Hz": 10**9, "kHz": 10**12}
 _QUANTITY = re.compile(r"(\d{1,18}(?:\.\d{1,18})?)\s*([A-Za-z]+)")
 
 
 def nanoseconds(value: object) -> int:
-    return _quantity(value, _TIME_UNITS, f'say the unit, as in "15 min". The units are {", ".join(_TIME)}')
+    return _quantity(value, TIME_UNITS, f'say the unit, as in "15 min". The units are {", ".join(_TIME)}')
 
 
 def period(rate: object) -> int:
     """The nanoseconds between events that come at a rate."""
-    per_billion_seconds = _quantity(rate, _RATE, 'say the unit, as in "20 Hz". The units are Hz, kHz')
+    per_billion_seconds = _quantity(rate, RATE_UNITS, 'say the unit, as in "20 Hz". The units are Hz, kHz')
     return max(round(Fraction(SECOND * 10**9, per_billion_seconds)), 1)
 
 
@@ -32,7 +32,7 @@ def time_text(amount: float) -> str:
 
 
 def byte_count(value: object) -> int:
-    return _quantity(value, _SIZE, f'say the unit, as in "4 GB". The units are {", ".join(_SIZE)}')
+    return _quantity(value, SIZE_UNITS, f'say the unit, as in "4 GB". The units are {", ".join(SIZE_UNITS)}')
 
 
 def _quantity(value: object, units: Mapping[str, int], advice: str) -> int:

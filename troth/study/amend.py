@@ -1,5 +1,6 @@
 """`troth amend`: the PI signs a change to the frozen plan."""
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from troth.auditors.position import cells_with_plans, recorded_violations
@@ -7,7 +8,8 @@ from troth.contracts.canonical import differences
 from troth.contracts.entries import Amendment, Change, Pins, Unsealing
 from troth.errors import Finding, IntegrityError, UsageError, counted
 from troth.ledger.keys import KeySource, PrivateKey
-from troth.study.draft import read_draft
+from troth.study.diff import change_text, file_changes
+from troth.study.draft import Draft, read_draft
 from troth.study.frozen import Signing, signing
 from troth.study.outcome import Outcome, PathArgument
 from troth.study.pinning import pin, settle, sign_pins
@@ -15,8 +17,13 @@ from troth.study.pinning import pin, settle, sign_pins
 _SHOWN_DIGITS = 12
 
 
-def amend(study: PathArgument = ".", *, key: KeySource | PrivateKey, reason: str) -> Outcome:
-    """Make the contract, data and scorers that are now in the folder the plan. It is reported as a deviation."""
+def amend(
+    study: PathArgument = ".", *, key: KeySource | PrivateKey, reason: str, confirm: Callable[[str], bool] | None = None
+) -> Outcome:
+    """Make the contract, data and scorers that are now in the folder the plan. It is reported as a deviation.
+
+    `confirm` is shown the changes, whoever made them, and says whether to sign. Without it, they are signed unseen.
+    """
     reason = required_reason(reason)
     with signing(study, key, "PI", "amend") as held:
         if cut := list(held.cut_tail()):
@@ -33,20 +40,35 @@ def amend(study: PathArgument = ".", *, key: KeySource | PrivateKey, reason: str
         found += differences(_pinned_files(before.pins), _pinned_files(pins))
         changes = tuple(Change(key=name, old=old, new=new) for name, old, new in found)
         seen = _results_seen(held)
+        when = "after results had been" if seen else "before any result was"
         if changes:
+            if confirm and not confirm("\n".join(_describe(held, draft, pins, changes, when))):
+                raise _refusal("nothing was signed. Restore what should not change, and amend again.")
             body = Amendment(pins=pins, grants=grants, reason=reason, changes=changes, results_seen=seen)
             sign_pins(draft, held.book, body)
         if not (settle(held, held.book) or changes):
             raise _refusal("nothing differs from the frozen plan. Edit the contract, data or scorer first.")
-        when = "after results had been" if seen else "before any result was"
         return Outcome(
             f"Signed {counted(len(changes), 'change')}, {when} seen.",
             head=held.case.head,
             compliance="deviated",
-            notes=tuple(f"{change.key}: {change.old} → {change.new}" for change in changes),
+            notes=tuple(map(change_text, changes)),
             next_step="The agent runs `troth run`.",
             details={"changes": [change.model_dump() for change in changes], "results_seen": seen},
         )
+
+
+def _describe(held: Signing, draft: Draft, pins: Pins, changes: tuple[Change, ...], when: str) -> Iterator[str]:
+    before = held.case.version.pins
+    lines = list(map(change_text, changes))
+    for name, new in pins.data.items():
+        if (old := before.data.get(name)) and old.digest != new.digest:
+            lines.append(
+                f"{new.file} had {counted(old.rows, 'row')}, and now has {new.rows:,}. Read it before you sign."
+            )
+    lines += [line for _, patch in file_changes(held.case.files(before.files), draft.files) for line in patch]
+    yield f"This amends {draft.plan.contract.name}, {when} seen, with all that differs, whoever edited it:"
+    yield from ("  " + line.replace("\n", "\\n") for line in lines)
 
 
 def required_reason(reason: str) -> str:

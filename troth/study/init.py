@@ -8,9 +8,12 @@ from troth.contracts.parse import CONTRACT_FILE, parse_contract
 from troth.errors import Finding, UsageError, no_such
 from troth.ledger.sources import Folder
 from troth.study.outcome import Outcome, PathArgument
+from troth.study.schema import SCHEMA_FILE, schema_text
 
 _PACKAGE = Path(__file__).parents[1]
 _LEFT_OUT = {"recorded", "demo", "ledger", "report", "__pycache__"}
+_GUIDE = "AGENTS.md"
+_GUIDE_BESIDE_ANOTHER = "AGENTS.troth.md"
 
 
 def examples() -> dict[str, Path]:
@@ -29,19 +32,26 @@ def init(study: PathArgument = ".", *, example: str = "starter", model: str | No
         raise UsageError(Finding("usage", "this is a file. Give a folder.", str(study)))
     paths = (path.relative_to(source) for path in sorted(source.rglob("*")) if path.is_file())
     names = [path.as_posix() for path in paths if not _LEFT_OUT & set(path.parts)]
-    if taken := [name for name in names if os.path.lexists(folder.path / name)]:
+    contents = {name: (source / name).read_bytes() for name in names}
+    guide = _GUIDE_BESIDE_ANOTHER if os.path.lexists(folder.path / _GUIDE) else _GUIDE
+    contents |= {guide: (_PACKAGE / "templates" / _GUIDE).read_bytes(), SCHEMA_FILE: schema_text().encode()}
+    if taken := [name for name in contents if os.path.lexists(folder.path / name)]:
         message = "this exists already, and init overwrites nothing. Choose another folder."
         raise UsageError(Finding("usage", message, str(folder.path / taken[0])))
-    contents = {name: (source / name).read_bytes() for name in names}
     if model:
         contents[CONTRACT_FILE] = _with_model(contents[CONTRACT_FILE], model)
+    contents[CONTRACT_FILE] = f"# yaml-language-server: $schema=./{SCHEMA_FILE}\n".encode() + contents[CONTRACT_FILE]
     for name, content in contents.items():
         folder.write(name, content)
     keep_line_ends(folder)
     return Outcome(
         f"Wrote the study {example} to {folder.path}: {', '.join(names)}.",
+        notes=(
+            f"{guide} is the agent's guide." + f" Point to it from your own {_GUIDE}." * (guide != _GUIDE),
+            f"{SCHEMA_FILE} gives editors completion in {CONTRACT_FILE}.",
+        ),
         next_step=f"Edit them, and then run `troth check {folder.path}`. Keep sealed data out of git until the freeze.",
-        details={"files": names},
+        details={"files": list(contents)},
     )
 
 

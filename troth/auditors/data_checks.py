@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 
 from troth.auditors.case import label_fields
+from troth.auditors.field_spelling import misspelling
 from troth.auditors.guards.banned_content import CHANCE
 from troth.auditors.scans.bans import Ban
 from troth.auditors.scores import as_number
@@ -51,7 +52,9 @@ def _named_fields(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
     named += [(("data", name, "cluster"), name, spec.cluster) for name, spec in contract.data.items() if spec.cluster]
     named += [(("metrics",), name, field) for name, fields in sliced_fields(plan).items() for field in sorted(fields)]
     for at, name, field in named:
-        if name in data and field not in data[name].fields:
+        if name in data and (cause := misspelling(data[name], field)):
+            yield Problem(at, cause)
+        elif name in data and field not in data[name].fields:
             yield Problem(at, f"{data[name].file} has {no_such('field', field, data[name].fields)}")
         elif name in data and at[-1] == "cluster":
             blank = (index for index, row in enumerate(data[name].rows) if row.get(field) in (None, ""))
@@ -68,7 +71,8 @@ def _permutations(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
                 (index, field) for index, row in enumerate(lessons.rows) for field in spec.permute if field not in row
             )
             if first := next(lacking, None):
-                yield Problem(at, f"{lessons.where(first[0])} has {no_such('field', first[1], lessons.rows[first[0]])}")
+                absent = f"{lessons.where(first[0])} has {no_such('field', first[1], lessons.rows[first[0]])}"
+                yield Problem(at, misspelling(lessons, first[1]) or absent)
             elif len({as_text(row[spec.permute[0]]) for row in lessons.rows}) < 2:
                 yield Problem(at, f'{lessons.file} has only one "{spec.permute[0]}", so nothing can take its place.')
 

@@ -164,8 +164,24 @@ class HeatMap:
     """The same figures, for Markdown."""
 
 
+@dataclass(frozen=True)
+class Timeline:
+    kind: ClassVar[str] = "timeline"
+    table: Table
+    """Rows of entry, time, signer and event."""
+    marks: Sequence[str]
+    """For each row, the classes of its marker."""
+
+
+@dataclass(frozen=True)
+class ItemSearch:
+    kind: ClassVar[str] = "search"
+    json: str
+    """Holds no <, so the page can take it as it is."""
+
+
 Chart = IntervalChart | CurveChart | CurveGrid | HeatMap
-Block = Paragraph | Subheading | Bullets | Table | Verdict | Folded | Listing | Chart
+Block = Paragraph | Subheading | Bullets | Table | Verdict | Folded | Listing | Timeline | ItemSearch | Chart
 
 
 @dataclass(frozen=True)

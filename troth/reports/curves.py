@@ -1,27 +1,36 @@
 """The section of a report that draws what the subject logged."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
+from pydantic import BaseModel
+
+from troth.auditors.case import Case
+from troth.contracts.evidence import CellEvidence
 from troth.contracts.plan import Cell
 from troth.errors import counted
 from troth.reports.blocks import Block, Paragraph
 from troth.reports.charts import Curve, curve_charts
+from troth.reports.items import is_public
 from troth.reports.text import shortened
-
-Log = Sequence[Mapping[str, float | str | None]]
 
 _MOST_CHARTS = 12
 _MOST_CONDITIONS = 30
 _MOST_SEEDS = 10
-_MOST_POINTS = 30_000
+_MOST_POINTS = 20_000
 _POINTS_IN_A_LINE = (20, 200)
 
 
-def curves(logs: Mapping[Cell, Log]) -> Iterator[Block]:
+class _Log(BaseModel):
+    """A transcript without its items, which are slow to build."""
+
+    log: list[dict[str, float | str | None]] = []
+
+
+def curves(case: Case, cells: Mapping[Cell, CellEvidence]) -> Iterator[Block]:
     charts: dict[tuple[str, str], dict[str, list[Curve]]] = defaultdict(lambda: defaultdict(list))
-    for cell, log in logs.items():
-        for name, curve in _series(log).items():
+    for cell, evidence in cells.items():
+        for name, curve in _series(case.load(_Log, evidence.transcript)).items() if is_public(evidence) else ():
             charts[cell.phase, name][cell.condition].append(curve)
     drawn = {
         key: {condition: own[:_MOST_SEEDS] for condition, own in list(chart.items())[:_MOST_CONDITIONS]}
@@ -38,9 +47,9 @@ def curves(logs: Mapping[Cell, Log]) -> Iterator[Block]:
         )
 
 
-def _series(log: Log) -> dict[str, Curve]:
+def _series(logged: _Log) -> dict[str, Curve]:
     series: dict[str, list[tuple[float, float]]] = defaultdict(list)
-    for point in log:
+    for point in logged.log:
         step = point.get("step")
         for name, value in point.items():
             if name != "step" and isinstance(value, float):

@@ -1,104 +1,164 @@
-"""The sections of a report that are drawn from transcripts: the articulation audit."""
+"""The section of a report in which items can be searched: which of them fit, and the JSON that its script reads."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
 
 from troth.auditors.case import Case
-from troth.contracts.data import as_text
-from troth.contracts.evidence import CellEvidence, Transcript
-from troth.contracts.plan import Cell
-from troth.contracts.verdict import Articulation, VerdictRecord
+from troth.contracts.data import Row, as_text
+from troth.contracts.evidence import CellEvidence, Sent, Transcript
+from troth.contracts.plan import SCORE, Cell
 from troth.errors import counted
-from troth.reports.blocks import Block, Code, Figure, Folded, Inline, Paragraph, Table
-from troth.reports.text import number, shortened
+from troth.reports.blocks import Block, Code, Figure, Inline, ItemSearch, Paragraph, Table
+from troth.reports.text import shortened, visible
 
-_MOST_ITEMS = 1500
-_MOST_CELLS = 150
-_MOST_OPEN_ROWS = 24
-_LONGEST_TEXT = 240
+# Room is counted before compression, whose output differs between machines.
+_LEAST_ROOM = 600_000
+_MOST_ROOM = 3_000_000
+_ROOM_FOR_AN_ANSWER = 2
+_SMALLEST_ITEM = 40
+_LONGEST_TEXT = 300
 
-Cells = Mapping[Cell, CellEvidence]
-
-
-def public_transcripts(case: Case, cells: Cells) -> dict[Cell, Transcript]:
-    """The first items of each transcript that is not encrypted, with its whole log."""
-    public = {cell: item for cell, item in cells.items() if item.transcript.endswith(".json")}
-    share = max(1, _MOST_ITEMS // max(1, sum(item.answers is not None for item in public.values())))
-    transcripts = {}
-    for cell, evidence in public.items():
-        whole = case.load(Transcript, evidence.transcript)
-        firsts = {"ids": whole.ids[:share], "sent": whole.sent[:share], "answers": whole.answers[:share]}
-        transcripts[cell] = whole.model_copy(update=firsts)
-    return transcripts
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
-def articulation(case: Case, record: VerdictRecord, cells: Cells, shown: Mapping[Cell, Transcript]) -> Iterator[Block]:
-    if not record.articulation:
+@dataclass
+class _Phase:
+    name: str
+    cells: list[CellEvidence]
+    kept: dict[int, str] = field(default_factory=dict)
+    """Items as JSON, by their place in the data."""
+
+    @property
+    def items(self) -> int:
+        return len(self.cells[0].columns[SCORE])
+
+    @property
+    def answers(self) -> int:
+        return self.items * len(self.cells)
+
+    @property
+    def is_public(self) -> bool:
+        return all(is_public(cell) for cell in self.cells)
+
+
+def is_public(cell: CellEvidence) -> bool:
+    """A transcript on data that is never revealed is encrypted."""
+    return cell.transcript.endswith(".json")
+
+
+def searchable_items(case: Case, cells: Mapping[Cell, CellEvidence]) -> Iterator[Block]:
+    probed: dict[str, list[CellEvidence]] = defaultdict(list)
+    for cell, evidence in cells.items():
+        if evidence.answers is not None and evidence.columns.get(SCORE):
+            probed[cell.phase].append(evidence)
+    if not (phases := [_Phase(name, own) for name, own in probed.items()]):
         return
-    has_model = any(item.model_digest for item in record.articulation)
-    yield Paragraph(
-        [
-            "What stood behind the scored answers, as the referee measured it. Seeds share a row, which has the most "
-            "raw traces and bytes of any. ",
-            Code("troth items"),
-            " prints this record for every item" + (", with its prompt and latent shape." if has_model else "."),
-        ]
-    )
-    groups: dict[str, list[Articulation]] = defaultdict(list)
-    for item in record.articulation:
-        groups[f"{item.cell.phase}/{item.cell.condition}"].append(item)
-    header = ["Cells", "Seeds", "Answers", "Raw traces", "Persistent bytes"]
-    header += ["Latent banks", "Model digest"] * has_model
-    table = Table(header, [[name, *_behind(own)[: len(header) - 1]] for name, own in groups.items()])
-    yield table if len(groups) <= _MOST_OPEN_ROWS else Folded(counted(len(groups), "row"), [table], is_essential=True)
-    folds = [
-        Folded(f"{cell}: {counted(len(own.ids), 'item')}", [_item_table(case, cells[cell], own)])
-        for cell, own in list(shown.items())[:_MOST_CELLS]
-        if own.ids and cells[cell].answers
+    public = sorted((phase for phase in phases if phase.is_public), key=lambda phase: phase.answers)
+    room = min(_MOST_ROOM, max(_LEAST_ROOM, _ROOM_FOR_AN_ANSWER * sum(phase.answers for phase in public)))
+    for done, phase in enumerate(public):
+        room -= _fill(case, phase, room // (len(public) - done))
+    yield from _coverage(case, phases)
+    if shown := [_as_json(phase) for phase in reversed(phases) if phase.kept]:
+        yield ItemSearch(f"[{','.join(shown)}]")
+
+
+def _fill(case: Case, phase: _Phase, room: int) -> int:
+    """Keep a phase's most useful items, and give the bytes that they take."""
+    rows = case.data[str(case.version.plan.phases[phase.name].probe)].rows
+    wanted = _most_useful(phase.cells, room // (_SMALLEST_ITEM + 2 * len(phase.cells)))
+    said: list[Iterator[tuple[Any, Sent | None, float | None]]] = []
+    for cell in phase.cells:
+        whole, scores = case.load(Transcript, cell.transcript), cell.columns[SCORE]
+        sent = [whole.sent[index] if whole.sent else None for index in wanted]
+        said.append(zip([whole.answers[i] for i in wanted], sent, [scores[i] for i in wanted], strict=True))
+    used = len(_as_json(phase).encode())
+    for index, *replies in zip(wanted, *said, strict=True):
+        item = _item(rows[index], replies)
+        if used + (size := len(item.encode()) + 2) > room:
+            break
+        phase.kept[index], used = item, used + size
+    return used if phase.kept else 0
+
+
+def _most_useful(cells: Sequence[CellEvidence], count: int) -> list[int]:
+    """In turn: the item on which conditions differ most, the one that scored lowest, and one of an even sample."""
+    seeds = defaultdict(list)
+    for cell in cells:
+        seeds[cell.cell.condition].append(np.array(cell.columns[SCORE], dtype=np.float64))
+    # Python's sum adds in one order on every machine, which numpy's does not promise.
+    with np.errstate(all="ignore"):
+        means = [sum(own[1:], own[0]) / len(own) for own in seeds.values()]
+        closeness, total = np.min(means, axis=0) - np.max(means, axis=0), sum(means[1:], means[0])
+    scattered = np.arange(len(total), dtype=np.uint32) * np.uint32(2654435769)  # 2**32 over the golden ratio
+    orders = [np.lexsort((scattered, np.nan_to_num(key, nan=-np.inf)))[:count] for key in (closeness, total, scattered)]
+    return list(dict.fromkeys(np.column_stack(orders).ravel().tolist()))[:count]
+
+
+def _item(row: Row, replies: Sequence[tuple[Any, Sent | None, float | None]]) -> str:
+    """[id, input, expected, the distinct replies, each cell's reply]. A reply is [answer, score, prompt, latent]."""
+    distinct: dict[tuple[Any, ...], int] = {}
+    which = [
+        distinct.setdefault((as_text(answer), score, *(_asked(sent) if sent else ())), len(distinct))
+        for answer, sent, score in replies
     ]
-    if folds:
-        yield Folded(f"The first items of {counted(len(folds), 'cell')}", folds)
+    shown = [[_short(answer), _rounded(score), *map(_short, asked)] for answer, score, *asked in distinct]
+    item = [_short(row["id"]), _short(row["input"]), _short(row.get("expected", "")), shown, which]
+    return _in_script(item)
 
 
-def _behind(seeds: list[Articulation]) -> list[Inline]:
-    counts = (
-        len(seeds),
-        sum(item.items for item in seeds),
-        max(item.raw_traces for item in seeds),
-        max(item.persistent_bytes for item in seeds),
-        sum(item.items - item.abstained for item in seeds if item.abstained is not None),
-    )
-    digests = dict.fromkeys(item.model_digest[:12] for item in seeds if item.model_digest)
-    return [*(Figure(f"{count:,}") for count in counts), Code(" ".join(digests))]
-
-
-def _item_table(case: Case, evidence: CellEvidence, transcript: Transcript) -> Table:
-    plan = case.version.plan
-    data = case.data[str(plan.phases[evidence.cell.phase].probe)]
-    rows: list[list[Inline]] = []
-    for index, name in enumerate(transcript.ids):
-        row, asked = data.rows[index], [_short(data.rows[index]["input"])]
-        if transcript.sent:
-            sent = transcript.sent[index]
-            shape = " \u00d7 ".join(map(str, sent.latent_shape)) if sent.latent_shape else "none"
-            asked = [_short(f"{sent.prompt} ▸ {sent.prefill}" if sent.prefill else sent.prompt), shape]
-        answers = [_short(transcript.answers[index]), _short(row.get("expected", ""))]
-        rows.append([_short(name), *asked, *answers, Figure(number(evidence.columns["score"][index]))])
-    return Table(
-        ["Item", *(["Prompt", "Latent"] if transcript.sent else ["Input"]), "Answer", "Expected", "Score"], rows
-    )
+def _asked(sent: Sent) -> tuple[str, str]:
+    shape = " \u00d7 ".join(map(str, sent.latent_shape)) if sent.latent_shape else "none"
+    return f"{sent.prompt} ▸ {sent.prefill}" if sent.prefill else sent.prompt, shape
 
 
 def _short(value: object) -> str:
-    return shortened(as_text(value), _LONGEST_TEXT)
+    return visible(shortened(as_text(value), _LONGEST_TEXT))
 
 
-def interventions(cells: Cells) -> Iterator[Block]:
-    """Seeds that were treated alike share a row."""
-    done = {
-        (f"{cell.phase}/{cell.condition}", own.intervention): None for cell, own in cells.items() if own.intervention
-    }
-    if rows := [
-        [name, own.kind, ", ".join(own.changed) or "none", ", ".join(own.untouched) or "none"] for name, own in done
-    ]:
-        yield Table(["Cells", "The referee", "Tensors that changed", "Tensors that did not"], rows)
+def _rounded(score: float | None) -> float | None:
+    return score if score is None else int(score) if score in (0, 1) else float(f"{score:.6g}")
+
+
+def _in_script(value: object) -> str:
+    """With no <, nothing in it can end the element that holds it."""
+    return _encode(value).replace("<", "\\u003c")
+
+
+def _as_json(phase: _Phase) -> str:
+    cells = [[visible(own.cell.condition), str(own.cell.seed)] for own in phase.cells]
+    items = ",\n".join(phase.kept[index] for index in sorted(phase.kept))
+    return f"[{_in_script(phase.name)},{phase.items},{_in_script(cells)},[\n{items}]]"
+
+
+def _coverage(case: Case, phases: list[_Phase]) -> Iterator[Block]:
+    if any(len(phase.kept) < phase.items for phase in phases):
+        rows: list[list[Inline]] = [
+            [
+                phase.name,
+                str(case.version.plan.phases[phase.name].probe),
+                *(Figure(f"{n:,}") for n in (phase.items, len(phase.kept), phase.items - len(phase.kept))),
+                "never revealed" if not phase.is_public else "no room" if len(phase.kept) < phase.items else "",
+            ]
+            for phase in phases
+        ]
+        yield Table(["Phase", "Data", "Items", "In report.html", "Left out", "Why"], rows)
+    else:
+        yield Paragraph(f"report.html has all {counted(sum(phase.answers for phase in phases), 'scored answer')}.")
+    if any(phase.is_public and len(phase.kept) < phase.items for phase in phases):
+        yield Paragraph(
+            "Where there is no room for all, the page takes in turn the item on which conditions differ most, the one "
+            "that scored lowest, and one of an even sample, each with all its answers. So they are not typical."
+        )
+    yield Paragraph(
+        [
+            f"A text of over {_LONGEST_TEXT} characters loses its middle, and only the main score is shown. ",
+            Code("troth items"),
+            " prints every item whole, with all its numbers",
+            ", given a key that opens the sealed data." if not all(phase.is_public for phase in phases) else ".",
+        ]
+    )

@@ -1,5 +1,7 @@
 """Assemble a report, and render it as Markdown and as one self-contained HTML file."""
 
+import base64
+import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
@@ -13,12 +15,15 @@ from troth.auditors.position import Position
 from troth.contracts.entries import Finish
 from troth.contracts.verdict import VerdictRecord
 from troth.errors import counted
-from troth.reports import items, provenance, results, text
+from troth.reports import provenance, results, text
+from troth.reports.articulation import articulation, interventions
 from troth.reports.blocks import Answer, Block, Bullets, Code, Figure, Page, Section, Stacked
 from troth.reports.curves import curves
+from troth.reports.items import searchable_items
 from troth.reports.seeds import seed_tables
 from troth.reports.surfaces import heat_maps
 
+_TEMPLATES = Path(__file__).parents[1] / "templates"
 _GRADES = (
     "A figure is measured (by the referee), observed (inside the subject's process) or declared (the subject said so)."
 )
@@ -35,7 +40,6 @@ def render_pages(case: Case, position: Position, record: VerdictRecord, finish: 
 
 def _page(case: Case, position: Position, record: VerdictRecord, finish: Finish) -> Page:
     plan, cells = case.version.plan, counted_cells(case, position)
-    transcripts = items.public_transcripts(case, cells)
     sections: dict[str, Iterable[Block]] = {
         "Verdicts": results.verdicts(record, plan),
         "Deviations": results.departures(record),
@@ -45,10 +49,11 @@ def _page(case: Case, position: Position, record: VerdictRecord, finish: Finish)
         "Gates and calibrated values": results.checkpoints(record, plan),
         "The PI's notes": [Bullets(plan.contract.notes)] if plan.contract.notes else [],
         "Results by seed": seed_tables(record, plan),
-        "Curves": curves({cell: own.log for cell, own in transcripts.items()}),
+        "Curves": curves(case, cells),
         "Guards": [] if plan.obligations else results.guards(record),
-        "Interventions": items.interventions(cells),
-        "Articulation audit": items.articulation(case, record, cells, transcripts),
+        "Interventions": interventions(cells),
+        "Articulation audit": articulation(record),
+        "Items": searchable_items(case, {cell: cells[cell] for cell in position.done}),
         "History": provenance.history(case),
         "Digests and versions": provenance.digests(case, finish),
         "What is not proved": [Bullets(provenance.limits_of_proof(case))],
@@ -87,7 +92,7 @@ def _answers(case: Case, record: VerdictRecord) -> list[Answer]:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=FileSystemLoader(Path(__file__).parents[1] / "templates"),
+        loader=FileSystemLoader(_TEMPLATES),
         autoescape=lambda name: name == "report.html.jinja",
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -97,4 +102,9 @@ def _environment() -> Environment:
     environment.filters |= {"visible": text.visible, "markdown": text.markdown, "markdown_code": text.markdown_code}
     kinds = {"code": Code, "figure": Figure, "stacked": Stacked}
     environment.tests |= {name: kind.__instancecheck__ for name, kind in kinds.items()}
+    script = (_TEMPLATES / "report.js").read_text("utf-8")
+    environment.globals |= {
+        "script": script,
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
     return environment

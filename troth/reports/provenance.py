@@ -9,8 +9,22 @@ from troth.contracts import entries
 from troth.contracts.entries import CellDone, Finish, Signoff, Snapshot, Start
 from troth.errors import counted
 from troth.ledger.keys import PublicKey
-from troth.reports.blocks import Block, Bullets, Code, Figure, Folded, Inline, Listing, Paragraph, Subheading, Table
+from troth.reports.blocks import (
+    Block,
+    Bullets,
+    Code,
+    Figure,
+    Folded,
+    Inline,
+    Listing,
+    Paragraph,
+    Subheading,
+    Table,
+    Timeline,
+)
 from troth.reports.obligations import limits_of_streams
+
+_TROUBLE = (entries.Amendment, entries.Refusal, entries.Crash, entries.FallingBack, entries.Deviation)
 
 
 def history(case: Case) -> Iterator[Block]:
@@ -23,6 +37,7 @@ def history(case: Case) -> Iterator[Block]:
         "Times are in UTC, by each signer's own clock."
     )
     rows: list[list[Inline]] = []
+    marks = []
     for _, group in groupby(case.entries, lambda item: item.entry.body.type == "cell" or -item.entry.number):
         first, *rest = [item.entry for item in group]
         lines = f"{first.number}\u2013{rest[-1].number}" if rest else str(first.number)
@@ -30,7 +45,9 @@ def history(case: Case) -> Iterator[Block]:
         event = _cells(cells) if cells else describe(case, first)
         stamped = " An authority's timestamp covers this entry." if first.timestamp else ""
         rows.append([Figure(lines), Figure(first.time.replace("T", " ").rstrip("Z")), first.body.role, event + stamped])
-    yield Table(["Entry", "Time", "Signer", "Event"], rows)
+        is_trouble = isinstance(first.body, _TROUBLE) or any(done.violated for done in cells)
+        marks.append(f"{'broken' if is_trouble else 'neutral'} {first.body.role.lower()}")
+    yield Timeline(Table(["Entry", "Time", "Signer", "Event"], rows), marks)
     yield Subheading("Exact commands")
     commands = groupby(case.entries, lambda item: item.entry.command)
     yield Bullets([Code(command) for command, _ in commands])

@@ -29,6 +29,7 @@ _TONES: dict[str, Tone] = {"ACCEPT": "accept", "REFUTE": "refute", INVALID: "bro
 _TONES |= {MET: "accept", VIOLATED: "broken"}
 _MOST_OPEN_CHARTS = 6
 _MOST_OPEN_METRICS = 20
+_MOST_FINDINGS = 500
 _HOLDS = {True: "holds", False: "does not hold", None: "unknown"}
 
 
@@ -69,7 +70,10 @@ def departures(record: VerdictRecord) -> Iterator[Block]:
     for title, findings in (("Violations and failed evidence", record.findings), ("Deviations", record.deviations)):
         if findings:
             yield Subheading(title)
-            yield Table(["Kind", "Where", "What happened"], [[Code(f.code), f.where, f.message] for f in findings])
+            rows = [[Code(f.code), f.where, f.message] for f in findings[:_MOST_FINDINGS]]
+            yield Table(["Kind", "Where", "What happened"], rows)
+            if len(findings) > _MOST_FINDINGS:
+                yield Paragraph(f"These are the first {_MOST_FINDINGS} of {len(findings):,}. verdict.json has all.")
     if not (record.findings or record.deviations):
         yield Paragraph("None. The study ran as it was frozen.")
 

@@ -31,7 +31,9 @@ def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = Non
             "persistent_bytes": task.state.bytes if task.state else 0,
             "model_digest": evidence.referee_model and evidence.referee_model.after,
         }
+        rows = frozen.data[str(frozen.case.version.plan.phases[cell.phase].probe)].rows
         for index, name in enumerate(transcript.ids):
+            asked = {"id": name, "input": rows[index]["input"], "expected": rows[index].get("expected")}
             sent = transcript.sent[index].model_dump(mode="json") if transcript.sent else {}
             numbers = {column: values[index] for column, values in evidence.columns.items()}
-            yield numbers | cell._asdict() | {"id": name, **sent, **behind, "answer": transcript.answers[index]}
+            yield numbers | cell._asdict() | {**asked, **sent, **behind, "answer": transcript.answers[index]}

@@ -1,0 +1,56 @@
+"""The sections of a report that say what stood behind the answers."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from troth.contracts.evidence import CellEvidence
+from troth.contracts.plan import Cell
+from troth.contracts.verdict import Articulation, VerdictRecord
+from troth.errors import counted
+from troth.reports.blocks import Block, Code, Figure, Folded, Inline, Paragraph, Table
+
+_MOST_OPEN_ROWS = 24
+
+
+def articulation(record: VerdictRecord) -> Iterator[Block]:
+    if not record.articulation:
+        return
+    has_model = any(item.model_digest for item in record.articulation)
+    yield Paragraph(
+        [
+            "What stood behind the scored answers, as the referee measured it. Seeds share a row, which has the most "
+            "raw traces and bytes of any. ",
+            Code("troth items"),
+            " prints this record for every item" + (", with its prompt and latent shape." if has_model else "."),
+        ]
+    )
+    groups: dict[str, list[Articulation]] = defaultdict(list)
+    for item in record.articulation:
+        groups[f"{item.cell.phase}/{item.cell.condition}"].append(item)
+    header = ["Cells", "Seeds", "Answers", "Raw traces", "Persistent bytes"]
+    header += ["Latent banks", "Model digest"] * has_model
+    table = Table(header, [[name, *_behind(own)[: len(header) - 1]] for name, own in groups.items()])
+    yield table if len(groups) <= _MOST_OPEN_ROWS else Folded(counted(len(groups), "row"), [table], is_essential=True)
+
+
+def _behind(seeds: list[Articulation]) -> list[Inline]:
+    counts = (
+        len(seeds),
+        sum(item.items for item in seeds),
+        max(item.raw_traces for item in seeds),
+        max(item.persistent_bytes for item in seeds),
+        sum(item.items - item.abstained for item in seeds if item.abstained is not None),
+    )
+    digests = dict.fromkeys(item.model_digest[:12] for item in seeds if item.model_digest)
+    return [*(Figure(f"{count:,}") for count in counts), Code(" ".join(digests))]
+
+
+def interventions(cells: Mapping[Cell, CellEvidence]) -> Iterator[Block]:
+    """Seeds that were treated alike share a row."""
+    done = {
+        (f"{cell.phase}/{cell.condition}", own.intervention): None for cell, own in cells.items() if own.intervention
+    }
+    if rows := [
+        [name, own.kind, ", ".join(own.changed) or "none", ", ".join(own.untouched) or "none"] for name, own in done
+    ]:
+        yield Table(["Cells", "The referee", "Tensors that changed", "Tensors that did not"], rows)

@@ -1,12 +1,15 @@
 """What the pages say, and that nobody's text becomes markup in them."""
 
+import json
+import random
 import re
+import zlib
 from html.parser import HTMLParser
 
 import pytest
 from markdown_it import MarkdownIt
 from report_pages import panel, render, surface
-from studies import CONTRACT, DATA, LEARN, Study, troth
+from studies import CONTRACT, DATA, LEARN, PROBE, Study, troth
 
 from troth.contracts.verdict import SeedTable, VerdictRecord
 
@@ -66,7 +69,7 @@ def test_text_from_a_study_stays_text(tmp_path):
     study.finish().expect(0)
     study.command("deviate", "--key", study.runner, "--reason", HOSTILE).expect(0)
     for page in pages(study):
-        assert "script" not in page.tags
+        assert page.tags.count("script") == 2 * ("html" in page.tags)  # the items, and their search
         assert "img" not in page.tags
         assert page.tags.count("h1") == 1
         assert all(link.startswith("#") for link in page.links)
@@ -137,3 +140,47 @@ def test_each_of_many_conditions_gets_its_own_curves(tmp_path):
     charts = re.findall(r"<figcaption>(\w+)</figcaption>.*?points=.(.*?)./>", study.read("report/report.html"), re.S)
     assert [name for name, _ in charts] == list(conditions)
     assert len({points for _, points in charts}) == len(conditions)
+
+
+def embedded_items(html):
+    """By phase, the ids that the page holds."""
+    held = re.search('<script id="evidence" type="application/json">(.*?)</script>', html, re.DOTALL)
+    return {name: [item[0] for item in items] for name, _, _, items in json.loads(held[1])}
+
+
+def test_where_not_every_item_fits_the_page_keeps_the_telling_ones_and_counts_the_rest(tmp_path):
+    draw = random.Random(0)
+    stream = [{"id": f"s{n}", "input": [n, *draw.choices(range(1000), k=200)], "expected": "a"} for n in range(3000)]
+    probe = """
+    def probe(run, state, inputs):
+        wrong = {2900} | (set() if run.params["lr"] else {2950})
+        return ["b" if events[0] in wrong else "a" for events in inputs]
+    """
+    study = Study(tmp_path, rows=DATA | {"holdout": stream}, probe=probe, seeds=[0])
+    study.finish().expect(0)
+    html = study.read("report/report.html")
+    kept = embedded_items(html)["final"]
+    assert {"s2900", "s2950"} <= set(kept)
+    assert {int(name[1:]) // 100 for name in kept} == set(range(30))
+    coverage = f"| final | holdout | 3,000 | {len(kept):,} | {3000 - len(kept):,} | no room |"
+    assert coverage in study.read("report/report.md")
+    assert len(zlib.compress(html.encode())) < 300_000
+    study.audit().expect(0)
+    left_out = next(row for row in stream if row["id"] not in kept)
+    assert left_out in [{field: item[field] for field in left_out} for item in study.items()]
+
+
+def test_data_that_is_never_revealed_is_not_in_the_pages(tmp_path):
+    secret = [{"id": f"quartz{n}", "input": f"zephyr {70700 + n}", "expected": str(141400 + 2 * n)} for n in range(9)]
+    probe = PROBE.replace("    return", "    run.log({inputs[0]: 1}); run.log({inputs[0]: 2})\n    return")
+    data = CONTRACT["data"] | {"dev": {"file": "data/dev.jsonl"}}
+    phases = [CONTRACT["phases"][0], {"name": "tune", "probe": "dev"}, *CONTRACT["phases"][1:]]
+    rows = DATA | {"dev": DATA["holdout"], "holdout": secret}
+    study = Study(tmp_path, rows=rows, probe=probe, data=data, phases=phases, seeds=[0], reveal="never")
+    study.finish().expect(0)
+    html, markdown = study.read("report/report.html"), study.read("report/report.md")
+    assert not re.search(r"quartz|zephyr|\b14140\d\b", html + markdown)
+    assert list(embedded_items(html)) == ["tune"]
+    assert "| final | holdout | 9 | 0 | 9 | never revealed |" in markdown
+    study.audit().expect(0)
+    study.audit("--key", study.pi).expect(0)

@@ -44,6 +44,8 @@ class Table:
     kind: ClassVar[str] = "table"
     header: Sequence[str]
     rows: Sequence[Sequence[Inline]]
+    stacks: bool = False
+    """Whether a narrow page sets the cells of a row under each other."""
 
 
 @dataclass(frozen=True)

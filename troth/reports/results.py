@@ -1,5 +1,6 @@
 """The sections of a report that say what came out."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from troth.contracts.obligations.evidence import MET, VIOLATED
@@ -39,7 +40,8 @@ def verdicts(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
         if not (result.rules and result.rules[-1].holds and result.rules[-1].label == result.verdict):
             blocks.append(Paragraph(_with_code(result.reason)))  # otherwise the table says just this
         if result.rules:
-            blocks.append(Table(["Rule", "Condition", "Numbers", "Result"], [_rule(rule) for rule in result.rules]))
+            rows = [_rule(rule) for rule in result.rules]
+            blocks.append(Table(["Rule", "Condition", "Numbers", "Result"], rows, stacks=True))
         blocks += _charts({metric: record.metrics[metric] for metric in _metrics_in(result.rules, record.metrics)})
         blocks += [
             Paragraph(f"Under the plan before amendment {earlier.before_amendment}: {earlier.verdicts[name]}.")
@@ -102,8 +104,9 @@ def _charts(results: Mapping[str, MetricResult]) -> Sequence[Block]:
 
 
 def _metrics_in(rules: Iterable[RuleResult], results: Mapping[str, MetricResult]) -> list[str]:
-    names = dict.fromkeys(term.rpartition(".")[0] or term for rule in rules for term in rule.numbers)
-    return [name for name in names if name in results]
+    terms = [term for rule in rules for term in rule.numbers]
+    names = (name for term in terms for name in (term.rpartition(".")[0], *re.findall(r"(?<![.\w])\w+", term)))
+    return [name for name in dict.fromkeys(names) if name in results]
 
 
 def _metric_table(results: Mapping[str, MetricResult], methods: Mapping[str, int]) -> Table:
@@ -123,7 +126,7 @@ def _metric_table(results: Mapping[str, MetricResult], methods: Mapping[str, int
 def checkpoints(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
     if record.gates:
         rows = [[name, *_rule(gate)[1:]] for name, gate in record.gates.items()]
-        yield Table(["Gate", "Condition", "Numbers", "Result"], rows)
+        yield Table(["Gate", "Condition", "Numbers", "Result"], rows, stacks=True)
     if record.calibrated:
         rules = {name: rule for phase in plan.contract.phases for name, rule in phase.calibrate.items()}
         values = [[name, Code(rules[name]), Figure(number(value))] for name, value in record.calibrated.items()]

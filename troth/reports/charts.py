@@ -44,7 +44,7 @@ def interval_chart(name: str, metric: MetricResult) -> IntervalChart | None:
         mean=axis.place(metric.mean),
         high=None if metric.high is None else axis.place(metric.high),
         seeds=[axis.place(value) for value in seeds],
-        thresholds=[Tick(axis.place(value), number(value)) for value in metric.thresholds],
+        thresholds=[Tick(axis.place(value), number(value)) for value in sorted(metric.thresholds)],
         ticks=axis.ticks(),
     )
 

@@ -28,7 +28,7 @@ from troth.reports.text import number
 
 _TONES: dict[str, Tone] = {"ACCEPT": "accept", "REFUTE": "refute", INVALID: "broken", BLOCKED: "broken"}
 _TONES |= {MET: "accept", VIOLATED: "broken"}
-_MOST_OPEN_CHARTS = 6
+_MOST_OPEN_CHARTS = 10
 _MOST_OPEN_METRICS = 20
 _MOST_FINDINGS = 500
 _HOLDS = {True: "holds", False: "does not hold", None: "unknown"}
@@ -91,7 +91,7 @@ def metrics(results: Mapping[str, MetricResult], record: VerdictRecord) -> Itera
     if shown:
         yield _metric_table(shown, methods)
     if rest := {name: metric for name, metric in results.items() if name not in shown}:
-        summary = f"{counted(len(rest), 'metric')} that no rule reads"
+        summary = counted(len(rest), "more metric" if shown else "metric")
         yield Folded(summary, [_metric_table(rest, methods)], is_essential=True)
     yield from (Paragraph(f"Method {index}: {method}.") for method, index in methods.items())
     drawn = _metrics_in((rule for result in record.hypotheses.values() for rule in result.rules), results)

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from troth.auditors.case import Case
 from troth.contracts.data import Row, as_text
 from troth.contracts.evidence import CellEvidence, Sent, Transcript
-from troth.contracts.plan import SCORE, Cell
+from troth.contracts.plan import SCORE
 from troth.errors import counted
 from troth.reports.blocks import Block, Code, Figure, Inline, ItemSearch, Paragraph, Table
 from troth.reports.text import shortened, visible
@@ -51,11 +51,11 @@ def is_public(cell: CellEvidence) -> bool:
     return cell.transcript.endswith(".json")
 
 
-def searchable_items(case: Case, cells: Mapping[Cell, CellEvidence]) -> Iterator[Block]:
+def searchable_items(case: Case, cells: Sequence[CellEvidence]) -> Iterator[Block]:
     probed: dict[str, list[CellEvidence]] = defaultdict(list)
-    for cell, evidence in cells.items():
+    for evidence in cells:
         if evidence.answers is not None and evidence.columns.get(SCORE):
-            probed[cell.phase].append(evidence)
+            probed[evidence.cell.phase].append(evidence)
     if not (phases := [_Phase(name, own) for name, own in probed.items()]):
         return
     public = sorted((phase for phase in phases if phase.is_public), key=lambda phase: phase.answers)

@@ -53,7 +53,7 @@ def _page(case: Case, position: Position, record: VerdictRecord, finish: Finish)
         "Guards": [] if plan.obligations else results.guards(record),
         "Interventions": interventions(cells),
         "Articulation audit": articulation(record),
-        "Items": searchable_items(case, {cell: cells[cell] for cell in position.done}),
+        "Items": searchable_items(case, [case.evidence(done) for _, done in position.done.values()]),
         "History": provenance.history(case),
         "Digests and versions": provenance.digests(case, finish),
         "What is not proved": [Bullets(provenance.limits_of_proof(case))],

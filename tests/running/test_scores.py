@@ -31,7 +31,7 @@ CASES = {
 )
 def test_an_answer_gets_its_score(kind, answer, expected, score):
     scorer = Score.model_validate(kind if isinstance(kind, str) else {"tolerance": kind})
-    assert score_answers(scorer, [answer], [{"expected": expected}]) == [score]
+    assert score_answers(scorer, [{"expected": expected}], [answer]) == [score]
 
 
 def test_row_29_an_empty_answer_contains_nothing(tmp_path):

@@ -173,6 +173,10 @@ def _pins_fit(plan: Plan, pins: Pins) -> bool:
     return (
         {name: (spec.file, spec.sealed) for name, spec in contract.data.items()}
         == {name: (pin.file, pin.sealed is not None) for name, pin in pins.data.items()}
+        and all(
+            bool(spec.generate and not spec.sealed) == bool(pins.data[name].drawn)
+            for name, spec in contract.data.items()
+        )
         and set(contract.depends_on) == set(pins.studies)
         and (contract.model is None) == (pins.model is None)
         and (contract.timestamps is None or contract.timestamps.certificate in pins.files)

@@ -10,10 +10,12 @@ from troth.auditors.field_spelling import misspelling
 from troth.auditors.guards.banned_content import CHANCE
 from troth.auditors.scans.bans import Ban
 from troth.auditors.scores import as_number
-from troth.contracts.analysis_lint import sliced_fields, slices
-from troth.contracts.data import DataSet, as_text
+from troth.contracts.analysis_lint import sliced_fields, slices, surface_fields
+from troth.contracts.data import DataSet, Row, as_text
+from troth.contracts.expressions.surfaces import MOST_LABELS, are_numbers
 from troth.contracts.fields import Problem
 from troth.contracts.plan import Plan
+from troth.contracts.streams import stream_fault, streams_of
 from troth.errors import counted, no_such
 
 _MOST_LISTED = 12
@@ -21,24 +23,30 @@ _MOST_LISTED = 12
 
 def check_data(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
     """Data sets that could not be read are passed over."""
-    for check in (_answers, _named_fields, _permutations, _labels, _slices, _overlaps, _bans):
+    for check in (_answers, _named_fields, _permutations, _labels, _slices, _surfaces, _streams, _overlaps, _bans):
         yield from check(plan, data)
 
 
 def _answers(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
     built_in = [score for score in plan.scores.values() if not score.function]
-    numeric = any(score.tolerance is not None for score in built_in)
-    for name in dict.fromkeys(phase.probe for phase in plan.contract.phases if phase.probe):
-        for index, row in enumerate(data[name].rows if built_in and name in data else ()):
-            expected = row.get("expected")
-            if expected is None or expected == "" or (isinstance(expected, str) and expected.isspace()):
-                fault = "has no `expected`. Give each probed row one, or name its column with `columns:`"
-            elif numeric and as_number(expected) is None:
-                fault = f"expects {expected!r}, and `tolerance` needs a number with a decimal point and no separators"
-            else:
-                continue
-            yield Problem(("data", name), f"{data[name].where(index)} {fault}.")
-            break
+    probed = dict.fromkeys(phase.probe for phase in plan.contract.phases if phase.probe in data)
+    for field in dict.fromkeys(score.against for score in built_in):
+        numeric = any(score.tolerance is not None and score.against == field for score in built_in)
+        for name in map(str, probed):
+            faults = ((index, _answer_fault(row, field, numeric)) for index, row in enumerate(data[name].rows))
+            if first := next((pair for pair in faults if pair[1]), None):
+                yield Problem(("data", name), f"{data[name].where(first[0])} {first[1]}.")
+
+
+def _answer_fault(row: Row, field: str, numeric: bool) -> str | None:
+    expected = row.get(field)
+    if expected is None or expected == "" or (isinstance(expected, str) and expected.isspace()):
+        return f"has no `{field}`. Give each probed row one" + ", or name its column with `columns:`" * (
+            field == "expected"
+        )
+    if numeric and as_number(expected) is None:
+        return f"expects {expected!r}, and `tolerance` needs a number with a decimal point and no separators"
+    return None
 
 
 def _named_fields(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
@@ -98,13 +106,44 @@ def _slices(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
                 yield Problem(at, f"{data[name].file} has {no_such(field, value, values)}")
 
 
+def _surfaces(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
+    for at, name, field, needs_numbers in dict.fromkeys(surface_fields(plan)):
+        if name in data and field in data[name].fields:
+            values = list({as_text(row.get(field)) for row in data[name].rows})
+            if len(values) > MOST_LABELS:
+                yield Problem(at, f'"{field}" has {len(values):,} values, over the limit of {MOST_LABELS}. Group them.')
+            elif needs_numbers and not are_numbers(values):
+                yield Problem(at, f'`supported` needs a number as the "{field}" of every row of {data[name].file}.')
+
+
+def _streams(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
+    for index, phase in enumerate(plan.contract.phases):
+        if not (phase.stream and phase.probe in data):
+            continue
+        own, at = data[str(phase.probe)], ("phases", index)
+        faults = ((row, stream_fault(value["input"])) for row, value in enumerate(own.rows))
+        if first := next((pair for pair in faults if pair[1]), None):
+            yield Problem((*at, "stream"), f"{own.where(first[0])} {first[1]}.")
+        elif phase.lesions and len(streams_of(own).branches) < 2:
+            yield Problem((*at, "lesions"), f"{own.file} has only one stream, so no other can stand in for it.")
+        elif phase.lesions and (field := phase.lesions.matched):
+            partners = zip(streams_of(own).partners(own, field), streams_of(own).of_row, own.rows, strict=True)
+            alone = (
+                row for row, (other, stream, value) in enumerate(partners) if other == stream or field not in value
+            )
+            if (row := next(alone, None)) is not None:
+                yield Problem((*at, "lesions", "matched"), f'no other stream shares a "{field}" with {own.where(row)}.')
+
+
 def comparable_input(value: object) -> str:
     """The same for inputs that differ only in how they were typed."""
     if isinstance(value, dict):
         return as_text({key: comparable_input(item) for key, item in value.items()})
     if isinstance(value, list):
-        return as_text([comparable_input(item) for item in value])
-    text = as_text(int(value) if isinstance(value, float) and value.is_integer() else value)
+        return repr([comparable_input(item) for item in value])
+    if type(value) in (int, float):
+        return repr(int(value) if isinstance(value, float) and value.is_integer() else value)
+    text = as_text(value)
     if not text.isascii():
         text = "".join(letter for letter in unicodedata.normalize("NFKC", text) if unicodedata.category(letter) != "Cf")
     text = " ".join(text.casefold().split())

@@ -41,6 +41,7 @@ def check_shapes(case: Case) -> Iterator[Finding]:
             "has a transcript that is not kept as the contract says": not evidence.transcript.endswith(
                 ".age" if version.plan.contract.reveal == "never" and version.plan.is_sealed(phase) else ".json"
             ),
+            "does not say what its streams carried": (evidence.carried is None) == bool(phase.stream),
             "lacks its state": (evidence.state is None) == bool(phase.learn),
             "does not cover the obligations": list(evidence.obligations)
             != list(phase.obligations.obligations if phase.obligations else ()),
@@ -140,10 +141,14 @@ class Recheck:
             return
         if len(transcript.answers) != len(data.rows) or answers_digest(transcript.answers, data) != evidence.answers:
             yield "its transcript does not hold the recorded answers."
+        lesions = self.plan.phases[task.cell.phase].lesions
+        covered = {name: len(answers) for name, answers in transcript.lesioned.items()}
+        if covered != dict.fromkeys(lesions.columns if lesions else (), len(data.rows)):
+            yield "its transcript does not hold the answers under each lesion."
         computed = {
-            column: score_answers(score, transcript.answers, rows)
-            for column, (score, rows) in scorings(self.plan, task, self.case.data).items()
-            if not score.function
+            column: score_answers(*scoring)
+            for column, scoring in scorings(self.plan, task, self.case.data, transcript).items()
+            if not scoring.score.function
         }
         if has_model:
             computed["abstained"] = [float(sent.latent_shape is None) for sent in transcript.sent]

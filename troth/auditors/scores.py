@@ -5,14 +5,14 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import regex
 
 from troth.auditors.tasks import Task
 from troth.contracts.canonical import sha256
 from troth.contracts.data import DataSet, Row, as_text
-from troth.contracts.evidence import NOT_FINITE
+from troth.contracts.evidence import NOT_FINITE, Transcript
 from troth.contracts.plan import AS_TAUGHT, Plan
 from troth.contracts.schema import Score
 from troth.contracts.teaching import as_taught
@@ -25,22 +25,28 @@ _JOINED = regex.compile(
 )
 
 
-def score_answers(score: Score, answers: Sequence[Any], rows: Sequence[Row]) -> list[float | None]:
+def score_answers(score: Score, rows: Sequence[Row], answers: Sequence[Any]) -> list[float | None]:
     """An answer that was not finite has no score, which no verdict can rest on."""
     return [
-        None if answer == NOT_FINITE else float(answer is not None and _is_right(score, answer, row["expected"]))
+        None if answer == NOT_FINITE else float(answer is not None and _is_right(score, answer, row[score.against]))
         for answer, row in zip(answers, rows, strict=True)
     ]
 
 
-def scorings(plan: Plan, task: Task, data: Mapping[str, DataSet]) -> dict[str, tuple[Score, list[Row]]]:
-    """For each column of scores in a probe, its scorer and the rows that the answers are held against."""
-    phase = plan.phases[task.cell.phase]
+class Scoring(NamedTuple):
+    score: Score
+    rows: list[Row]
+    answers: Sequence[Any]
+
+
+def scorings(plan: Plan, task: Task, data: Mapping[str, DataSet], transcript: Transcript) -> dict[str, Scoring]:
+    """For each column of scores in a probe: its scorer, and the rows that its answers are held against."""
+    phase, default = plan.phases[task.cell.phase], plan.contract.score
     rows = data[str(phase.probe)].rows
-    own = {name: (score, rows) for name, score in plan.scores.items()}
+    own = {name: Scoring(score, rows, transcript.answers) for name, score in plan.scores.items()}
     if AS_TAUGHT in plan.columns(phase):
-        own[AS_TAUGHT] = (plan.contract.score, as_taught(plan, task.teacher, rows, data))
-    return own
+        own[AS_TAUGHT] = Scoring(default, as_taught(plan, task.teacher, rows, data), transcript.answers)
+    return own | {name: Scoring(default, rows, answers) for name, answers in transcript.lesioned.items()}
 
 
 def answers_digest(answers: Sequence[Any], data: DataSet) -> str:

@@ -22,6 +22,8 @@ class Task:
     """The cell that learned the state which this one starts from."""
     donor: CellEvidence | None
     """The cell whose tensors are swapped into that state."""
+    control: CellEvidence | None = None
+    """The cell whose state carries the streams that replace this one's channels."""
     basis: str = "0" * 64
     """A result stands for as long as this digest does."""
 
@@ -51,8 +53,9 @@ class Task:
 def task_for(
     plan: Plan, cell: Cell, seeds: Sequence[int], done: Mapping[Cell, CellEvidence], calibrated: Calibrated
 ) -> Task:
-    lineage, donor = plan.lineage(cell), plan.donor(cell, seeds)
-    return Task(cell, calibrated, done[lineage[-1]] if lineage else None, done[donor] if donor else None)
+    sources = next(reversed(plan.lineage(cell)), None), plan.donor(cell, seeds), plan.control(cell)
+    learned, donor, control = (done[source] if source else None for source in sources)
+    return Task(cell, calibrated, learned, donor, control)
 
 
 def basis_of(plan: Plan, pins: Pins, code: str, task: Task) -> str:
@@ -66,7 +69,9 @@ def basis_of(plan: Plan, pins: Pins, code: str, task: Task) -> str:
         {
             "cell": cell,
             "code": code,
-            "sources": [[own.basis, own.state.file] for own in (task.learned, task.donor) if own and own.state],
+            "sources": [
+                [own.basis, own.state.file] for own in (task.learned, task.donor, task.control) if own and own.state
+            ],
             "calibrated": task.calibrated,
             "params": plan.params.get(cell.condition, contract.params),
             "condition": _settings(plan.spec(cell.condition), "params", "sweep"),

@@ -1,6 +1,7 @@
 """Checks on metrics, rules, gates and calibrated values."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from troth.contracts.condition_lint import lint_conditions
@@ -31,9 +32,12 @@ class Slice(NamedTuple):
     value: str
 
 
+_program = lru_cache(maxsize=8)(Program)
+
+
 def lint_analysis(plan: Plan) -> Iterator[Problem]:
     """Problems in the analysis. The rest of the plan may hold broken references of its own."""
-    program = Program(plan)
+    program = _program(plan)
     problems = [*lint_conditions(plan), *program.problems, *_conclusions(program)]
     for source, node in program.nodes():
         problems += [Problem(source.location, message) for message in _reads(plan, source, node)]
@@ -49,29 +53,41 @@ def lint_analysis(plan: Plan) -> Iterator[Problem]:
 
 def hypothesis_names(plan: Plan) -> list[str]:
     """The names that get a verdict."""
-    return list(plan.obligations.obligations if plan.obligations else Program(plan).hypotheses)
+    return list(plan.obligations.obligations if plan.obligations else _program(plan).hypotheses)
 
 
 def sliced_fields(plan: Plan) -> dict[str, set[str]]:
     """For each data set, the fields that an expression slices by."""
     fields: dict[str, set[str]] = {}
     for _, data, table in _sliced_tables(plan):
-        fields.setdefault(data, set()).update(name for name, _ in table.filters)
+        fields.setdefault(data, set()).update(own.field for own in table.filters)
     return fields
+
+
+def surface_fields(plan: Plan) -> Iterator[Slice]:
+    """The fields along a surface's sides. The value is "numbers" where `supported` needs them."""
+    for surface in _program(plan).surfaces.values():
+        for source, node in surface.nodes:
+            for table in tables(node):
+                for name, _, _ in table.filters if table.data else ():
+                    if name in (surface.spec.rows, *surface.spec.columns):
+                        yield Slice(
+                            source.location, str(table.data), name, "numbers" * (name in surface.spec.supported)
+                        )
 
 
 def slices(plan: Plan) -> list[Slice]:
     """Each value that is sliced by, at the first place that names it. A `by:` names none."""
     found: dict[tuple[str, str, str], Location] = {}
     for location, data, table in _sliced_tables(plan):
-        for name, values in table.filters:
+        for name, values, _ in table.filters:
             for value in values:
                 found.setdefault((data, name, value), location)
     return [Slice(location, *rest) for rest, location in found.items()]
 
 
 def _sliced_tables(plan: Plan) -> Iterator[tuple[Location, str, Table]]:
-    for source, node in Program(plan).nodes():
+    for source, node in _program(plan).nodes():
         yield from ((source.location, table.data, table) for table in tables(node) if table.data and table.filters)
 
 

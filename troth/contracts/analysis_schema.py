@@ -63,6 +63,34 @@ class Metric(Record):
         return {"value": value} if isinstance(value, str | int | float) else value
 
 
+class Surface(Record):
+    """A figure for each row and column, with its interval, which the report draws as heat maps. No rule reads it."""
+
+    title: Text | None = None
+    value: Expression | Annotated[dict[Text, Expression], Field(min_length=1)]
+    """An expression, or a row's label with its expression for each row."""
+    rows: Text | None = None
+    """A field of the data, or a variable under `for_each`."""
+    columns: Annotated[Distinct[Text], Field(min_length=1)]
+    """Fields or variables. Each gets a heat map."""
+    supported: dict[Text, Number] = Field(default_factory=dict)
+    """For a field of numbers such as a delay, a floor. Each row then says how far its lower bounds stay on it."""
+
+    @property
+    def expressions(self) -> dict[str, str]:
+        return self.value if isinstance(self.value, dict) else {"": self.value}
+
+    @model_validator(mode="after")
+    def _has_two_sides(self) -> Self:
+        if self.rows and isinstance(self.value, dict):
+            raise ValueError("the labels under `value` are the rows. Remove `rows`, or give one expression")
+        if self.rows in self.columns:
+            raise ValueError(f'"{self.rows}" is under both `rows` and `columns`. Keep one')
+        for name in (name for name in self.supported if name not in self.columns):
+            raise ValueError(f'`supported` names "{name}", which is not under `columns`. Add it there')
+        return self
+
+
 class Hypothesis(Record):
     claim: Text
     gate: Expression | None = None
@@ -91,7 +119,7 @@ class AnalysisSpec(Record):
 
     interval: IntervalSpec = IntervalSpec()
     for_each: dict[Name, Annotated[Distinct[Text], Field(min_length=1)]] = Field(default_factory=dict)
-    """A metric, test or hypothesis with {VARIABLE} in its name is repeated for each of the variable's values."""
+    """A metric, test, surface or hypothesis with {VARIABLE} in its name is repeated for each of its values."""
     metrics: dict[Text, Metric] = Field(default_factory=dict)
     families: dict[Name, dict[Text, Expression]] = Field(default_factory=dict)
     """Named tests, such as `gain > 0`, whose p-values are corrected together."""
@@ -99,4 +127,5 @@ class AnalysisSpec(Record):
     conclusions: tuple[Conclusion, ...] = ()
     exploratory: dict[Text, Metric] = Field(default_factory=dict)
     """Figures that are reported apart, and that no rule may read."""
+    surfaces: dict[Text, Surface] = Field(default_factory=dict)
     matched: tuple[Match, ...] = ()

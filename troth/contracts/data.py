@@ -1,8 +1,11 @@
 """Read a data set from JSON Lines or CSV."""
 
 import csv
+import gzip
 import io
 import json
+import random
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,6 +43,13 @@ class DataSet:
     def fields(self) -> list[str]:
         return list(dict.fromkeys(key for row in self.rows for key in row))
 
+    @cached_property
+    def secret_order(self) -> list[int]:
+        """An order of the rows that nobody can tell without the data. A row's place would be as good as its id."""
+        order = list(range(len(self.rows)))
+        random.Random(self.secret).shuffle(order)
+        return order
+
 
 def as_text(value: Any) -> str:
     """Text as it is, and any other JSON value as it would be written."""
@@ -56,13 +66,15 @@ def texts_in(value: Any) -> Iterator[str]:
 
 
 def read_data(content: bytes, spec: DataSpec) -> DataSet:
+    name = spec.file.lower()
+    plain = _unpacked(content, spec.file) if name.endswith(".gz") else content
     try:
-        text = content.decode("utf-8-sig")
+        text = plain.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = plain.count(b"\n", 0, error.start) + 1
         raise UsageError(Finding("data", "this is not UTF-8. Save the file as UTF-8.", f"{spec.file}:{line}")) from None
     reader = _Reader(spec)
-    is_table = spec.file.lower().endswith((".csv", ".tsv"))
+    is_table = name.removesuffix(".gz").endswith((".csv", ".tsv"))
     for line, row in reader.table_rows(text) if is_table else reader.json_rows(text):
         reader.add(line, row)
     if not reader.rows and not reader.faults:
@@ -70,6 +82,16 @@ def read_data(content: bytes, spec: DataSpec) -> DataSet:
     if reader.faults:
         raise UsageError(*reader.faults)
     return DataSet(spec.file, sha256(content), sha256(b"troth secret" + content), reader.rows, reader.lines)
+
+
+def _unpacked(content: bytes, file: str) -> bytes:
+    try:
+        plain = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limits.TEXT_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise UsageError(Finding("data", f"this is not a whole gzip file ({error}).", file)) from None
+    if len(plain) > limits.TEXT_BYTES:
+        raise UsageError(Finding("data", f"unpacked, this is over the limit of {limits.TEXT_BYTES:,} bytes.", file))
+    return plain
 
 
 def _refuse_constant(word: str) -> None:
@@ -90,9 +112,11 @@ def _distinct_keys(pairs: list[tuple[str, Any]]) -> Row:
 
 
 def depth(value: Any) -> int:
-    if not isinstance(value, dict | list):
-        return 0
-    return 1 + max(map(depth, value.values() if isinstance(value, dict) else value), default=0)
+    level, levels = [value], 0
+    while nested := [item for item in level if isinstance(item, (dict, list))]:
+        level = [part for item in nested for part in (item.values() if isinstance(item, dict) else item)]
+        levels += 1
+    return levels
 
 
 class _Reader:

@@ -18,6 +18,12 @@ class DataPin(Record):
     rows: Annotated[int, Field(gt=0)]
     sealed: Stored | None
     """The file, encrypted to the PI."""
+    drawn: Stored | None = None
+    """Generated rows that are not sealed."""
+
+    @property
+    def is_in_ledger(self) -> bool:
+        return bool(self.sealed or self.drawn)
 
 
 class ModelPin(Record):
@@ -40,7 +46,7 @@ class Pins(Record):
     identity: Digest
     data: dict[str, DataPin]
     files: dict[StudyPath, Stored]
-    """The PI's scorers with their modules, and the timestamp authority's certificate."""
+    """The PI's scorers and generators with their modules, and the timestamp authority's certificate."""
     model: ModelPin | None
     studies: dict[str, Digest]
     """For each dependency, the digest of that study's freeze."""

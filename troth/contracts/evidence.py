@@ -9,7 +9,7 @@ from troth.contracts.obligations.evidence import Played, Tested
 from troth.contracts.plan import Cell
 from troth.errors import Finding
 
-Stored = Annotated[str, Field(pattern=r"^[0-9a-f]{64}\.(json|safetensors|age|txt)$")]
+Stored = Annotated[str, Field(pattern=r"^[0-9a-f]{64}\.(json|safetensors|age|txt|gz)$")]
 """The name of a file in ledger/evidence: its SHA-256 and a suffix."""
 
 NOT_FINITE = {"not_finite": True}
@@ -63,6 +63,17 @@ class Intervention(Record):
     untouched: tuple[str, ...]
 
 
+class Carried(Record):
+    """The states that a cell's streams carried, as the referee found them between two processes."""
+
+    held: int = 0
+    numbers: int = 0
+    """In the largest, as are the bytes."""
+    bytes: int = 0
+    values: tuple[int, int] | None = None
+    """The least and the greatest, where all were whole numbers."""
+
+
 class CopyObservation(Record):
     """One copy of the model, before and after a cell."""
 
@@ -93,6 +104,8 @@ class Transcript(Record):
     ids: list[str] = Field(default_factory=list)
     sent: list[Sent] = Field(default_factory=list)
     answers: list[Any] = Field(default_factory=list)
+    lesioned: dict[str, list[Any]] = Field(default_factory=dict)
+    """The answers under each lesion."""
     frame: tuple[str, ...] = ()
     """The text that the chat template puts around a prompt."""
     log: list[dict[str, float | str | None]] = Field(default_factory=list)
@@ -112,6 +125,7 @@ class CellEvidence(Record):
     state: StateObservation | None = None
     """The state that the cell learned."""
     intervention: Intervention | None = None
+    carried: Carried | None = None
     referee_model: CopyObservation | None = None
     worker_model: CopyObservation | None = None
     checks: dict[str, Check] = Field(default_factory=dict)

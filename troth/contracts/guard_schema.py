@@ -55,6 +55,23 @@ class StateBudget(Guard):
         return self
 
 
+class CarriedBudget(Guard):
+    """What one stream may carry from one process to the next."""
+
+    numbers: Count | None = None
+    bytes: Annotated[ByteCount, BeforeValidator(_in_bytes)] | None = None
+    values: tuple[int, int] | None = None
+    """The least and greatest whole number allowed, so that one number cannot hold several."""
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if self.numbers is None and self.bytes is None:
+            raise ValueError("give a limit: `numbers: 256`, `bytes: 1 kB`, or both")
+        if self.values and self.values[0] >= self.values[1]:
+            raise ValueError("write `values` as [least, greatest]")
+        return self
+
+
 class Guards(Record):
     frozen_model: Annotated[Guard | None, EmptyIsMapping] = None
     banned_content: Annotated[BannedContent | None, EmptyIsMapping] = None
@@ -62,6 +79,7 @@ class Guards(Record):
     no_raw_traces: Annotated[Guard | None, EmptyIsMapping] = None
     state_budget: Annotated[StateBudget | None, EmptyIsMapping] = None
     frozen_state: Annotated[FrozenState | None, EmptyIsMapping] = None
+    carried_budget: Annotated[CarriedBudget | None, EmptyIsMapping] = None
 
     def enabled(self) -> dict[str, Guard]:
         return {name: guard for name, guard in self if guard is not None}

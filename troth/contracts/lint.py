@@ -23,6 +23,7 @@ def lint(plan: Plan) -> Iterator[Problem]:
         _phases,
         _borrowed_states,
         _columns,
+        _streams,
         _guards,
         _sources,
         _fallback,
@@ -91,6 +92,31 @@ def _columns(plan: Plan) -> Iterator[Problem]:
         for name in (*phase.numbers, *phase.measure):
             if name in taken:
                 yield Problem(("phases", index), f'"{name}" has a meaning already. Choose another name.')
+
+
+def _streams(plan: Plan) -> Iterator[Problem]:
+    contract = plan.contract
+    for index, phase in enumerate(contract.phases):
+        at = ("phases", index)
+        if phase.stream and contract.model:
+            yield Problem((*at, "stream"), "streams are for a subject that answers by itself. Remove `model`.")
+        if phase.lesions is None:
+            continue
+        for name in (name for name in phase.lesions.columns if name in (*plan.scores, *phase.numbers)):
+            yield Problem((*at, "lesions"), f'a lesion gives the column "{name}" too. Rename the score or number.')
+        if control := phase.lesions.control:
+            yield from _unknown("condition", [control], plan.params, (*at, "lesions", "control"))
+            own_state = plan.control(Cell(phase.name, control, 0))
+            if control in plan.params and (own_state is None or own_state.condition != control):
+                yield Problem((*at, "lesions", "control"), f'"{control}" has learned no state of its own by then.')
+            elif control in plan.running(phase):
+                message = f'"{control}" would be replaced by itself. Leave it out of this phase\'s `conditions`.'
+                yield Problem((*at, "lesions", "control"), message)
+    if guard := contract.guards.carried_budget:
+        streamed = {name for phase in contract.phases if phase.stream for name in plan.running(phase)}
+        if not streamed & set(plan.conditions(guard.conditions)):
+            message = "this guard watches streams, and its conditions play none. Add `stream: true` to a probe."
+            yield Problem(("guards", "carried_budget"), message)
 
 
 def _guards(plan: Plan) -> Iterator[Problem]:

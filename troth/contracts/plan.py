@@ -120,6 +120,13 @@ class Plan:
         seed = seeds[(seeds.index(cell.seed) + swap.next_seed) % len(seeds)]
         return next(reversed(self.lineage(Cell(cell.phase, swap.donor, seed))), None)
 
+    def control(self, cell: Cell) -> Cell | None:
+        """The learn cell of the condition whose carried states replace those of `cell`."""
+        lesions = self.phases[cell.phase].lesions
+        if lesions is None or lesions.control is None:
+            return None
+        return next(reversed(self.lineage(Cell(cell.phase, lesions.control, cell.seed))), None)
+
     def guards(self, condition: str) -> dict[str, Guard]:
         """The guards that watch a condition. A state is watched wherever it is learned, by the guards of its users."""
 
@@ -184,6 +191,8 @@ class Plan:
         }
         if any(spec.permute for spec in self.contract.conditions.values()):
             columns[AS_TAUGHT] = columns[SCORE]
+        if phase.lesions:
+            columns |= dict.fromkeys(phase.lesions.columns, columns[SCORE])
         if self.contract.model:
             columns["abstained"] = Column("measured", True, 0, 1)
         return columns | dict.fromkeys(phase.numbers, Column("declared", per_item=True))

@@ -54,7 +54,7 @@ class MetricResult(Estimate):
 class SurfaceRow(Record):
     label: str
     cells: tuple[Estimate | None, ...]
-    """One for each column. None where no item falls in it, or its evidence failed."""
+    """One for each column. None where no item falls in it. One whose evidence failed has no mean."""
     supported: str | None = None
     """The last column up to which every lower bound reaches the surface's floor, where the columns are numbers."""
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from troth.contracts import units
 from troth.contracts.analysis_schema import AnalysisSpec
@@ -23,6 +23,7 @@ from troth.contracts.fields import (
     Value,
 )
 from troth.contracts.guard_schema import Guards
+from troth.contracts.stream_schema import Lesions, Stream
 from troth.errors import no_such
 
 if TYPE_CHECKING:
@@ -47,7 +48,11 @@ class ModelSpec(Record):
 
 
 class DataSpec(Record):
-    file: StudyPath
+    file: StudyPath = ""
+    generate: Annotated[Text, Field(pattern=r"^([\w/]+\.py|[\w.]+):\w+$")] | None = None
+    """In place of a file, the PI's generator: FILE.py:FUNCTION, or MODULE:FUNCTION for an installed one."""
+    params: dict[Text, Value] = Field(default_factory=dict)
+    """What the generator gets beside its seed."""
     sealed: bool = False
     """Encrypt the file at the freeze."""
     public: bool = False
@@ -58,6 +63,14 @@ class DataSpec(Record):
     """The file's own names for the three standard fields."""
     cluster: Text | None = None
     """The field whose equal values mark items that are not independent."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.file) == bool(self.generate):
+            raise ValueError("give either `file: data/NAME.jsonl` or `generate: FILE.py:FUNCTION`")
+        if self.params and not self.generate:
+            raise ValueError("`params` are for a generator. Remove them")
+        return self
 
 
 class Word(Record):
@@ -92,6 +105,8 @@ class Phase(Record):
     """The fields of the rows that `learn` receives. Without it, all."""
     numbers: Distinct[Name] = ()
     """The names of the numbers that each probed answer carries, such as a confidence."""
+    stream: Stream | None = None
+    lesions: Lesions | None = None
 
     @property
     def kind(self) -> PhaseKind:
@@ -114,9 +129,11 @@ class Phase(Record):
     def _does_one_thing(self) -> Self:
         if sum(bool(getattr(self, kind)) for kind in PHASE_KINDS) != 1:
             raise ValueError(f"a phase does one thing. Give exactly one of: {', '.join(PHASE_KINDS)}")
-        for key, kind in {"once": "learn", "show": "learn", "numbers": "probe"}.items():
+        for key, kind in {"once": "learn", "show": "learn", "numbers": "probe", "stream": "probe"}.items():
             if getattr(self, key) and self.kind != kind:
                 raise ValueError(f"`{key}` belongs to a {kind} phase. Remove it")
+        if self.lesions and not self.stream:
+            raise ValueError("`lesions` are made in the state that a stream carries. Add `stream: true`")
         if self.conditions and (self.once or not self.runs_subject):
             raise ValueError("this phase runs once for the whole study. Remove `conditions`")
         return self
@@ -130,6 +147,8 @@ class Score(Record):
     function: Annotated[Text, Field(pattern=r"^[\w/]+\.py:\w+$")] | None = None
     range: tuple[Number, Number] | None = None
     """The least and greatest score that `function` can give."""
+    against: Text = "expected"
+    """The field that holds the answer to compare with."""
 
     @model_validator(mode="before")
     @classmethod
@@ -149,6 +168,8 @@ class Score(Record):
             raise ValueError("give one of: exact, contains, {tolerance: 0.01}, {function: scorer.py:score}")
         if self.range and not (self.function and self.range[0] < self.range[1]):
             raise ValueError("`range` goes with `function`, as [least, greatest]")
+        if self.function and self.against != "expected":
+            raise ValueError("a function gets the whole row, so it needs no `against`. Remove it")
         return self
 
 
@@ -229,3 +250,12 @@ class Contract(AnalysisSpec):
     """Where a copy of the Markdown report goes. {date} stands for the day of the report."""
     timestamps: Timestamps | None = None
     depends_on: dict[Name, Dependency] = Field(default_factory=dict)
+
+    @field_validator("data")
+    @classmethod
+    def _name_generated_rows(cls, data: dict[str, DataSpec]) -> dict[str, DataSpec]:
+        """They are kept in the ledger. This is the name that messages and `troth unseal` give them."""
+        return {
+            name: spec.model_copy(update={"file": f"data/{name}.jsonl.gz"}) if spec.generate else spec
+            for name, spec in data.items()
+        }

@@ -1,7 +1,7 @@
 """What a study's subject.py receives and returns."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,7 +33,7 @@ class Answer:
 
 @dataclass
 class Run:
-    """The first argument of `learn`, `probe` and `measure`."""
+    """The first argument of each of the subject's functions."""
 
     seed: int
     condition: str
@@ -52,6 +52,13 @@ class Run:
     kv_layout: tuple[int, int] | None = None
     """The model's layers, and the size of one key or value."""
     points: list[dict[str, float | str | None]] = field(default_factory=list, repr=False)
+    counts: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def count(self, **named: Iterable[float]) -> None:
+        """In `carry`, add to the phase's `numbers`: one amount for each stream. No later process sees them."""
+        for name, amounts in named.items():
+            added = [float(amount) for amount in amounts]
+            self.counts[name] = [sum(pair) for pair in zip(added, self.counts.get(name, [0] * len(added)), strict=True)]
 
     def log(self, values: Mapping[str, Any] | str | None = None, value: Any = None, /, **named: Any) -> None:
         """Record a point of a curve: `log(loss=0.3)`, `log({"loss": 0.3})` or `log("loss", 0.3)`."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -20,7 +21,8 @@ from pydantic import ValidationError
 
 from troth.contracts.entries import Confinement
 from troth.contracts.plan import Cell
-from troth.contracts.schema import Limits
+from troth.contracts.schema import Limits, ModelSpec
+from troth.contracts.tensors import Tensor, read_tensors
 from troth.contracts.units import SECOND
 from troth.errors import Finding, UsageError, WorkerError
 from troth.runners import wire
@@ -36,6 +38,7 @@ _ENVIRONMENT = {
     "USER": "troth", "PATH": os.defpath,
 }  # fmt: skip
 _PASSED_ON = ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "TMPDIR")
+_TORCH = re.compile(rb"\b(import|from)\s+([\w, ]*,\s*)?torch\b|\btroth(\.|\s+import\s+)(memories|braid\.\w)")
 _PRINTED_BYTES = 4000
 _TRACEBACK_CHARACTERS = 6000
 
@@ -56,6 +59,33 @@ class CellError(WorkerError):
         self.cell = cell
         self.summary = summary
         self.detail = detail
+
+
+def tensors_in(cell: Cell, content: bytes) -> dict[str, Tensor]:
+    try:
+        return read_tensors(content)
+    except ValueError as error:
+        raise CellError(cell, f"its tensors cannot be read: {error}.") from None
+
+
+def setup_for(
+    limits: Limits, code: Mapping[str, bytes], model_folder: Path | None = None, model: ModelSpec | None = None
+) -> Setup:
+    """Importing torch once saves each cell a second, and lets it be seeded before the study's code loads."""
+    imports = ["numpy.random"]
+    if any(map(_TORCH.search, code.values())):
+        imports += ["torch", "safetensors.torch"]
+        # The first optimiser of a process imports this, which takes longer than torch itself.
+        imports += ["torch._dynamo"] * any(
+            re.search(rb"optim|troth\.braid", text) is not None for text in code.values()
+        )
+    return Setup(
+        model_folder=model_folder and str(model_folder),
+        model_spec=model and model.model_dump_json(),
+        imports=tuple(imports),
+        memory=limits.memory,
+        threads=limits.threads,
+    )
 
 
 class Pool:
@@ -101,7 +131,7 @@ class Pool:
         assert confinement
         return confinement
 
-    def run(self, job: wire.Job, state: bytes, code: Mapping[str, bytes]) -> Returned:
+    def run(self, job: wire.Job, state: bytes, code: Mapping[str, bytes], carried: bytes = b"") -> Returned:
         """Returns only once the worker, and all that it started, is dead. Several threads may call this."""
         self._wait_until_ready()
         started = time.monotonic()
@@ -112,7 +142,7 @@ class Pool:
             pid = _number_from(link)
             try:
                 wire.send(channel, [job.model_copy(update={"files": tuple(code)}).model_dump_json().encode(), state])
-                wire.send(channel, list(code.values()))
+                wire.send(channel, [carried, *code.values()])
                 parts = [wire.receive(channel, started + self._seconds) for _ in range(2)]
             except TimeoutError:
                 fault = f"it ran past its time limit of {self._seconds:g} s, which `limits: {{time: ...}}` sets."

@@ -3,7 +3,6 @@
 import gc
 import json
 import random
-import re
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -11,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from troth.auditors.guards import check_cell
 from troth.auditors.guards.banned_content import ban_for
@@ -30,12 +29,11 @@ from troth.contracts.plan import Cell, Plan
 from troth.contracts.schema import Score
 from troth.contracts.subject import SUBJECT_FILE
 from troth.contracts.teaching import lessons_of, vocabulary
-from troth.contracts.tensors import Tensor, read_tensors
 from troth.errors import Finding, UsageError
 from troth.runners import machine
-from troth.runners.nursery import Setup
-from troth.runners.pool import CellError, Pool, Returned
-from troth.runners.wire import Job, Reply
+from troth.runners.pool import CellError, Pool, Returned, setup_for, tensors_in
+from troth.runners.streaming import Carrier, Played, play
+from troth.runners.wire import Job
 
 if TYPE_CHECKING:
     from troth.runners.asking import ScoredModel
@@ -43,7 +41,8 @@ if TYPE_CHECKING:
 _MOST_JOBS_BY_DEFAULT = 8
 _UNSTORED = f"{'0' * 64}.json"
 
-_Called = tuple[Returned, Intervention | None]
+T = TypeVar("T")
+_Called = tuple[Returned, Intervention | None, Played | None]
 
 
 @dataclass(frozen=True)
@@ -80,18 +79,8 @@ class Referee:
         self.plan, self.data, contract = materials.plan, materials.data, materials.plan.contract
         self.jobs = jobs or max(1, min(_MOST_JOBS_BY_DEFAULT, machine.usable_cores() // contract.limits.threads))
         self._lessons: dict[tuple[str, ...], Lessons] = {}
-        # Importing torch once saves each cell a second, and lets it be seeded before the subject loads.
-        uses_torch = any(
-            re.search(rb"\b(import|from)\s+([\w, ]*,\s*)?torch\b", text) for text in materials.code.values()
-        )
-        setup = Setup(
-            model_folder=None if self.plan.obligations else materials.model_folder and str(materials.model_folder),
-            model_spec=contract.model and contract.model.model_dump_json(),
-            imports=("numpy.random", "torch", "safetensors.torch") if uses_torch else ("numpy.random",),
-            memory=contract.limits.memory,
-            threads=contract.limits.threads,
-        )
-        self._pool = Pool(setup, contract.limits)
+        folder = None if self.plan.obligations else materials.model_folder
+        self._pool = Pool(setup_for(contract.limits, materials.code, folder, contract.model), contract.limits)
 
     def __enter__(self) -> Self:
         return self
@@ -154,39 +143,62 @@ class Referee:
         return Result(task, evidence, Transcript(played=played), None, player.printed, time.monotonic() - started)
 
     def _order(self, cell: Cell) -> list[int]:
-        """The order in which a cell gets its rows. In sealed data a row's place would be as good as its id."""
+        """The order in which a cell gets its rows."""
         phase = self.plan.phases[cell.phase]
         data = self.data[phase.data] if phase.data else None
+        if data and phase.probe and (phase.stream or self.plan.is_sealed(phase)):
+            return data.secret_order
         order = list(range(len(data.rows))) if data else []
-        if data and (phase.learn or self.plan.is_sealed(phase)):
-            random.Random(cell.seed if phase.learn else data.secret).shuffle(order)
+        if phase.learn:
+            random.Random(cell.seed).shuffle(order)
         return order
 
-    def _call(self, task: Task) -> _Called:
-        cell, contract = task.cell, self.plan.contract
+    def _job(self, task: Task, cell: Cell, state: StateObservation | None) -> Job:
         phase = self.plan.phases[cell.phase]
-        given = self.data[phase.probe].rows if phase.probe else []
-        if phase.learn:
-            given = lessons_of(self.plan, cell, self.data)
-        rows = [given[index] for index in self._order(cell)]
-        job = Job(
+        return Job(
             kind="learn" if phase.learn else "probe" if phase.probe else "measure",
             cell=cell,
             function=f"{SUBJECT_FILE}:{phase.kind}",
-            items=[shown(row, phase.show) if phase.learn else row["input"] for row in rows],
-            params=self.plan.params.get(cell.condition, contract.params),
+            params=self.plan.params.get(cell.condition, self.plan.contract.params),
             calibrated=dict(task.calibrated),
             vocabulary=vocabulary(self.plan, phase.name, self.data),
-            torch_tensors=task.state.torch_tensors if task.state else (),
+            torch_tensors=state.torch_tensors if state else (),
             watch_model="frozen_model" in self.plan.guards(cell.condition),
         )
+
+    def _call(self, task: Task) -> _Called:
+        cell, phase = task.cell, self.plan.phases[task.cell.phase]
+        job = self._job(task, cell, task.state)
         try:
             state, intervention = task.given_state(self.plan, self.materials.fetch)
         except ValueError as error:
             raise CellError(cell, f"{error}.") from None
-        return self._pool.run(job, state, self.materials.code), intervention
+        if phase.stream:
+            played = self._stream(task, Carrier(job, state))
+            return played.returned, intervention, played
+        given = self.data[phase.probe].rows if phase.probe else []
+        if phase.learn:
+            given = lessons_of(self.plan, cell, self.data)
+        rows = (given[index] for index in self._order(cell))
+        items = [shown(row, phase.show) if phase.learn else row["input"] for row in rows]
+        return self._pool.run(job.model_copy(update={"items": items}), state, self.materials.code), intervention, None
 
-    def _judge(self, task: Task, returned: Returned, intervention: Intervention | None) -> Result:
+    def _stream(self, task: Task, own: Carrier) -> Played:
+        cell, phase, control = task.cell, self.plan.phases[task.cell.phase], None
+        if task.control and (learned := task.control.state):
+            job = self._job(task, cell._replace(condition=task.control.cell.condition), learned)
+            control = Carrier(job, self.materials.fetch(learned.file))
+
+        def call(job: Job, state: bytes, carried: bytes) -> Returned:
+            return self._pool.run(job, state, self.materials.code, carried)
+
+        is_budgeted = "carried_budget" in self.plan.guards(cell.condition)
+        budget = self.plan.contract.guards.carried_budget if is_budgeted else None
+        return play(phase, self.data[str(phase.probe)], budget, call, own, control)
+
+    def _judge(
+        self, task: Task, returned: Returned, intervention: Intervention | None, played: Played | None
+    ) -> Result:
         started, cell, reply = time.monotonic(), task.cell, returned.reply
         phase = self.plan.phases[cell.phase]
         evidence = CellEvidence(
@@ -199,7 +211,8 @@ class Referee:
         elif phase.measure:
             evidence = evidence.model_copy(update={"columns": _declared(cell, phase.measure, reply.numbers, 1)})
         else:
-            evidence, transcript = self._probed(task, evidence, returned)
+            evidence = evidence.model_copy(update={"carried": played and played.carried})
+            evidence, transcript = self._probed(task, evidence, returned, played.lesioned if played else {})
         if self.model:
             evidence = evidence.model_copy(update={"referee_model": self.model.watched.observe()})
         evidence = evidence.model_copy(
@@ -214,38 +227,52 @@ class Referee:
         phases = taught_phases(self.plan, cell)
         if phases not in self._lessons:
             self._lessons[phases] = Lessons(self.plan, phases, self.data, self.model.reader if self.model else None)
-        tensors = _tensors(cell, content)
+        tensors = tensors_in(cell, content)
         return self._lessons[phases].observe(tensors, f"{sha256(content)}.safetensors", tensors.keys() & torch_tensors)
 
-    def _probed(self, task: Task, evidence: CellEvidence, returned: Returned) -> tuple[CellEvidence, Transcript]:
+    def _probed(
+        self, task: Task, evidence: CellEvidence, returned: Returned, lesioned: Mapping[str, list[Any]]
+    ) -> tuple[CellEvidence, Transcript]:
         cell, reply = evidence.cell, returned.reply
         phase = self.plan.phases[cell.phase]
         data, order = self.data[str(phase.probe)], self._order(cell)
-        reply = _in_file_order(cell, reply, order, has_model=self.model is not None)
-        columns = _declared(cell, phase.numbers, reply.numbers, len(order))
         transcript = Transcript(ids=data.ids, log=reply.log)
+        if self._objects(evidence, transcript, "carried_budget"):
+            return evidence, transcript  # a state over its budget was never asked a query
+        numbers = _in_file_order(cell, reply.numbers, order) if reply.numbers else []
+        columns = _declared(cell, phase.numbers, numbers, len(order))
+
+        def checked(given: list[Any]) -> list[Any]:
+            return [_checked_answer(cell, answer) for answer in _in_file_order(cell, given, order)]
+
         if self.model is None:
-            answers = [_checked_answer(cell, answer) for answer in reply.answers]
+            answers = checked(reply.answers)
         else:
             banned = [banned.text for banned in ban_for(self.plan, phase.name, self.data).whole.values()]
-            prompts, sent = self.model.prepare(reply.asks, _tensors(cell, returned.tensors), banned)
-            transcript = transcript.model_copy(update={"sent": sent, "frame": self.model.watched.frame})
-            checks = check_cell(
-                Scene(self.plan, evidence, transcript, self.data), only=("banned_content", "fixed_width")
+            prompts, sent = self.model.prepare(
+                _in_file_order(cell, reply.asks, order), tensors_in(cell, returned.tensors), banned
             )
-            if any(check.findings for check in checks.values()):
+            transcript = transcript.model_copy(update={"sent": sent, "frame": self.model.watched.frame})
+            if self._objects(evidence, transcript, "banned_content", "fixed_width"):
                 return evidence, transcript  # what broke a guard never reaches the model
             if fault := next(filter(None, map(self.model.fault, prompts)), None):
                 raise CellError(cell, fault)
             answers = list(self.model.answer(prompts))
             columns["abstained"] = [float(item.latent_shape is None) for item in sent]
-        scores = {name: self._score(cell, answers, *how) for name, how in scorings(self.plan, task, self.data).items()}
+        lesioned = {name: checked(given) for name, given in lesioned.items()}
+        transcript = transcript.model_copy(update={"answers": answers, "lesioned": lesioned})
+        scorers = scorings(self.plan, task, self.data, transcript)
+        scores = {name: self._score(cell, *scoring) for name, scoring in scorers.items()}
         evidence = evidence.model_copy(update={"columns": scores | columns, "answers": answers_digest(answers, data)})
-        return evidence, transcript.model_copy(update={"answers": answers})
+        return evidence, transcript
 
-    def _score(self, cell: Cell, answers: list[Any], score: Score, rows: list[Row]) -> list[float | None]:
+    def _objects(self, evidence: CellEvidence, transcript: Transcript, *guards: str) -> bool:
+        checks = check_cell(Scene(self.plan, evidence, transcript, self.data), only=guards)
+        return any(check.findings for check in checks.values())
+
+    def _score(self, cell: Cell, score: Score, rows: list[Row], answers: Sequence[Any]) -> list[float | None]:
         if not score.function:
-            return score_answers(score, answers, rows)
+            return score_answers(score, rows, answers)
         pairs = [[answer, row] for answer, row in zip(answers, rows, strict=True) if answer != NOT_FINITE]
         job = Job(kind="score", cell=cell, function=score.function, items=pairs)
         given = _declared(cell, ["score"], self._pool.run(job, b"", self.materials.scorers).reply.numbers, len(pairs))
@@ -256,20 +283,10 @@ class Referee:
         return [None if answer == NOT_FINITE else next(values) for answer in answers]
 
 
-def _tensors(cell: Cell, content: bytes) -> dict[str, Tensor]:
-    try:
-        return read_tensors(content)
-    except ValueError as error:
-        raise CellError(cell, f"its tensors cannot be read: {error}.") from None
-
-
-def _in_file_order(cell: Cell, reply: Reply, order: list[int], has_model: bool) -> Reply:
-    places = sorted(range(len(order)), key=order.__getitem__)
-    lists: dict[str, list[Any]] = {"asks": reply.asks} if has_model else {"answers": reply.answers}
-    lists |= {"numbers": reply.numbers} if reply.numbers else {}
-    if any(len(items) != len(order) for items in lists.values()):
-        raise CellError(cell, f"probe was given {len(order):,} inputs, and did not return one result for each.")
-    return reply.model_copy(update={name: [items[place] for place in places] for name, items in lists.items()})
+def _in_file_order(cell: Cell, items: list[T], order: list[int]) -> list[T]:
+    if len(items) != len(order):
+        raise CellError(cell, f"it was given {len(order):,} inputs, and did not return one result for each.")
+    return [items[place] for place in sorted(range(len(order)), key=order.__getitem__)]
 
 
 def _declared(

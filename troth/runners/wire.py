@@ -19,19 +19,20 @@ _CHUNK = 1 << 20
 
 
 class Job(Record):
-    """Sent with a state (safetensors, or nothing), and then the content of each file in `files`."""
+    """Sent with a learned state and carried ones (safetensors, or nothing), and then each file in `files`."""
 
-    kind: Literal["learn", "probe", "measure", "streams", "score", "selftest"]
+    kind: Literal["learn", "probe", "measure", "blank", "carry", "answer", "generate", "streams", "score", "selftest"]
     cell: Cell
     files: tuple[str, ...] = ()
     function: str = ""
-    """FILE.py:NAME."""
+    """FILE.py:NAME, or MODULE:NAME."""
     items: list[Any] = Field(default_factory=list)
-    """Rows to learn, inputs to probe, streams to play, (answer, row) pairs to score, or a self-test's path."""
+    """Rows to learn, inputs, events, queries, streams to play, (answer, row) pairs to score, or a self-test's path."""
     params: dict[str, Any] = Field(default_factory=dict)
     calibrated: dict[str, float | str] = Field(default_factory=dict)
     vocabulary: tuple[str, ...] = ()
     torch_tensors: tuple[str, ...] = ()
+    carried_torch: tuple[str, ...] = ()
     watch_model: bool = False
 
 
@@ -51,6 +52,7 @@ class Reply(Record):
     answers: list[Any] = Field(default_factory=list)
     asks: list[Asked] = Field(default_factory=list)
     numbers: list[dict[str, float | None]] = Field(default_factory=list)
+    counts: dict[str, list[float | None]] = Field(default_factory=dict)
     torch_tensors: tuple[str, ...] = ()
     log: list[dict[str, float | str | None]] = Field(default_factory=list)
     model: CopyObservation | None = None

@@ -7,7 +7,7 @@ import random
 import socket
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,13 +35,13 @@ class _WrongReturnError(Exception):
 
 def serve(channel: socket.socket, model: "WatchedModel | None", threads: int) -> None:
     job = wire.Job.model_validate_json(wire.receive(channel))
-    state = wire.receive(channel)
+    state, carried = wire.receive(channel), wire.receive(channel)
     for name in job.files:
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_bytes(wire.receive(channel))
     scratch = str(Path.cwd())
     try:
-        fields, tensors = _do(job, state, model, threads)
+        fields, tensors = _do(job, state, carried, model, threads)
         reply = json.dumps(fields, default=_plain)
     except _WrongReturnError as error:
         reply, tensors = json.dumps({"error": str(error)}), b""
@@ -52,7 +52,9 @@ def serve(channel: socket.socket, model: "WatchedModel | None", threads: int) ->
     wire.send(channel, [reply.encode(), tensors])
 
 
-def _do(job: wire.Job, state: bytes, model: "WatchedModel | None", threads: int) -> tuple[Fields, bytes]:
+def _do(
+    job: wire.Job, state: bytes, carried: bytes, model: "WatchedModel | None", threads: int
+) -> tuple[Fields, bytes]:
     if job.kind == "selftest":
         return {"confinement": sandbox.self_test(Path(job.items[0])).model_dump()}, b""
     if job.kind == "streams":
@@ -62,6 +64,8 @@ def _do(job: wire.Job, state: bytes, model: "WatchedModel | None", threads: int)
     function = _import(job.function)
     if job.kind == "score":
         return {"numbers": [{"score": _number(function(*pair), job.function)} for pair in job.items]}, b""
+    if job.kind == "generate":
+        return {}, _generated(function(job.cell.seed, **job.params), job.function)
     run = Run(
         seed=job.cell.seed,
         condition=job.cell.condition,
@@ -77,12 +81,18 @@ def _do(job: wire.Job, state: bytes, model: "WatchedModel | None", threads: int)
         run.model, run.tokenizer, run.encode = model.network, model.tokenizer, model.encode
         run.loss, run.kv_layout = Loss(model), model.kv_layout
     if job.kind == "learn":
-        fields, tensors = _learned(function(run, job.items))
+        fields, tensors = _named_tensors(function(run, job.items), "learn")
+    elif job.kind == "blank":
+        fields, tensors = _named_tensors(function(run, run.state), "blank", as_one_row=True)
+    elif job.kind == "carry":
+        given = _load_state(carried, job.carried_torch)
+        fields, tensors = _named_tensors(function(run, run.state, given, job.items), "carry")
+        fields["counts"] = {name: [_number(own, "run.count") for own in each] for name, each in run.counts.items()}
     elif job.kind == "measure":
         fields, tensors = {"numbers": [_numbers(function(run), "measure")]}, b""
     else:
-        count = len(job.items)
-        returned = _one_each(function(run, run.state, job.items), count)
+        count, held = len(job.items), [_load_state(carried, job.carried_torch)] * (job.kind == "answer")
+        returned = _one_each(function(run, run.state, *held, job.items), count, job.kind)
         fields, tensors = _asked(returned) if model else (_answered(returned), b"")
     watched = model.observe().model_dump() if model and job.watch_model else None
     return fields | {"log": run.points, "model": watched}, tensors
@@ -156,24 +166,31 @@ def _check_tensor(value: object, what: str) -> None:
         raise _WrongReturnError(f"{what} is a meta, quantised or extended tensor. Convert it to a plain one.")
 
 
-def _learned(state: object) -> tuple[Fields, bytes]:
+def _named_tensors(state: object, source: str, as_one_row: bool = False) -> tuple[Fields, bytes]:
     if not isinstance(state, Mapping):
         kind = type(state).__name__
-        raise _WrongReturnError(f"learn must return a dict of named tensors, {{}} for none, but returned {kind}.")
+        raise _WrongReturnError(f"{source} must return a dict of named tensors, {{}} for none, but returned {kind}.")
     for name, value in state.items():
         if not isinstance(name, str) or name == "__metadata__":
-            raise _WrongReturnError(f"learn must name its tensors with text, but used {name!r}.")
-        _check_tensor(value, f'"{name}", returned by learn,')
-    return {"torch_tensors": [name for name, value in state.items() if _is_torch(value)]}, _save(state)
+            raise _WrongReturnError(f"{source} must name its tensors with text, but used {name!r}.")
+        _check_tensor(value, f'"{name}", returned by {source},')
+    saved = _save({name: value[None] for name, value in state.items()} if as_one_row else state)
+    return {"torch_tensors": [name for name, value in state.items() if _is_torch(value)]}, saved
 
 
-def _one_each(returned: Any, count: int) -> list[Any]:
+def _generated(rows: object, source: str) -> bytes:
+    """As JSON Lines."""
+    if isinstance(rows, str | Mapping) or not isinstance(rows, Iterable):
+        raise _WrongReturnError(f"{source} must return or yield rows, each a dict, but gave {type(rows).__name__}.")
+    return "".join(json.dumps(row, default=_plain, separators=(",", ":")) + "\n" for row in rows).encode()
+
+
+def _one_each(returned: Any, count: int, source: str) -> list[Any]:
     if not isinstance(returned, list | tuple) and not getattr(returned, "ndim", 0):
-        raise _WrongReturnError(
-            f"probe must return a list, one for each input, but returned {type(returned).__name__}."
-        )
+        kind = type(returned).__name__
+        raise _WrongReturnError(f"{source} must return a list, one for each input, but returned {kind}.")
     if len(returned) != count:
-        raise _WrongReturnError(f"probe was given {count:,} inputs, but returned a list of {len(returned):,}.")
+        raise _WrongReturnError(f"{source} was given {count:,} inputs, but returned a list of {len(returned):,}.")
     return list(returned)
 
 

@@ -9,7 +9,8 @@ from troth.contracts.entries import Amendment, Change, Pins, Unsealing
 from troth.errors import Finding, IntegrityError, UsageError, counted
 from troth.ledger.keys import KeySource, PrivateKey
 from troth.study.diff import change_text, file_changes
-from troth.study.draft import Draft, read_draft
+from troth.study.draft import Draft
+from troth.study.drawing import amended_draft
 from troth.study.frozen import Signing, signing
 from troth.study.outcome import Outcome, PathArgument
 from troth.study.pinning import pin, settle, sign_pins
@@ -31,8 +32,7 @@ def amend(
         if recorded_violations(held.case):
             raise _refusal("a guard was violated, and no amendment takes that back. Start a new study.")
         before = held.case.version
-        sealed = {pin.file: held.plain_content(pin, held.key) or b"" for pin in before.pins.data.values() if pin.sealed}
-        draft = read_draft(held.folder, unsealed=sealed)
+        draft = amended_draft(held)
         if draft.plan.contract.reveal != before.plan.contract.reveal:
             raise _refusal("`reveal` cannot be amended. `troth unseal` puts sealed data in the open.")
         pins, grants = pin(draft, held.book, held.log.keys["runner"], before.pins)

@@ -26,7 +26,9 @@ def check(study: PathArgument = ".", *, pilot: bool = False, progress: Progress 
             notes += [f"Not as frozen: {finding}" for finding in frozen.altered_files()]
         except IntegrityError as error:
             notes.append(f"The ledger does not verify: {error}")
-    notes += [f"{name} is sealed, so its rows were not checked." for name in contract.data if name not in draft.data]
+    for name in (name for name in contract.data if name not in draft.data):
+        why = "is generated" if contract.data[name].generate else "is sealed"
+        notes.append(f"{name} {why}, so its rows were not checked.")
     effects = {} if plan.obligations else _detectable(draft, rows, pilot, progress)
     notes += [f"The smallest effect that {name} can detect is about {number(size)}." for name, size in effects.items()]
     sizes = f"{counted(len(plan.params), 'condition')}, {counted(len(contract.seeds), 'seed')}"
@@ -48,8 +50,11 @@ def _detectable(draft: Draft, rows: dict[str, int], pilot: bool, progress: Progr
 
     seen = None
     if pilot:
+        from troth.study.drawing import with_fresh_data
         from troth.study.rehearse import Rehearsal
 
+        draft = with_fresh_data(draft)
+        rows = {name: len(data.rows) for name, data in draft.data.items()} | rows
         rehearsal = Rehearsal(draft, draft.plan.contract.seeds[:_PILOT_SEEDS], progress)
         if violations := rehearsal.run(None):
             raise UsageError(Finding("pilot", "the pilot broke a guard. `troth try` shows how.", violations[0].where))

@@ -25,8 +25,20 @@ def subject_code(folder: Folder, plan: Plan) -> dict[str, bytes]:
     return dict(sorted((code | {name: _read(folder, name) for name in plan.contract.assets}).items()))
 
 
-def scorer_code(folder: Folder, plan: Plan) -> dict[str, bytes]:
-    return dict(sorted(_with_imports(folder, _scorer_files(plan), plan, hidden=[SUBJECT_FILE]).items()))
+def frozen_code(folder: Folder, plan: Plan) -> dict[str, bytes]:
+    """The PI's scorers and generators, with the modules beside them that they import."""
+    code = _with_imports(folder, _scorer_files(plan), plan, hidden=[SUBJECT_FILE])
+    for name in plan.contract.data:
+        code |= generator_code(folder, plan, name)
+    return dict(sorted(code.items()))
+
+
+def generator_code(folder: Folder, plan: Plan, data: str) -> dict[str, bytes]:
+    """Nothing, for a generator that is installed."""
+    source = (plan.contract.data[data].generate or "").partition(":")[0]
+    if source == SUBJECT_FILE:
+        raise UsageError(Finding("code", "a generator is the PI's, and is frozen. Give it a file of its own.", source))
+    return _with_imports(folder, [source] * source.endswith(".py"), plan, hidden=[SUBJECT_FILE])
 
 
 def snapshot_name(code: dict[str, bytes], book: Book | None = None) -> str:

@@ -35,7 +35,9 @@ def conclude(held: Signing, code: str) -> Outcome:
     record = judge(case, position)
     content = record.model_dump_json(indent=1).encode() + b"\n"
     held.folder.write(WRITING_MARK, b"")
-    published = {pin.digest: book.store(plain, "txt") for pin, plain in revealed.items()}
+    published = {
+        pin.digest: book.store(plain, "gz" if pin.file.endswith(".gz") else "txt") for pin, plain in revealed.items()
+    }
     book.append(finish := Finish(code=code, record=book.store(content), published=published, build=build()))
 
     files = render_pages(case, position, record, finish) | {RECORD_FILE: content}
@@ -46,8 +48,8 @@ def conclude(held: Signing, code: str) -> Outcome:
     held.folder.write(STATEMENT_FILE, signed.line())
     if held.dated_log:
         held.folder.write(held.dated_log, files["report.md"])
-    for pin, plain in revealed.items():
-        held.folder.write(pin.file, plain)
+    for pin in (pin for pin in held.data_files if pin in revealed):
+        held.folder.write(pin.file, revealed[pin])
     held.folder.remove(WRITING_MARK)
     return with_report(concluded(record, case.head), held)
 

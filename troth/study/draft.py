@@ -12,7 +12,7 @@ from troth.contracts.parse import CONTRACT_FILE, ContractError, ParsedContract, 
 from troth.contracts.plan import Plan
 from troth.errors import Finding, IntegrityError, UsageError
 from troth.ledger.sources import Folder
-from troth.study.code import scorer_code
+from troth.study.code import frozen_code
 from troth.study.outcome import PathArgument
 
 SEALED_SUFFIX = ".age"
@@ -24,9 +24,9 @@ class Draft:
     parsed: ParsedContract
     contents: Mapping[str, bytes]
     data: Mapping[str, DataSet]
-    """Without the data sets that are sealed already."""
+    """Without the data sets that are sealed already, or not yet drawn."""
     files: Mapping[str, bytes]
-    """The scorers' code and the timestamp authority's certificate."""
+    """The code of scorers and generators, and the timestamp authority's certificate."""
     advice: tuple[Finding, ...]
 
     @property
@@ -48,15 +48,15 @@ def study_folder(path: PathArgument) -> Folder:
     return Folder(folder)
 
 
-def read_draft(folder: Folder, unsealed: Mapping[str, bytes] | None = None, open_only: bool = False) -> Draft:
-    """`unsealed` stands in for files that are sealed, by path. With `open_only`, sealed data is not even read."""
+def read_draft(folder: Folder, known: Mapping[str, bytes] | None = None, open_only: bool = False) -> Draft:
+    """`known` has sealed files and generated rows, by path. With `open_only`, sealed data is not even read."""
     try:
-        return _read_draft(folder, unsealed or {}, open_only)
+        return _read_draft(folder, known or {}, open_only)
     except IntegrityError as error:  # before a freeze, a file that cannot be used is only bad input
         raise UsageError(*error.findings) from None
 
 
-def _read_draft(folder: Folder, unsealed: Mapping[str, bytes], open_only: bool) -> Draft:
+def _read_draft(folder: Folder, known: Mapping[str, bytes], open_only: bool) -> Draft:
     if (content := folder.read(CONTRACT_FILE, limits.CONTRACT_BYTES)) is None:
         message = "there is no such file. `troth init` makes a study."
         raise UsageError(Finding("contract", message, str(folder.path / CONTRACT_FILE)))
@@ -70,10 +70,10 @@ def _read_draft(folder: Folder, unsealed: Mapping[str, bytes], open_only: bool) 
     contract, document = parsed.plan.contract, parsed.document
     contents, data, files = {}, {}, {}
     for name, spec in contract.data.items():
-        if spec.sealed and open_only:
+        if (spec.sealed and open_only) or (spec.generate and spec.file not in known):
             continue
-        if (rows := folder.read(spec.file)) is None and spec.sealed:
-            rows = unsealed.get(spec.file)
+        if (rows := known[spec.file] if spec.generate else folder.read(spec.file)) is None and spec.sealed:
+            rows = known.get(spec.file)
         if rows is not None:
             try:
                 contents[name], data[name] = rows, read_data(rows, spec)
@@ -84,7 +84,7 @@ def _read_draft(folder: Folder, unsealed: Mapping[str, bytes], open_only: bool) 
         elif not spec.sealed:
             errors.append(document.finding(("data", name, "file"), "the file is sealed. `troth unseal` restores it."))
     try:
-        files = scorer_code(folder, parsed.plan)
+        files = frozen_code(folder, parsed.plan)
     except UsageError as error:
         errors += error.findings
     if authority := contract.timestamps:

@@ -3,12 +3,13 @@
 import secrets
 
 from troth.contracts.entries import Freeze
-from troth.errors import Finding, UsageError
+from troth.errors import Finding, UsageError, counted
 from troth.ledger.book import Book, exclusive
 from troth.ledger.keys import KeySource, PrivateKey, PublicKey, load_private_key, load_public_key
 from troth.ledger.log import LOG_FILE, Log
 from troth.reports.statement import build
 from troth.study.draft import read_draft, study_folder
+from troth.study.drawing import with_fresh_data
 from troth.study.exposure import key_notes
 from troth.study.frozen import FrozenStudy, command_for
 from troth.study.outcome import Outcome, PathArgument
@@ -22,7 +23,7 @@ def freeze(
     folder, pi = study_folder(study), load_private_key(key)
     runner_key = pi.public if runner is None else load_public_key(runner)
     notes = list(key_notes(pi, folder.path))
-    draft = None if folder.locate(LOG_FILE).exists() else read_draft(folder)
+    draft = None if folder.locate(LOG_FILE).exists() else with_fresh_data(read_draft(folder))
     with exclusive(folder):
         book = Book(folder, pi, command_for("freeze"), Log())
         is_new = draft is not None and not folder.locate(LOG_FILE).exists()
@@ -41,7 +42,10 @@ def freeze(
             message = "this study is frozen already. The PI changes its plan with `troth amend`."
             raise UsageError(Finding("usage", message, str(folder.path)))
     version = frozen.case.version
-    sealed = [pin.file for pin in version.pins.data.values() if pin.sealed]
+    specs = version.plan.contract.data
+    sealed = [name if spec.generate else spec.file for name, spec in specs.items() if spec.sealed]
+    drawn = [f"{name} ({counted(pin.rows, 'row')})" for name, pin in version.pins.data.items() if specs[name].generate]
+    notes += [f"Drew {', '.join(drawn)}."] * bool(drawn)
     if frozen.log.keys["runner"] == pi.public:
         notes.append("No runner was named, so the PI's key runs the study too, and the report will say self-attested.")
     return Outcome(

@@ -91,11 +91,17 @@ class FrozenStudy:
             except IntegrityError as error:
                 yield from error.findings
 
+    @property
+    def data_files(self) -> list[DataPin]:
+        """The data sets that have a file in the study. Generated rows are only in the ledger."""
+        version = self.case.version
+        return [pin for name, pin in version.pins.data.items() if not version.plan.contract.data[name].generate]
+
     def altered_files(self) -> Iterator[Finding]:
         pins = self.case.version.pins
         yield from self._altered_contract()
         expected = {path: stored.partition(".")[0] for path, stored in pins.files.items()}
-        for pin in pins.data.values():
+        for pin in self.data_files:
             if pin.sealed is None:
                 expected[pin.file] = pin.digest
                 continue
@@ -162,7 +168,7 @@ class FrozenStudy:
 
     def plain_content(self, pin: DataPin, key: PrivateKey | None = None) -> bytes | None:
         """A data file's frozen bytes, from wherever they can be had. None where they are sealed to others."""
-        if published := self.case.published.get(pin.digest):
+        if published := pin.drawn or self.case.published.get(pin.digest):
             content, where = self.case.fetch(published), published
         elif (on_disk := self.source.read(pin.file)) is not None and sha256(on_disk) == pin.digest:
             return on_disk

@@ -32,7 +32,8 @@ def pin(draft: Draft, book: Book, runner: PublicKey, earlier: Pins | None = None
             sealed = already_sealed.get(own.digest) or _seal(content, spec.file, book)
             if draft.plan.opener(name) is None and any(phase.data == name for phase in contract.phases):
                 grants[own.digest] = book.store(seal(content, runner), "age")
-        data[name] = DataPin(file=spec.file, digest=own.digest, rows=len(own.rows), sealed=sealed)
+        drawn = book.store(content, "gz") if spec.generate and not spec.sealed else None
+        data[name] = DataPin(file=spec.file, digest=own.digest, rows=len(own.rows), sealed=sealed, drawn=drawn)
     pins = Pins(
         contract=book.store(draft.parsed.content, "txt"),
         identity=draft.parsed.identity,
@@ -59,7 +60,7 @@ def settle(study: FrozenStudy, book: Book) -> bool:
     """Put the sealed files in place of the plain ones, once the ledger has them. Says whether any was left to do."""
     folder, was_unsettled = book.folder, study.is_half_sealed
     keep_line_ends(folder)
-    for pin in study.case.version.pins.data.values():
+    for pin in study.data_files:
         if pin.sealed:
             if folder.read(pin.file + SEALED_SUFFIX) != (sealed := study.case.fetch(pin.sealed)):
                 folder.write(pin.file + SEALED_SUFFIX, sealed)
@@ -95,7 +96,7 @@ def _refuse_unsealable(draft: Draft, already_sealed: Collection[str]) -> None:
         if name not in draft.data:
             message = f"there is only {spec.file}{SEALED_SUFFIX}, from an earlier freeze. `troth unseal` restores it."
             findings.append(draft.parsed.document.finding(("data", name, "file"), message))
-        elif spec.sealed and not spec.public and draft.data[name].digest not in already_sealed:
+        elif spec.sealed and not (spec.public or spec.generate) and draft.data[name].digest not in already_sealed:
             findings += held_by_git(draft, name)
     if findings:
         raise UsageError(*findings)

@@ -20,6 +20,7 @@ from troth.runners.referee import Materials, Referee
 from troth.study.attempt import describe
 from troth.study.code import subject_code
 from troth.study.draft import Draft, read_draft, study_folder
+from troth.study.drawing import with_rehearsal_data
 from troth.study.exposure import refuse_readable
 from troth.study.obligations import rehearsed
 from troth.study.outcome import Outcome, PathArgument, Progress, failure, quietly
@@ -27,7 +28,7 @@ from troth.study.outcome import Outcome, PathArgument, Progress, failure, quietl
 
 def rehearse(study: PathArgument = ".", *, jobs: int | None = None, progress: Progress = quietly) -> Outcome:
     """Run the plan on its first seed. Open data stands in for sealed data, and nothing is written."""
-    draft = read_draft(study_folder(study), open_only=True)
+    draft = with_rehearsal_data(read_draft(study_folder(study), open_only=True))
     draft.require_runnable()
     rehearsal = Rehearsal(draft, draft.plan.contract.seeds[:1], progress)
     try:
@@ -71,7 +72,9 @@ class Rehearsal:
             is_taught = any(phase.learn == name for phase in contract.phases)
             stand_in = (probed + taught if is_taught else taught + probed)[-1]
             source = self.data[stand_in]
-            rows = [{"expected": "?"} | row for row in source.rows]
+            rows = [
+                {score.against: "?" for score in plan.scores.values()} | {"expected": "?"} | row for row in source.rows
+            ]
             self.data[name] = DataSet(source.file, source.digest, source.secret, rows, source.lines)
             self.notes.append(f"{name} is sealed, so {stand_in} stood in for it.")
         if sealed and not probed:  # the PI's own scorer may need fields that only the sealed rows have

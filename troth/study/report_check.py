@@ -40,6 +40,7 @@ _ALIKE_IN_EVERY_BUILD: dict[str, Any] = {
     "calibrated": True,
     "obligations": True,
     "metrics": {"__all__": {"mean", "low", "high"}},
+    "surfaces": {"__all__": {"panels"}},
     "tables": {"__all__": {"phase", "column", "rows"}},
 }
 

@@ -25,6 +25,10 @@ class EvidenceError(TrothError):
     exit_code = Exit.VIOLATED
 
 
+class EmptySliceError(EvidenceError):
+    pass
+
+
 def failure(message: str, where: str = "") -> EvidenceError:
     return EvidenceError(Finding("evidence", message, where))
 
@@ -56,11 +60,12 @@ class Rows:
         """The rows that pass the filters. Two slices with the same rows get the same `Items`, and so pair up."""
         if (data, filters, count) not in self._slices:
             kept = np.ones(count, dtype=bool)
-            for name, values in filters:
+            for name, values, excludes in filters:
                 numbers, of_item = self._field(data, name, count)
-                kept &= np.isin(of_item, [numbers[value] for value in values if value in numbers])
+                kept &= np.isin(of_item, [numbers[value] for value in values if value in numbers], invert=excludes)
             if not len(rows := np.flatnonzero(kept)):
-                raise failure(f"no item has {shown(filters)}, so the slice is empty." if count else "no items.", data)
+                message = f"no item has {shown(filters)}, so the slice is empty." if count else "no items."
+                raise EmptySliceError(Finding("evidence", message, data))
             cluster = self._plan.contract.data[data].cluster
             items = Items(data, self._field(data, cluster, count)[1][rows] if cluster else rows, bool(cluster))
             self._slices[data, filters, count] = rows, self._items.setdefault((data, rows.tobytes()), items)
@@ -73,7 +78,7 @@ class Rows:
             rows, _ = self.select(str(table.data), table.filters, len(labels))
         except EvidenceError:
             return []
-        return list({labels[row] for row in rows.tolist()})
+        return list(dict.fromkeys(labels[row] for row in rows.tolist()))
 
 
 class Evidence:

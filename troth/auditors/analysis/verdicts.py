@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from troth.auditors.analysis.evaluator import Evaluator
 from troth.auditors.analysis.evidence import Evidence, EvidenceError, failure
 from troth.auditors.analysis.metrics import Reporter, rounded
+from troth.auditors.analysis.surfaces import surface_result
 from troth.contracts.expressions.nodes import Apply, Calibrated, Kind, Node, walk
 from troth.contracts.expressions.program import Decision, Program, Rule
 from troth.contracts.plan import Plan
@@ -68,6 +69,11 @@ def analyse(plan: Plan, observations: Observations, overruled: Mapping[str, tupl
         hypotheses=results,
         metrics=reporter.results(program.metrics),
         exploratory=reporter.results(program.exploratory),
+        surfaces={
+            name: result
+            for name, surface in program.surfaces.items()
+            if (result := surface_result(surface, evaluator, plan.contract.interval))
+        },
         conclusions=tuple(
             conclusion.say
             for conclusion in plan.contract.conclusions

@@ -2,7 +2,15 @@
 
 from collections.abc import Collection
 
-from troth.auditors.guards import banned_content, fixed_width, frozen_model, frozen_state, no_raw_traces, state_budget
+from troth.auditors.guards import (
+    banned_content,
+    carried_budget,
+    fixed_width,
+    frozen_model,
+    frozen_state,
+    no_raw_traces,
+    state_budget,
+)
 from troth.auditors.guards.scene import GuardKind, Scene
 from troth.contracts.evidence import Check
 
@@ -13,6 +21,7 @@ GUARDS = {
     "no_raw_traces": GuardKind(no_raw_traces.check, "lessons"),
     "state_budget": GuardKind(state_budget.check, "states"),
     "frozen_state": GuardKind(frozen_state.check, "tensors"),
+    "carried_budget": GuardKind(carried_budget.check, "carried states"),
 }
 
 

@@ -23,7 +23,7 @@ from troth.contracts.expressions.nodes import (
     sliced,
     tables,
 )
-from troth.contracts.expressions.syntax import ExpressionError, Filters, Syntax, parse
+from troth.contracts.expressions.syntax import ExpressionError, Filter, Filters, Syntax, parse
 from troth.contracts.expressions.table_names import ATTRIBUTES, is_source
 from troth.contracts.fields import Problem
 from troth.contracts.plan import Plan
@@ -84,7 +84,7 @@ class Compiler:
         """A node for each value of a field."""
         if isinstance(term, Many):
             raise ExpressionError("this is several figures already. Slice one of them, or their mean(...).")
-        placeholder = sliced(term, ((name, ()),))
+        placeholder = sliced(term, (Filter(name, ()),))
         found = {
             value
             for table in tables(term)
@@ -93,7 +93,7 @@ class Compiler:
         if not found:
             return Many({f"{name}=*": placeholder}, name, unexpanded=True)
         ordered = sorted(found, key=lambda value: (len(value) if value.isdigit() else 0, value))
-        return Many({f"{name}={value}": sliced(term, ((name, (value,)),)) for value in ordered}, name)
+        return Many({f"{name}={value}": sliced(term, (Filter(name, (value,)),)) for value in ordered}, name)
 
     def _checked(self, source: Source, term: Term) -> Term:
         if source.metric:

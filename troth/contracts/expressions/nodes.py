@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Self
 
 from troth.contracts.analysis_schema import IntervalSpec
-from troth.contracts.expressions.syntax import COMPARISONS, ExpressionError, Filters
+from troth.contracts.expressions.syntax import COMPARISONS, ExpressionError, Filter, Filters
 from troth.contracts.plan import Column, Grade
 
 DEPTH = 64
@@ -244,7 +244,7 @@ def grade(node: Node) -> Grade:
 
 
 def shown(filters: Filters) -> str:
-    return ", ".join(f"{name}={'|'.join(values) or '*'}" for name, values in filters)
+    return ", ".join(f"{name}{'!' * excludes}={'|'.join(values) or '*'}" for name, values, excludes in filters)
 
 
 def sliced(node: Node, filters: Filters) -> Node:
@@ -260,10 +260,11 @@ def _sliced(node: Node, filters: Filters) -> Node:
         return replace(node, args=tuple(_sliced(arg, filters) for arg in node.args), text=text)
     if not (isinstance(node, Table) and node.data):
         return node
-    merged = dict(node.filters)
-    for name, values in filters:
+    merged = {own.field: own.values for own in node.filters if not own.excludes}
+    for name, values, _ in (own for own in filters if not own.excludes):
         earlier = merged.get(name)
         merged[name] = tuple(value for value in values if value in earlier) if earlier and values else values
         if values and not merged[name]:
             raise ExpressionError(f"{text} can hold no item. To take several values, write {name}=[a, b].")
-    return replace(node, filters=tuple(sorted(merged.items())), text=text)
+    exclusions = {own for own in (*node.filters, *filters) if own.excludes}
+    return replace(node, filters=tuple(sorted([*(Filter(*own) for own in merged.items()), *exclusions])), text=text)

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 from troth.contracts.analysis_schema import Hypothesis, Metric
 from troth.contracts.expressions.compiler import Compiler, Role, Source, ValuesOf
 from troth.contracts.expressions.nodes import Broken, Many, Node, Term, members
+from troth.contracts.expressions.surfaces import CompiledSurface
 from troth.contracts.expressions.syntax import KEYWORDS, NAME, ExpressionError
 from troth.contracts.expressions.templates import Binding, bindings, fill
 from troth.contracts.fields import Problem
@@ -75,10 +76,16 @@ class Program:
             name: self._decision(at, hypothesis, binding)
             for name, at, hypothesis, binding in self._expanded(("hypotheses",), contract.hypotheses)
         }
+        self.surfaces = {
+            name: CompiledSurface(self._compiler, name, at, surface, binding)
+            for name, at, surface, binding in self._expanded(("surfaces",), contract.surfaces)
+        }
 
     def nodes(self) -> Iterator[tuple[Source, Node]]:
         """Every compiled expression, with the metrics' slices."""
         yield from (*self.metrics.values(), *self.exploratory.values())
+        for surface in self.surfaces.values():
+            yield from surface.nodes
         for source, term in self.terms.items():
             if not source.metric:
                 yield from ((source, node) for node in members(term))

@@ -38,8 +38,16 @@ _INSTEAD = {
     "for": "A sweep, a [list] and each(x, field) are already taken member by member, as in any(x.low > 0).",
 }
 
-Filters = tuple[tuple[str, tuple[str, ...]], ...]
-"""Fields, each with the values that it may have."""
+
+class Filter(NamedTuple):
+    """A field, with the values that it may have, or that it must not."""
+
+    field: str
+    values: tuple[str, ...]
+    excludes: bool = False
+
+
+Filters = tuple[Filter, ...]
 
 
 class ExpressionError(Exception):
@@ -190,12 +198,12 @@ class _Parser:
         return tuple(members)
 
     def filters(self, closing: str) -> Filters:
-        filters: list[tuple[str, tuple[str, ...]]] = []
+        filters: list[Filter] = []
         while not filters or self.take(","):
             if self.next.kind not in ("name", "text"):
                 raise self.unexpected("a name and its value, as in stage=1")
             field = self.word()
-            if not self.take("=", "=="):
+            if not (sign := self.take("=", "==", "!=")):
                 raise self.unexpected(f'"=" and a value of {field}')
             several = self.take("[")
             values = [self.word()]
@@ -203,7 +211,7 @@ class _Parser:
                 values.append(self.word())
             if several:
                 self.expect("]")
-            filters.append((field, tuple(sorted(set(values)))))
+            filters.append(Filter(field, tuple(sorted(set(values))), sign == "!="))
         if not self.take(closing):
             raise self.unexpected(f'"{closing}" (quote a value that holds spaces or signs)')
         return tuple(filters)

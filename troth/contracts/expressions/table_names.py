@@ -33,13 +33,15 @@ def _is_sweep(plan: Plan, name: str) -> bool:
 def _picked(plan: Plan, sweep: str, picks: Filters) -> list[str]:
     names = list(plan.groups[sweep])
     factors = plan.contract.conditions[sweep].sweep
-    for param, wanted in picks:
+    for param, wanted, excludes in picks:
         if param not in factors:
             raise ExpressionError(no_such(f"param in the sweep {sweep} named", param, factors))
         for word in wanted:
             if not any(_spells(word, value) for value in factors[param]):
                 raise ExpressionError(no_such(f"value of {param} like", word, map(_spelling, factors[param])))
-        names = [name for name in names if any(_spells(word, plan.groups[sweep][name][param]) for word in wanted)]
+        names = [
+            name for name in names if any(_spells(word, plan.groups[sweep][name][param]) for word in wanted) != excludes
+        ]
     if not names:
         raise ExpressionError(f"no member of {sweep} has {shown(picks)}. To take several values, write name=[a, b].")
     return names

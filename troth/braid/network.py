@@ -59,7 +59,7 @@ class Network(nn.Module):
         """`events` is from `as_events`."""
         plain = self.direct(_features(events)) + self.keys(events[..., 1].long())
         x, dt, boundary = plain + self.mixed(plain), events[..., 0], events[..., 4]
-        after = {}
+        after: State = {}
         for name, channel in self.channels.items():
             memory, clears = self._memory(name), torch.isin(boundary, torch.tensor(channel.cleared_by))
             is_erased = clears.sum(1, keepdim=True) > clears.cumsum(1)

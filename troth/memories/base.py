@@ -75,7 +75,8 @@ def times(matrix: Tensor, vector: Tensor) -> Tensor:
 def share(width: int, count: int, least: float, most: float) -> nn.Sequential:
     """Gates between 0 and 1, which start out spread from `least` to `most`."""
     linear = nn.Linear(width, count)
-    linear.bias.data = torch.linspace(*torch.tensor([least, most]).logit().tolist(), count)
+    first, last = torch.tensor([least, most]).logit()
+    linear.bias.data = torch.linspace(first, last, count)
     return nn.Sequential(linear, nn.Sigmoid())
 
 

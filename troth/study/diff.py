@@ -16,7 +16,7 @@ from troth.errors import Finding, TrothError, UsageError, counted
 from troth.ledger.keys import PublicKey
 from troth.ledger.log import LOG_FILE
 from troth.ledger.sources import Folder, Source, open_source
-from troth.study.code import scorer_code, subject_code
+from troth.study.code import frozen_code, subject_code
 from troth.study.frozen import FrozenStudy
 from troth.study.outcome import Outcome, PathArgument
 
@@ -126,7 +126,7 @@ def _draft(source: Source) -> _Side:
     data = {name: sha256(content) for name, content in contents.items() if content is not None}
     side = _Side({"contract": parsed.document.tree, "data": data})
     if isinstance(source, Folder):
-        for part, collect in (("scorers", scorer_code), ("code", subject_code)):
+        for part, collect in (("scorers", frozen_code), ("code", subject_code)):
             with suppress(UsageError):  # it is not written yet
                 side.parts[part] = collect(source, parsed.plan)
     return side

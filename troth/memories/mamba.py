@@ -7,7 +7,7 @@ from troth.memories.base import Recurrent, State, outer, times
 
 
 class Mamba(Recurrent):
-    """Each of `width` channels has `modes` numbers. The query is the x of the read, and writes nothing."""
+    """Each of `width` channels has `modes` numbers. A query gives the C and x of a read, and writes nothing."""
 
     def __init__(self, width: int, size: int) -> None:
         super().__init__(width, size)
@@ -29,7 +29,8 @@ class Mamba(Recurrent):
         return {"h": torch.exp(delta[..., None] * A) * state["h"] + outer(delta * x, B)}
 
     def read(self, state: State, query: Tensor) -> Tensor:
-        return times(state["h"], self.C(query)) + self.D * query
+        read: Tensor = times(state["h"], self.C(query)) + self.D * self.x(query)
+        return read
 
 
 def step_size(width: int, count: int) -> nn.Sequential:

@@ -8,9 +8,10 @@ import torch
 from troth.contracts.evidence import Sent
 from troth.contracts.schema import ModelSpec
 from troth.contracts.tensors import Tensor
+from troth.runners.digests import digest_tensor
 from troth.runners.generation import generate
 from troth.runners.latents import Prompt, latent_fault
-from troth.runners.model import WatchedModel, digest_tensor
+from troth.runners.model import WatchedModel
 from troth.runners.reading import ModelReader
 from troth.runners.wire import Asked
 

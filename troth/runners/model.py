@@ -14,6 +14,7 @@ from blake3 import blake3
 from troth.contracts.canonical import digest
 from troth.contracts.evidence import CopyObservation
 from troth.contracts.schema import ModelSpec
+from troth.runners.digests import digest_tensor
 from troth.runners.model_files import model_error
 
 _CANARY_TOKENS = 4
@@ -120,15 +121,6 @@ class WatchedModel:
                 yield f"{name} has a patched forward"
             if hooks := len(module._forward_hooks) + len(module._forward_pre_hooks):
                 yield f"{name} has {'a hook' if hooks == 1 else f'{hooks} hooks'}"
-
-
-def digest_tensor(tensor: torch.Tensor, threads: int) -> str | None:
-    """None for a tensor whose bytes are not all of its value."""
-    if tensor.is_meta or tensor.is_quantized or tensor.layout != torch.strided:
-        return None
-    memory = tensor.detach().reshape(-1).contiguous().view(torch.uint8).cpu().numpy()
-    hasher = blake3(f"{tensor.dtype}{list(tensor.shape)}".encode(), max_threads=threads)
-    return hasher.update(memory.data).hexdigest()
 
 
 def _digest_tokenizer(tokenizer: Any) -> str:

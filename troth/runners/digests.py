@@ -1,0 +1,26 @@
+"""Digests of torch tensors, as they are: never cast, and never skipped."""
+
+import torch
+from blake3 import blake3
+
+
+def digest_tensor(tensor: torch.Tensor, threads: int) -> str | None:
+    """None for a tensor whose bytes are not all of its value."""
+    if (memory := _bytes_of(tensor)) is None:
+        return None
+    hasher = blake3(f"{tensor.dtype}{list(tensor.shape)}".encode(), max_threads=threads)
+    return hasher.update(memory.cpu().numpy().data).hexdigest()
+
+
+def checksum(tensor: torch.Tensor) -> str | None:
+    """Quicker than a digest, and taken on the tensor's own device. It can miss numbers that only change places."""
+    memory = _bytes_of(tensor)
+    if memory is None or len(memory) % 8 or memory.storage_offset() % 8:
+        return digest_tensor(tensor, 1)
+    return f"{tensor.dtype}{list(tensor.shape)}{memory.view(torch.int64).sum().item()}"
+
+
+def _bytes_of(tensor: torch.Tensor) -> torch.Tensor | None:
+    if tensor.is_meta or tensor.is_quantized or tensor.layout != torch.strided or torch.nn.parameter.is_lazy(tensor):
+        return None
+    return tensor.detach().reshape(-1).contiguous().view(torch.uint8)

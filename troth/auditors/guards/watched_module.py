@@ -1,0 +1,93 @@
+"""`frozen_model` on any torch module: only what the contract lists may change, and a reset leaves nothing behind."""
+
+import math
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from troth.auditors.guards.scene import MOST_FINDINGS, Scene
+from troth.auditors.interventions import matching
+from troth.contracts.adaptation import Allowance, Change, ModuleObservation, Movements
+from troth.contracts.evidence import Check
+from troth.errors import Finding
+
+_MOST_NAMES = 5
+_ROUNDING = {"rel_tol": 1e-3, "abs_tol": 1e-6}
+_LEFT_BEHIND = "Something outlasts the reset, such as an optimiser's momentum, a schedule or a random generator."
+
+
+def check(scene: Scene) -> Check:
+    cell, seen = scene.evidence.cell, scene.evidence.module
+    if not scene.plan.phases[cell.phase].probe:
+        return Check(checked=0)
+    if seen is None or not seen.tensors:
+        message = "no module with tensors was watched. Call run.watch(module) once it holds the learned state."
+        return Check(checked=0, findings=(Finding("frozen_model", message, scene.where()),))
+    messages = [*breaches(scene.plan.allowance(cell.condition), seen, "run.watch"), *idleness(seen)]
+    findings = [Finding("frozen_model", message, scene.where()) for message in messages]
+    return Check(checked=seen.digests, findings=(*findings, *_other_answers(scene))[:MOST_FINDINGS])
+
+
+def breaches(allowance: Allowance | None, seen: ModuleObservation, watch: str) -> Iterator[str]:
+    """`watch` is the call that puts a further module under the guard."""
+    if seen.unreadable:
+        yield f"{listed(seen.unreadable)} cannot be digested whole, being meta, lazy, sparse or quantised."
+    if seen.not_in_state:
+        yield f"the learned state lacks the watched module's {listed(seen.not_in_state)}. Use the same names in both."
+    if seen.unlike_state:
+        yield f"the watched module did not begin equal to the learned state: {listed(seen.unlike_state)}."
+    forbidden = [change for change in seen.changed if not _allows(allowance, change)]
+    for how in dict.fromkeys(change.how for change in forbidden):
+        names = listed([f"{change.tensor} ({change.layer})" for change in forbidden if change.how == how])
+        yield f"the watched module {how}: {names}. The contract lets {_described(allowance)} change."
+    if seen.unwatched:
+        yield f"layers ran that were not watched: {listed(seen.unwatched)}. Give each module and each copy to {watch}."
+    if seen.not_reset:
+        yield f"a reset did not restore {listed(seen.not_reset)}."
+    elif drifted := {name for at, own in seen.moved.items() for name in _drifted(own, seen.moved_again.get(at, {}))}:
+        yield f"a new worker adapted {listed(sorted(drifted))} otherwise to the same items. {_LEFT_BEHIND}"
+
+
+def idleness(seen: ModuleObservation) -> Iterator[str]:
+    if not seen.digests:
+        yield "the watched module never ran, so nothing shows that it gave the answers."
+
+
+def listed(names: Collection[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(list(names)[:_MOST_NAMES]) + more
+
+
+def _allows(allowance: Allowance | None, change: Change) -> bool:
+    if allowance is None:
+        return False
+    lists = (change.tensor, allowance.tensors), (change.layer, allowance.layers)
+    return all(matching([name], patterns) for name, patterns in lists if patterns)
+
+
+def _described(allowance: Allowance | None) -> str:
+    if allowance is None:
+        return "nothing"
+    layers = f" in {listed(allowance.layers)} layers" if allowance.layers else ""
+    return f"only {listed(allowance.tensors) or 'tensors'}{layers}"
+
+
+def _drifted(first: Movements, again: Movements) -> Iterator[str]:
+    return (name for name in first | again if not _alike(first.get(name, 0.0), again.get(name, 0.0)))
+
+
+def _other_answers(scene: Scene) -> Iterator[Finding]:
+    answers, repeats = scene.transcript.answers, scene.transcript.repeats
+    rows = [own.row for own in repeats if own.row < len(answers) and not _alike(own.answer, answers[own.row])]
+    if rows:
+        message = f"a new worker gave another answer to {len(rows)} of the {len(repeats)} items that it was given again."
+        yield Finding("frozen_model", f"{message} {_LEFT_BEHIND}", scene.where(rows[0]))
+
+
+def _alike(one: Any, other: Any) -> bool:
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, **_ROUNDING)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_alike, one, other))
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_alike(one[key], other[key]) for key in one)
+    return bool(one == other)

@@ -1,0 +1,36 @@
+"""In a worker: call `probe` with the subject's modules under watch, an episode at a time where a reset is owed."""
+
+from collections.abc import Callable
+from typing import Any
+
+import safetensors.torch
+from torch import nn
+
+from troth.contracts.adaptation import ModuleObservation, repeated
+from troth.contracts.subject import Run
+from troth.runners.module_watch import ModuleWatch
+from troth.runners.wire import Job
+
+
+def probe_watched(
+    job: Job, run: Run, state: bytes, probe: Callable[[list[Any]], list[Any]], seed: Callable[[int], None]
+) -> tuple[list[Any], ModuleObservation]:
+    # The state is read again, since the subject can write to its own copy.
+    with ModuleWatch(safetensors.torch.load(state), _has_weights) as watch:
+        run.watcher, answers, moved = watch.add, [], {}
+        if not job.episode_size:
+            answers = probe(job.items)
+        starts = range(0, len(job.items), job.episode_size) if job.episode_size else ()
+        for number in job.episodes:
+            seed(hash((job.cell.seed, number)) % 2**64)  # so an episode draws the same numbers wherever it comes
+            is_repeated = number in repeated(len(starts))
+            movements = watch.begin_episode(measured=is_repeated)
+            answers += probe(job.items[starts[number] : starts[number] + job.episode_size])
+            if is_repeated:
+                moved[str(number)] = movements
+        watch.compare_all()
+    return answers, watch.observation(is_last=True).model_copy(update={"moved": moved})
+
+
+def _has_weights(layer: nn.Module) -> bool:
+    return any(weight is not None for weight in layer._parameters.values())

@@ -209,7 +209,7 @@ def test_row_19_lessons_kept_as_bytes_are_counted_with_no_model(tmp_path):
 
 
 def test_row_27_a_guard_that_could_see_nothing_is_refused(tmp_path):
-    assert "watches a model" in Study(tmp_path, guards={"frozen_model": {}}).check().expect(2).text
+    assert "watches a model" in Study(tmp_path, guards={"fixed_width": {"width": 4}}).check().expect(2).text
 
 
 def test_check_lists_the_answers_that_are_too_short_to_scan(tmp_path, tiny_model):

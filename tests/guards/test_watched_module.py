@@ -167,7 +167,9 @@ def test_a_module_must_begin_as_the_learned_state():
     moved = judged(run, NORMS, lambda network, _: network.norm.bias.data.add_(1e-6))
     assert moved == "the watched module did not begin equal to the learned state: norm.bias."
     assert "lacks the watched module's norm.bias." in judged(run, None, lambda _, state: state.pop("norm.bias"))
-    dropped = judged(run, None, lambda network, _: [setattr(network.norm, f"running_{n}", None) for n in ("mean", "var")])
+    dropped = judged(
+        run, None, lambda network, _: [setattr(network.norm, f"running_{n}", None) for n in ("mean", "var")]
+    )
     assert "lost tensors: norm.running_mean" in dropped
     assert judged(run, None, lambda _, state: state.pop("head.weight")) == "", "it is tied to body.weight"
     assert judged(run, None, lambda _, state: state.update({n: t.double() for n, t in state.items()})) == ""
@@ -215,7 +217,8 @@ RESET = {"tensors": "bias", "reset_every": 3}
 
 def study_of(root, conditions, may_change, **contract):
     guards = {"frozen_model": {"may_change": may_change}}
-    options = {"seeds": [0], "metrics": None, "hypotheses": None, "conditions": conditions, "guards": guards}
+    first = "adapts_lr_1" if "adapts" in conditions else next(iter(conditions))
+    options = {"seeds": [0], "metrics": {"gain": f"holdout.{first}"}, "conditions": conditions, "guards": guards}
     return Study(root, top=TOP, learn="", probe=PROBE, **(options | contract))
 
 

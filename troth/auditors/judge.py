@@ -59,7 +59,7 @@ def guard_totals(plan: Plan, cells: Iterable[CellEvidence]) -> dict[str, GuardTo
         name: GuardTotal(
             checked=sum(check.checked for check in checks),
             unit=GUARDS[name].unit,
-            grade=GUARDS[name].grade,
+            grade=GUARDS[name].grade_in(plan),
             violations=sum(len(check.findings) for check in checks),
         )
         for name in plan.contract.guards.enabled()

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from troth.contracts.adaptation import ModuleObservation, Repeat
 from troth.contracts.fields import Digest, Record
 from troth.contracts.obligations.evidence import Played, Tested
 from troth.contracts.plan import Cell
@@ -106,6 +107,7 @@ class Transcript(Record):
     answers: list[Any] = Field(default_factory=list)
     lesioned: dict[str, list[Any]] = Field(default_factory=dict)
     """The answers under each lesion."""
+    repeats: tuple[Repeat, ...] = ()
     frame: tuple[str, ...] = ()
     """The text that the chat template puts around a prompt."""
     log: list[dict[str, float | str | None]] = Field(default_factory=list)
@@ -128,5 +130,6 @@ class CellEvidence(Record):
     carried: Carried | None = None
     referee_model: CopyObservation | None = None
     worker_model: CopyObservation | None = None
+    module: ModuleObservation | None = None
     checks: dict[str, Check] = Field(default_factory=dict)
     obligations: dict[str, Tested] = Field(default_factory=dict)

@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from troth.contracts.adaptation import Allowance
 from troth.contracts.fields import ByteCount, Count, Distinct, EmptyIsMapping, Name, Record, Text
 
 STATE_GUARDS = ("no_raw_traces", "state_budget", "frozen_state")
@@ -12,6 +13,11 @@ STATE_GUARDS = ("no_raw_traces", "state_budget", "frozen_state")
 class Guard(Record):
     conditions: Annotated[Distinct[Name], Field(min_length=1)] | None = None
     """The conditions that the guard watches. Without it, all."""
+
+
+class FrozenModel(Guard):
+    may_change: dict[Name, Allowance] = Field(default_factory=dict)
+    """With no `model`: for each condition that adapts, what may change in the modules given to `run.watch`."""
 
 
 class BannedContent(Guard):
@@ -73,7 +79,7 @@ class CarriedBudget(Guard):
 
 
 class Guards(Record):
-    frozen_model: Annotated[Guard | None, EmptyIsMapping] = None
+    frozen_model: Annotated[FrozenModel | None, EmptyIsMapping] = None
     banned_content: Annotated[BannedContent | None, EmptyIsMapping] = None
     fixed_width: Annotated[FixedWidth | None, EmptyIsMapping] = None
     no_raw_traces: Annotated[Guard | None, EmptyIsMapping] = None

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from troth.contracts import limits
+from troth.contracts.adaptation_lint import lint_adaptation
 from troth.contracts.analysis_lint import hypothesis_names, lint_analysis
 from troth.contracts.fields import Problem
 from troth.contracts.guard_schema import STATE_GUARDS
@@ -25,6 +26,7 @@ def lint(plan: Plan) -> Iterator[Problem]:
         _columns,
         _streams,
         _guards,
+        lint_adaptation,
         _sources,
         _fallback,
         _dependencies,
@@ -124,7 +126,7 @@ def _guards(plan: Plan) -> Iterator[Problem]:
     for name, guard in contract.guards.enabled().items():
         at = ("guards", name)
         yield from _unknown("condition", guard.conditions, plan.groups | plan.params, (*at, "conditions"))
-        if name in ("frozen_model", "banned_content", "fixed_width") and contract.model is None:
+        if name in ("banned_content", "fixed_width") and contract.model is None:
             yield Problem(at, "this guard watches a model, and the contract has none. Add `model:`, or remove it.")
         if name in STATE_GUARDS and not any(phase.learn for phase in contract.phases):
             yield Problem(at, "this guard watches a learned state, and no phase learns. Add one, or remove it.")

@@ -62,7 +62,7 @@ _MEANINGS = {
         "function": "The PI's own scorer, as FILE.py:NAME. It is frozen too.",
     },
     "Guards": {
-        "frozen_model": "The model's weights, buffers, tokenizer and behaviour must not change.",
+        "frozen_model": "The model's weights, buffers, tokenizer and behaviour must not change, except as listed.",
         "banned_content": "The text of some fields must not reach the model.",
         "fixed_width": "Every latent bank must have the same size, whatever was learned.",
         "no_raw_traces": "The learned state must not hold the lessons, as text, token ids or features.",

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
+from troth.contracts.adaptation import Allowance
 from troth.contracts.condition_schema import Condition, expand
 from troth.contracts.fields import Seed
 from troth.contracts.guard_schema import STATE_GUARDS, Guard
@@ -140,6 +141,12 @@ class Plan:
             for name, guard in self.contract.guards.enabled().items()
             if condition == EVERY_CONDITION or guard.conditions is None or condition in watched(name, guard)
         }
+
+    def allowance(self, condition: str) -> Allowance | None:
+        """What may change in a condition's watched modules."""
+        guard = self.contract.guards.frozen_model
+        listed = guard.may_change.items() if guard else ()
+        return next((own for name, own in listed if condition in self.conditions([name])), None)
 
     @property
     def named_fields(self) -> list[tuple[Location, str]]:

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 SUBJECT_FILE = "subject.py"
 _MOST_LOG_POINTS = 100_000
+
+Module = TypeVar("Module")
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,13 @@ class Run:
     """The model's layers, and the size of one key or value."""
     points: list[dict[str, float | str | None]] = field(default_factory=list, repr=False)
     counts: dict[str, Any] = field(default_factory=dict, repr=False)
+    watcher: Callable[[Any, str], None] | None = field(default=None, repr=False)
+
+    def watch(self, module: Module, name: str = "") -> Module:
+        """Put a torch module under `frozen_model`, where that is on. The state has its tensors as `NAME.weight`."""
+        if self.watcher:
+            self.watcher(module, name)
+        return module
 
     def count(self, **named: Iterable[float]) -> None:
         """In `carry`, add to the phase's `numbers`: one amount for each stream. No later process sees them."""

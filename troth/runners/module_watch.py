@@ -64,7 +64,7 @@ class ModuleWatch:
     ) -> None:
         """A module must begin equal to `state`. `is_suspect` says which unwatched layers count when they run."""
         self.state, self._is_suspect, self._on_news = state, is_suspect, on_news
-        self._places: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        self._places: Any = WeakIdKeyDictionary()
         self._watched: list[_Watched] = []
         self._latest: dict[str, nn.Module] = {}
         """Kept alive, so that a change after the last pass is seen. A copy for each item may die."""

@@ -19,6 +19,7 @@ from typing import IO
 
 from pydantic import ValidationError
 
+from troth.contracts.adaptation import Repeat
 from troth.contracts.entries import Confinement
 from troth.contracts.plan import Cell
 from troth.contracts.schema import Limits, ModelSpec
@@ -49,6 +50,7 @@ class Returned:
     tensors: bytes
     printed: str
     seconds: float
+    repeats: tuple[Repeat, ...] = ()
 
 
 class CellError(WorkerError):

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -20,6 +20,7 @@ from troth.auditors.scans.traces import Lessons, shown, taught_phases
 from troth.auditors.scores import answers_digest, score_answers, scorings
 from troth.auditors.tasks import Task
 from troth.contracts import limits
+from troth.contracts.adaptation import Repeat
 from troth.contracts.canonical import sha256
 from troth.contracts.data import DataSet, Row, depth
 from troth.contracts.entries import Confinement, Platform
@@ -31,6 +32,7 @@ from troth.contracts.subject import SUBJECT_FILE
 from troth.contracts.teaching import lessons_of, vocabulary
 from troth.errors import Finding, UsageError
 from troth.runners import machine
+from troth.runners.episodes import probe_in_episodes
 from troth.runners.pool import CellError, Pool, Returned, setup_for, tensors_in
 from troth.runners.streaming import Carrier, Played, play
 from troth.runners.wire import Job
@@ -181,7 +183,13 @@ class Referee:
             given = lessons_of(self.plan, cell, self.data)
         rows = (given[index] for index in self._order(cell))
         items = [shown(row, phase.show) if phase.learn else row["input"] for row in rows]
-        return self._pool.run(job.model_copy(update={"items": items}), state, self.materials.code), intervention, None
+        job, call = (
+            job.model_copy(update={"items": items}),
+            partial(self._pool.run, state=state, code=self.materials.code),
+        )
+        if phase.probe and (allowance := self.plan.allowance(cell.condition)) and allowance.reset_every:
+            return probe_in_episodes(job, allowance.reset_every, self._order(cell), call), intervention, None
+        return call(job), intervention, None
 
     def _stream(self, task: Task, own: Carrier) -> Played:
         cell, phase, control = task.cell, self.plan.phases[task.cell.phase], None
@@ -202,7 +210,12 @@ class Referee:
         started, cell, reply = time.monotonic(), task.cell, returned.reply
         phase = self.plan.phases[cell.phase]
         evidence = CellEvidence(
-            cell=cell, basis=task.basis, transcript=_UNSTORED, worker_model=reply.model, intervention=intervention
+            cell=cell,
+            basis=task.basis,
+            transcript=_UNSTORED,
+            worker_model=reply.model,
+            module=reply.module,
+            intervention=intervention,
         )
         transcript = Transcript(log=reply.log)
         if phase.learn:
@@ -260,7 +273,8 @@ class Referee:
             answers = list(self.model.answer(prompts))
             columns["abstained"] = [float(item.latent_shape is None) for item in sent]
         lesioned = {name: checked(given) for name, given in lesioned.items()}
-        transcript = transcript.model_copy(update={"answers": answers, "lesioned": lesioned})
+        repeats = tuple(Repeat(row=own.row, answer=_checked_answer(cell, own.answer)) for own in returned.repeats)
+        transcript = transcript.model_copy(update={"answers": answers, "repeats": repeats, "lesioned": lesioned})
         scorers = scorings(self.plan, task, self.data, transcript)
         scores = {name: self._score(cell, *scoring) for name, scoring in scorers.items()}
         evidence = evidence.model_copy(update={"columns": scores | columns, "answers": answers_digest(answers, data)})

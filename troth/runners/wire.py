@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from troth.contracts import limits
+from troth.contracts.adaptation import ModuleObservation
 from troth.contracts.entries import Confinement
 from troth.contracts.evidence import CopyObservation
 from troth.contracts.fields import Record
@@ -34,6 +35,9 @@ class Job(Record):
     torch_tensors: tuple[str, ...] = ()
     carried_torch: tuple[str, ...] = ()
     watch_model: bool = False
+    episode_size: int = 0
+    episodes: tuple[int, ...] = ()
+    """Where a reset is owed: the groups of `episode_size` items to probe, by number and in this order."""
 
 
 class Asked(Record):
@@ -56,6 +60,7 @@ class Reply(Record):
     torch_tensors: tuple[str, ...] = ()
     log: list[dict[str, float | str | None]] = Field(default_factory=list)
     model: CopyObservation | None = None
+    module: ModuleObservation | None = None
     confinement: Confinement | None = None
 
 

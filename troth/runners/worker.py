@@ -88,6 +88,14 @@ def _do(
         given = _load_state(carried, job.carried_torch)
         fields, tensors = _named_tensors(function(run, run.state, given, job.items), "carry")
         fields["counts"] = {name: [_number(own, "run.count") for own in each] for name, each in run.counts.items()}
+    elif job.kind == "probe" and job.watch_model and not model:
+        from troth.runners.watched_probe import probe_watched
+
+        def probe(items: list[Any]) -> list[Any]:
+            return _one_each(function(run, run.state, items), len(items), "probe")
+
+        returned, seen = probe_watched(job, run, state, probe, lambda seed: _seed(seed, threads))
+        fields, tensors = _answered(returned) | {"module": seen.model_dump()}, b""
     elif job.kind == "measure":
         fields, tensors = {"numbers": [_numbers(function(run), "measure")]}, b""
     else:

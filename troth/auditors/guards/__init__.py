@@ -15,7 +15,7 @@ from troth.auditors.guards.scene import GuardKind, Scene
 from troth.contracts.evidence import Check
 
 GUARDS = {
-    "frozen_model": GuardKind(frozen_model.check, "digests", "measured; observed on the worker's copy"),
+    "frozen_model": GuardKind(frozen_model.check, "digests", "measured; observed on the worker's copy", "observed"),
     "banned_content": GuardKind(banned_content.check, "prompts"),
     "fixed_width": GuardKind(fixed_width.check, "latent banks"),
     "no_raw_traces": GuardKind(no_raw_traces.check, "lessons"),

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
+from troth.auditors.guards import watched_module
 from troth.auditors.guards.scene import Scene
 from troth.contracts.evidence import Check, CopyObservation
 from troth.contracts.guard_schema import Guard
 from troth.errors import Finding
 
-_MOST_NAMES = 5
-
 
 def check(_: Guard, scene: Scene) -> Check:
+    if scene.plan.contract.model is None:
+        return watched_module.check(scene)
     referee, worker = scene.evidence.referee_model, scene.evidence.worker_model
     messages = [*_changes("the referee's copy", referee), *_changes("the worker's copy (observed)", worker)]
     if referee and worker and referee.before != worker.before:
@@ -25,7 +26,6 @@ def _changes(name: str, copy: CopyObservation | None) -> Iterator[str]:
     if copy is None or not copy.parts:
         yield f"{name} of the model was not digested."
     elif copy.changed or copy.before != copy.after:
-        more = f" and {len(copy.changed) - _MOST_NAMES} more" if len(copy.changed) > _MOST_NAMES else ""
-        yield f"{name} of the model changed: {', '.join(copy.changed[:_MOST_NAMES]) or 'its digest'}{more}."
+        yield f"{name} of the model changed: {watched_module.listed(copy.changed) or 'its digest'}."
     elif copy.behaviour:
         yield f"{name} of the model gives other logits with the same weights: {copy.behaviour}."

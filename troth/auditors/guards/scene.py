@@ -42,3 +42,7 @@ class GuardKind:
     unit: str
     """What its count counts."""
     grade: str = "measured"
+    grade_without_model: str | None = None
+
+    def grade_in(self, plan: Plan) -> str:
+        return self.grade if plan.contract.model else self.grade_without_model or self.grade

@@ -79,7 +79,9 @@ def _other_answers(scene: Scene) -> Iterator[Finding]:
     answers, repeats = scene.transcript.answers, scene.transcript.repeats
     rows = [own.row for own in repeats if own.row < len(answers) and not _alike(own.answer, answers[own.row])]
     if rows:
-        message = f"a new worker gave another answer to {len(rows)} of the {len(repeats)} items that it was given again."
+        message = (
+            f"a new worker gave another answer to {len(rows)} of the {len(repeats)} items that it was given again."
+        )
         yield Finding("frozen_model", f"{message} {_LEFT_BEHIND}", scene.where(rows[0]))
 
 

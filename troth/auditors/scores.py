@@ -68,6 +68,8 @@ def _is_right(score: Score, answer: Any, expected: Any) -> bool:
 
 
 def _exact(answer: Any, expected: Any) -> bool:
+    if type(answer) is int and type(expected) is int:  # spelling them out would take most of an audit's time
+        return answer == expected
     given, wanted = (unicodedata.normalize("NFC", as_text(value).strip()) for value in (answer, expected))
     if given == wanted:
         return True

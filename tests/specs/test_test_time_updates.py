@@ -7,6 +7,9 @@ import pytest
 import yaml
 from studies import Study
 
+from troth.contracts.parse import parse_contract
+from troth.study.rehearse import _most_alike
+
 SPEC = Path(__file__).parents[2] / "specs/test_time_updates"
 
 
@@ -16,7 +19,7 @@ def small(root, only=None):
     contract = yaml.safe_load(text.replace("updates: 300", "updates: 3")) | {"seeds": [0]}
     contract["params"] |= {"classifier_steps": 10, "batch": 4}
     phases = {phase["name"]: phase for phase in contract["phases"]}
-    contract["phases"] = [phase for name, phase in phases.items() if name not in ("noise_dev", "fog_dev")]
+    phases["noise_dev"]["conditions"] = phases["fog_dev"]["conditions"] = ["source"]
     if only:
         contract["phases"] = [phases["train_classifier"], phases["noise"] | {"conditions": [only]}]
         contract["data"] = {name: contract["data"][name] for name in ("letters", "noise")}
@@ -41,6 +44,12 @@ def test_it_runs_to_a_passing_audit_with_transitions_and_calibration(tmp_path):
         assert sum(shares) == pytest.approx(1)
         assert 0 < means[f"{method}_ece"] < 1
     assert means["noise_entropy_confidence"] > 0
+
+
+def test_a_rehearsal_takes_each_stand_in_from_the_same_generator():
+    plan = parse_contract((SPEC / "contract.yaml").read_bytes()).plan
+    for sealed in ("noise", "fog", "sums"):
+        assert _most_alike(plan, sealed, ["noise_dev", "fog_dev", "sums_dev"]) == f"{sealed}_dev"
 
 
 @pytest.mark.parametrize(

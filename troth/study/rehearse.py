@@ -52,6 +52,19 @@ def rehearse(study: PathArgument = ".", *, jobs: int | None = None, progress: Pr
     return replace(failed, compliance="violated", findings=tuple(violations), exit_code=Exit.VIOLATED)
 
 
+def _most_alike(plan: Plan, sealed: str, candidates: Sequence[str]) -> str:
+    """The last one, unless another shares the sealed set's generator and more of its params."""
+    own = plan.contract.data[sealed]
+
+    def likeness(name: str) -> int:
+        other = plan.contract.data[name]
+        return (
+            sum(item in other.params.items() for item in own.params.items()) if other.generate == own.generate else -1
+        )
+
+    return max(reversed(candidates), key=likeness)
+
+
 class Rehearsal:
     def __init__(self, draft: Draft, seeds: Sequence[int], progress: Progress) -> None:
         self.draft, self.seeds, self.progress = draft, seeds, progress
@@ -70,7 +83,7 @@ class Rehearsal:
         sealed = [name for name in contract.data if name not in self.data]
         for name in sealed if phases else ():
             is_taught = any(phase.learn == name for phase in contract.phases)
-            stand_in = (probed + taught if is_taught else taught + probed)[-1]
+            stand_in = _most_alike(plan, name, taught or probed if is_taught else probed or taught)
             source = self.data[stand_in]
             rows = [
                 {score.against: "?" for score in plan.scores.values()} | {"expected": "?"} | row for row in source.rows

@@ -29,6 +29,7 @@ def save_tiny_model(folder, architecture="llama", *, seed=0, chat=True, dtype="f
     shape = {"hidden_size": HIDDEN, "num_hidden_layers": 2, "num_attention_heads": 4, "initializer_range": 0.3}
     if architecture != "gpt2":
         shape |= {"intermediate_size": 64, "num_key_value_heads": 2}
+    shape |= {"mistral": {"sliding_window": 9}, "mamba": {"state_size": 4}}.get(architecture, {})
     config = transformers.AutoConfig.for_model(
         architecture, vocab_size=len(tokenizer), max_position_embeddings=256, bos_token_id=1, eos_token_id=0, **shape
     )

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 
 from troth.auditors.case import label_fields
+from troth.auditors.choices import check_choices
 from troth.auditors.field_spelling import misspelling
 from troth.auditors.guards.banned_content import CHANCE
 from troth.auditors.scans.bans import Ban
@@ -25,6 +26,7 @@ def check_data(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
     """Data sets that could not be read are passed over."""
     for check in (_answers, _named_fields, _permutations, _labels, _slices, _surfaces, _streams, _overlaps, _bans):
         yield from check(plan, data)
+    yield from check_choices(plan, data)
 
 
 def _answers(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
@@ -54,6 +56,8 @@ def _named_fields(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
     named: list[tuple[tuple[str | int, ...], str, str]] = []
     for index, phase in enumerate(contract.phases):
         named += [(("phases", index, "show"), str(phase.learn), field) for field in phase.show or ()]
+        offering = phase.choices and phase.choices.fields
+        named += [(("phases", index, "choices"), str(phase.probe), field) for field in offering or ()]
     for at, source in plan.named_fields:
         name, _, field = source.partition(".")
         named += [(at, name, field)] if field else []

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from troth.auditors.case import Case, labels_of
+from troth.auditors.choices import recheck_choices
 from troth.auditors.guards import check_cell, sealed_answers
 from troth.auditors.guards.scene import Scene
 from troth.auditors.position import Position, cells_with_plans
@@ -137,10 +138,15 @@ class Recheck:
         data, has_model = self.case.data[name], self.plan.contract.model is not None
         if transcript.ids != data.ids or len(transcript.sent) != len(data.rows) * has_model:
             yield f"its transcript does not cover the items of {data.file}."
+        is_adapted = self.plan.has_adapter(task.cell.condition) and bool(task.state and task.state.digests)
+        if any(sent.adapted != is_adapted for sent in transcript.sent):
+            yield "its transcript is wrong about whether the model wore an adapter."
         if evidence.answers is None:
             return
         if len(transcript.answers) != len(data.rows) or answers_digest(transcript.answers, data) != evidence.answers:
             yield "its transcript does not hold the recorded answers."
+        if choices := self.plan.phases[task.cell.phase].choices:
+            yield from recheck_choices(choices, data, evidence, transcript)
         lesions = self.plan.phases[task.cell.phase].lesions
         covered = {name: len(answers) for name, answers in transcript.lesioned.items()}
         if covered != dict.fromkeys(lesions.columns if lesions else (), len(data.rows)):
@@ -151,7 +157,7 @@ class Recheck:
             if not scoring.score.function
         }
         if has_model:
-            computed["abstained"] = [float(sent.latent_shape is None) for sent in transcript.sent]
+            computed["abstained"] = [float(sent.abstained) for sent in transcript.sent]
         for column, values in computed.items():
             if values != (recorded := evidence.columns[column]):
                 at = next(index for index, value in enumerate(values) if value != recorded[index])

@@ -16,6 +16,9 @@ Stored = Annotated[str, Field(pattern=r"^[0-9a-f]{64}\.(json|safetensors|age|txt
 NOT_FINITE = {"not_finite": True}
 """Stands in a transcript for an answer that held NaN or infinity."""
 
+Likelihoods = dict[str, float | None]
+"""Each choice's log-likelihood, normalised as the contract says. None where it was not finite."""
+
 TraceForm = Literal["bytes", "token ids", "features", "values"]
 
 
@@ -97,6 +100,12 @@ class Sent(Record):
     latent_shape: tuple[int, ...] | None = None
     latent_tokens: tuple[str, ...] = ()
     """The tokens, as text, whose embeddings or KV entries the latent bank's rows resemble."""
+    adapted: bool = False
+    """Whether the model wore the learned adapter."""
+
+    @property
+    def abstained(self) -> bool:
+        return self.latent_shape is None and not self.adapted
 
 
 class Transcript(Record):
@@ -105,6 +114,7 @@ class Transcript(Record):
     ids: list[str] = Field(default_factory=list)
     sent: list[Sent] = Field(default_factory=list)
     answers: list[Any] = Field(default_factory=list)
+    likelihoods: list[Likelihoods] = Field(default_factory=list)
     lesioned: dict[str, list[Any]] = Field(default_factory=dict)
     """The answers under each lesion."""
     repeats: tuple[Repeat, ...] = ()

@@ -75,6 +75,7 @@ _FORMS: dict[str, Callable[[Schema], Schema]] = {
     "period": lambda _: _quantity(units.RATE_UNITS, "20 Hz"),
     "_in_bytes": lambda size: _either(size, {"type": ["integer", "string"], "pattern": _NUMBER_AS_TEXT}),
     "Word._from_text": lambda mapping: _either(mapping, {"type": ["string", "number"]}),
+    "Choices._from_list": lambda mapping: _either(mapping, {"type": "array", "items": _SCALAR, "minItems": 2}),
     "Score._from_word": _score_words,
     "Metric._from_expression": lambda mapping: _either(mapping, {"type": ["string", "number", "array"]}),
     "_duration": lambda _: _either(_TIME, {"const": "episode"}),

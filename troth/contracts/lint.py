@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from troth.contracts import limits
 from troth.contracts.adaptation_lint import lint_adaptation
 from troth.contracts.analysis_lint import hypothesis_names, lint_analysis
+from troth.contracts.answering_lint import lint_answering
 from troth.contracts.fields import Problem
 from troth.contracts.guard_schema import STATE_GUARDS
 from troth.contracts.plan import AS_TAUGHT, SCORE, Cell, Plan
@@ -31,6 +32,7 @@ def lint(plan: Plan) -> Iterator[Problem]:
         _fallback,
         _dependencies,
         _params,
+        lint_answering,
         lint_analysis,
     ):
         yield from check(plan)

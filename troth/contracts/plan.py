@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from pydantic import JsonValue
 
 from troth.contracts.adaptation import Allowance
+from troth.contracts.answering_schema import CONFIDENCE
 from troth.contracts.condition_schema import Condition, expand
 from troth.contracts.fields import Seed
 from troth.contracts.guard_schema import STATE_GUARDS, Guard
@@ -82,6 +83,13 @@ class Plan:
     def owner(self, condition: str) -> str:
         """The condition that learns the state which this one uses."""
         return self.spec(condition).state_of or condition
+
+    def has_adapter(self, condition: str) -> bool:
+        """Whether the state that a condition uses is the model's adapter."""
+        adapter = self.contract.model and self.contract.model.adapter
+        if not adapter or adapter.conditions is None:
+            return bool(adapter)
+        return self.owner(condition) in self.conditions(adapter.conditions)
 
     def running(self, phase: Phase) -> list[str]:
         """The conditions that have cells of their own in a phase."""
@@ -202,4 +210,6 @@ class Plan:
             columns |= dict.fromkeys(phase.lesions.columns, columns[SCORE])
         if self.contract.model:
             columns["abstained"] = Column("measured", True, 0, 1)
+        if phase.choices:
+            columns[CONFIDENCE] = Column("measured", True, 0, 1)
         return columns | dict.fromkeys(phase.numbers, Column("declared", per_item=True))

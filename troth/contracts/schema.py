@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from troth.contracts import units
 from troth.contracts.analysis_schema import AnalysisSpec
+from troth.contracts.answering_schema import Adapter, Choices
 from troth.contracts.condition_schema import Condition
 from troth.contracts.fields import (
     ByteCount,
@@ -45,6 +46,8 @@ class ModelSpec(Record):
     max_new_tokens: Count = 32
     dtype: Dtype = "float32"
     batch_size: Count = 32
+    adapter: Adapter | None = None
+    """A LoRA adapter as the learned state. The referee applies it to its own model."""
 
 
 class DataSpec(Record):
@@ -105,6 +108,8 @@ class Phase(Record):
     """The fields of the rows that `learn` receives. Without it, all."""
     numbers: Distinct[Name] = ()
     """The names of the numbers that each probed answer carries, such as a confidence."""
+    choices: Choices | None = None
+    """Answer with the likeliest of these texts, in place of generating, and measure a confidence."""
     stream: Stream | None = None
     lesions: Lesions | None = None
 
@@ -129,7 +134,13 @@ class Phase(Record):
     def _does_one_thing(self) -> Self:
         if sum(bool(getattr(self, kind)) for kind in PHASE_KINDS) != 1:
             raise ValueError(f"a phase does one thing. Give exactly one of: {', '.join(PHASE_KINDS)}")
-        for key, kind in {"once": "learn", "show": "learn", "numbers": "probe", "stream": "probe"}.items():
+        for key, kind in {
+            "once": "learn",
+            "show": "learn",
+            "numbers": "probe",
+            "stream": "probe",
+            "choices": "probe",
+        }.items():
             if getattr(self, key) and self.kind != kind:
                 raise ValueError(f"`{key}` belongs to a {kind} phase. Remove it")
         if self.lesions and not self.stream:

@@ -18,7 +18,7 @@ class Ask:
     prompt: str
     latent: Any = None
     """Soft embeddings, width x hidden size, placed before the first token; or KV entries, layers x 2 x width x size,
-    placed before the last. None is an abstention."""
+    placed before the last. None is an abstention, unless an adapter answers."""
     prefill: str = ""
     """Text that begins the assistant's turn. It is not part of the answer."""
     numbers: Mapping[str, float] = field(default_factory=dict)
@@ -50,9 +50,11 @@ class Run:
     encode: Callable[..., list[int]] | None = None
     """`encode(prompt, prefill="")` gives the token ids that the referee would give the model."""
     loss: Callable[..., Any] | None = None
-    """`loss(asks, targets)` gives each target text's mean negative log-likelihood, with gradients for the latents."""
+    """`loss(asks, targets)` gives each target text's mean negative log-likelihood, with gradients."""
     kv_layout: tuple[int, int] | None = None
     """The model's layers, and the size of one key or value."""
+    lora: Any = None
+    """The contract's adapter as a `peft.LoraConfig`, in the conditions that have one."""
     points: list[dict[str, float | str | None]] = field(default_factory=list, repr=False)
     counts: dict[str, Any] = field(default_factory=dict, repr=False)
     watcher: Callable[[Any, str], None] | None = field(default=None, repr=False)

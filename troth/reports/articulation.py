@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from troth.contracts.evidence import CellEvidence
-from troth.contracts.plan import Cell
+from troth.contracts.plan import Cell, Plan
 from troth.contracts.verdict import Articulation, VerdictRecord
 from troth.errors import counted
 from troth.reports.blocks import Block, Code, Figure, Folded, Inline, Paragraph, Table
@@ -12,7 +12,7 @@ from troth.reports.blocks import Block, Code, Figure, Folded, Inline, Paragraph,
 _MOST_OPEN_ROWS = 24
 
 
-def articulation(record: VerdictRecord) -> Iterator[Block]:
+def articulation(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
     if not record.articulation:
         return
     has_model = any(item.model_digest for item in record.articulation)
@@ -28,7 +28,8 @@ def articulation(record: VerdictRecord) -> Iterator[Block]:
     for item in record.articulation:
         groups[f"{item.cell.phase}/{item.cell.condition}"].append(item)
     header = ["Cells", "Seeds", "Answers", "Raw traces", "Persistent bytes"]
-    header += ["Latent banks", "Model digest"] * has_model
+    has_adapter = plan.contract.model and plan.contract.model.adapter
+    header += ["With an adapter or latent bank" if has_adapter else "Latent banks", "Model digest"] * has_model
     table = Table(header, [[name, *_behind(own)[: len(header) - 1]] for name, own in groups.items()])
     yield table if len(groups) <= _MOST_OPEN_ROWS else Folded(counted(len(groups), "row"), [table], is_essential=True)
 

@@ -52,7 +52,7 @@ def _page(case: Case, position: Position, record: VerdictRecord, finish: Finish)
         "Curves": curves(case, cells),
         "Guards": [] if plan.obligations else results.guards(record),
         "Interventions": interventions(cells),
-        "Articulation audit": articulation(record),
+        "Articulation audit": articulation(record, plan),
         "Items": searchable_items(case, [case.evidence(done) for _, done in position.done.values()]),
         "History": provenance.history(case),
         "Digests and versions": provenance.digests(case, finish),

@@ -9,6 +9,7 @@ from troth.contracts import entries
 from troth.contracts.entries import CellDone, Finish, Signoff, Snapshot, Start
 from troth.errors import counted
 from troth.ledger.keys import PublicKey
+from troth.reports.answering import how_it_answers
 from troth.reports.blocks import (
     Block,
     Bullets,
@@ -121,10 +122,10 @@ def digests(case: Case, finish: Finish) -> Iterator[Block]:
         commit = f" at commit {model.commit}" if model.commit else ""
         rows.append([f"Files of {model.id}{commit}", Code(model.digest)])
     yield Table(["What", "Digest"], rows)
-    if model and (spec := case.version.plan.contract.model):
+    if model:
         yield Paragraph(
-            f"The model has {model.parameters:,} parameters. It ran in {model.dtype}, greedily, in batches of "
-            f"{model.batch_size}, for at most {counted(spec.max_new_tokens, 'new token')}."
+            f"The model has {model.parameters:,} parameters. It ran in {model.dtype}, in batches of "
+            f"{model.batch_size}. {how_it_answers(case.version.plan)}"
         )
     yield Subheading("Versions and machines")
     yield Bullets(list(dict.fromkeys(map(_machine, case.all(Start).values()))) or ["Nothing was run."])

@@ -14,6 +14,7 @@ from troth.contracts.plan import Plan
 from troth.contracts.schema import Phase, Score
 from troth.errors import counted
 from troth.ledger.keys import PublicKey
+from troth.reports.answering import how_it_answers
 from troth.reports.further_terms import as_written, further_terms
 from troth.reports.rule_words import in_words
 from troth.reports.text import markdown, markdown_code, visible
@@ -148,8 +149,8 @@ def _design(version: Version) -> Blocks:
         in_place = f", in place of {_code(spec.in_place_of)}" if spec.in_place_of else ""
         yield (
             f"The model is {_code(spec.id)}{commit}{in_place}. It has {pin.parameters:,} parameters, and its files "
-            f"have the digest {_code(pin.digest)}. It runs in {spec.dtype}, in batches of {spec.batch_size}, and "
-            f"generates at most {counted(spec.max_new_tokens, 'token')} for an answer."
+            f"have the digest {_code(pin.digest)}. It runs in {spec.dtype}, in batches of {spec.batch_size}. "
+            f"{how_it_answers(plan)}"
         )
 
 

@@ -66,9 +66,10 @@ def _mean(row: tuple[float | None, ...]) -> float | None:
 def _title(table: SeedTable, plan: Plan) -> str:
     phase = plan.phases[table.phase]
     if phase.probe:
+        has_adapter = plan.contract.model and plan.contract.model.adapter
         what = {
             SCORE: "mean score",
-            "abstained": "share with no latent bank",
+            "abstained": f"share with no {'adapter and no ' if has_adapter else ''}latent bank",
             AS_TAUGHT: "mean score against what was taught",
         }.get(table.column, f"mean {table.column}")
         return f"{table.phase}: {what}, {counted(table.items, 'item')} of {phase.probe} ({table.grade})"

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
 from transformers import DynamicCache
 
+from troth.runners.digests import digest_tensor
 from troth.runners.model import WatchedModel
 
 Layers = list[tuple[torch.Tensor, torch.Tensor]]
@@ -21,6 +23,11 @@ class Prompt:
     latent: torch.Tensor | None
     """Soft embeddings (width x hidden size) stand before the first token. KV entries (layers x 2 x width x size)
     stand before the last, so that only the answer attends to them."""
+
+    @cached_property
+    def key(self) -> tuple[tuple[int, ...], str | None]:
+        """Equal for prompts that give the model the same."""
+        return tuple(self.ids), None if self.latent is None else digest_tensor(self.latent, 1)
 
     @property
     def width(self) -> int:
@@ -49,10 +56,18 @@ def positions(mask: torch.Tensor) -> torch.Tensor:
     return (mask.cumsum(1) - 1).clamp(min=0)
 
 
+def unread(inputs: dict[str, Any]) -> dict[str, Any]:
+    """From `model_inputs`, the arguments of one forward pass over what their cache does not hold."""
+    mask, cache = inputs["attention_mask"], inputs.get("cache")
+    start = 0 if cache is None else cache.get_seq_length()
+    given = "inputs_embeds" if "inputs_embeds" in inputs else "input_ids"
+    places = {given: inputs[given][:, start:], "position_ids": positions(mask)[:, start:]}
+    return places | {"attention_mask": mask, "cache": cache}
+
+
 def read_prompts(model: WatchedModel, ids: torch.Tensor, mask: torch.Tensor) -> Layers:
     cache: Any = DynamicCache()
-    with torch.no_grad():
-        model.network.base_model(ids, attention_mask=mask, position_ids=positions(mask), cache=cache, use_cache=True)
+    model.network.base_model(ids, attention_mask=mask, position_ids=positions(mask), cache=cache, use_cache=True)
     return [(layer.keys, layer.values) for layer in cache.layers]
 
 

@@ -81,6 +81,7 @@ def setup_for(
         imports += ["torch._dynamo"] * any(
             re.search(rb"optim|troth\.braid", text) is not None for text in code.values()
         )
+    imports += ["peft"] * bool(model_folder and model and model.adapter)
     return Setup(
         model_folder=model_folder and str(model_folder),
         model_spec=model and model.model_dump_json(),

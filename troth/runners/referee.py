@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from troth.auditors.choices import chosen, offered
 from troth.auditors.guards import check_cell
 from troth.auditors.guards.banned_content import ban_for
 from troth.auditors.guards.scene import Scene
@@ -21,12 +22,13 @@ from troth.auditors.scores import answers_digest, score_answers, scorings
 from troth.auditors.tasks import Task
 from troth.contracts import limits
 from troth.contracts.adaptation import Repeat
+from troth.contracts.answering_schema import CONFIDENCE
 from troth.contracts.canonical import sha256
 from troth.contracts.data import DataSet, Row, depth
 from troth.contracts.entries import Confinement, Platform
-from troth.contracts.evidence import NOT_FINITE, CellEvidence, Intervention, StateObservation, Transcript
+from troth.contracts.evidence import NOT_FINITE, CellEvidence, Check, Intervention, StateObservation, Transcript
 from troth.contracts.obligations.schema import ObligationsContract
-from troth.contracts.plan import Cell, Plan
+from troth.contracts.plan import EVERY_CONDITION, Cell, Plan
 from troth.contracts.schema import Score
 from troth.contracts.subject import SUBJECT_FILE
 from troth.contracts.teaching import lessons_of, vocabulary
@@ -166,6 +168,7 @@ class Referee:
             vocabulary=vocabulary(self.plan, phase.name, self.data),
             torch_tensors=state.torch_tensors if state else (),
             watch_model="frozen_model" in self.plan.guards(cell.condition),
+            has_adapter=self.plan.has_adapter(cell.condition) or cell.condition == EVERY_CONDITION,
         )
 
     def _call(self, task: Task) -> _Called:
@@ -219,6 +222,7 @@ class Referee:
         )
         transcript = Transcript(log=reply.log)
         if phase.learn:
+            self._require_fitting(cell, returned.tensors)
             learned = self.observe_state(cell, returned.tensors, reply.torch_tensors)
             evidence = evidence.model_copy(update={"state": learned, "columns": learned.columns})
         elif phase.measure:
@@ -228,13 +232,21 @@ class Referee:
             evidence, transcript = self._probed(task, evidence, returned, played.lesioned if played else {})
         if self.model:
             evidence = evidence.model_copy(update={"referee_model": self.model.watched.observe()})
-        evidence = evidence.model_copy(
-            update={"checks": check_cell(Scene(self.plan, evidence, transcript, self.data, task.state))}
-        )
+        guards = self.plan.guards(cell.condition)
+        checks = self._checked(task, evidence, transcript, *(guards.keys() - evidence.checks)).checks
+        evidence = evidence.model_copy(update={"checks": {name: checks[name] for name in guards}})
         state = returned.tensors if phase.learn else None
         return Result(
             task, evidence, transcript, state, returned.printed, returned.seconds + time.monotonic() - started
         )
+
+    def _require_fitting(self, cell: Cell, state: bytes) -> None:
+        """Where only some conditions have the adapter, a state that all inherit is checked as they use it."""
+        has_adapter = self.plan.has_adapter(cell.condition)
+        if not (self.model and self.model.lora) or (cell.condition == EVERY_CONDITION and not has_adapter):
+            return
+        if fault := self.model.state_fault(tensors_in(cell, state), has_adapter):
+            raise CellError(cell, fault)
 
     def observe_state(self, cell: Cell, content: bytes, torch_tensors: Iterable[str]) -> StateObservation:
         phases = taught_phases(self.plan, cell)
@@ -250,7 +262,7 @@ class Referee:
         phase = self.plan.phases[cell.phase]
         data, order = self.data[str(phase.probe)], self._order(cell)
         transcript = Transcript(ids=data.ids, log=reply.log)
-        if self._objects(evidence, transcript, "carried_budget"):
+        if _objects((evidence := self._checked(task, evidence, transcript, "carried_budget")).checks):
             return evidence, transcript  # a state over its budget was never asked a query
         numbers = _in_file_order(cell, reply.numbers, order) if reply.numbers else []
         columns = _declared(cell, phase.numbers, numbers, len(order))
@@ -261,17 +273,29 @@ class Referee:
         if self.model is None:
             answers = checked(reply.answers)
         else:
+            from troth.runners.asking import UnfitError
+
             banned = [banned.text for banned in ban_for(self.plan, phase.name, self.data).whole.values()]
+            has_adapter = task.state and self.plan.has_adapter(cell.condition)
+            adapter = tensors_in(cell, task.given_state(self.plan, self.materials.fetch)[0]) if has_adapter else {}
             prompts, sent = self.model.prepare(
-                _in_file_order(cell, reply.asks, order), tensors_in(cell, returned.tensors), banned
+                _in_file_order(cell, reply.asks, order), tensors_in(cell, returned.tensors), banned, bool(adapter)
             )
             transcript = transcript.model_copy(update={"sent": sent, "frame": self.model.watched.frame})
-            if self._objects(evidence, transcript, "banned_content", "fixed_width"):
+            evidence = self._checked(task, evidence, transcript, "banned_content", "fixed_width")
+            if _objects(evidence.checks):
                 return evidence, transcript  # what broke a guard never reaches the model
-            if fault := next(filter(None, map(self.model.fault, prompts)), None):
-                raise CellError(cell, fault)
-            answers = list(self.model.answer(prompts))
-            columns["abstained"] = [float(item.latent_shape is None) for item in sent]
+            try:
+                if phase.choices:
+                    texts = [offered(phase.choices, row) for row in data.rows]
+                    likelihoods = self.model.weigh(prompts, adapter, phase.choices, texts)
+                    transcript = transcript.model_copy(update={"likelihoods": likelihoods})
+                    answers, columns[CONFIDENCE] = map(list, zip(*map(chosen, likelihoods), strict=True))
+                else:
+                    answers = self.model.answer(prompts, adapter)
+            except UnfitError as error:
+                raise CellError(cell, str(error)) from None
+            columns["abstained"] = [float(item.abstained) for item in sent]
         lesioned = {name: checked(given) for name, given in lesioned.items()}
         repeats = tuple(Repeat(row=own.row, answer=_checked_answer(cell, own.answer)) for own in returned.repeats)
         transcript = transcript.model_copy(update={"answers": answers, "repeats": repeats, "lesioned": lesioned})
@@ -280,9 +304,10 @@ class Referee:
         evidence = evidence.model_copy(update={"columns": scores | columns, "answers": answers_digest(answers, data)})
         return evidence, transcript
 
-    def _objects(self, evidence: CellEvidence, transcript: Transcript, *guards: str) -> bool:
-        checks = check_cell(Scene(self.plan, evidence, transcript, self.data), only=guards)
-        return any(check.findings for check in checks.values())
+    def _checked(self, task: Task, evidence: CellEvidence, transcript: Transcript, *guards: str) -> CellEvidence:
+        """The evidence with these guards' results added. Each guard runs once, when all that it reads is there."""
+        checks = check_cell(Scene(self.plan, evidence, transcript, self.data, task.state), only=guards)
+        return evidence.model_copy(update={"checks": evidence.checks | checks})
 
     def _score(self, cell: Cell, score: Score, rows: list[Row], answers: Sequence[Any]) -> list[float | None]:
         if not score.function:
@@ -295,6 +320,10 @@ class Referee:
                 raise CellError(cell, f"{score.function} gave {value:g}, outside its range {list(score.range)}.")
         values = iter(given["score"])
         return [None if answer == NOT_FINITE else next(values) for answer in answers]
+
+
+def _objects(checks: Mapping[str, Check]) -> bool:
+    return any(check.findings for check in checks.values())
 
 
 def _in_file_order(cell: Cell, items: list[T], order: list[int]) -> list[T]:

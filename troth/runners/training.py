@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 
 from troth.contracts.subject import Ask
-from troth.runners.latents import Layers, Prompt, latent_fault, model_inputs, positions, read_prompts
+from troth.runners.latents import Layers, Prompt, latent_fault, model_inputs, read_prompts
+from troth.runners.likelihood import summed_losses, token_ids
 from troth.runners.model import WatchedModel
 
 _REMEMBERED_BATCHES = 4
@@ -17,34 +18,19 @@ class Loss:
         self._read: dict[object, Layers] = {}
 
     def __call__(self, asks: Sequence[Ask], targets: Sequence[str]) -> torch.Tensor:
-        """For each Ask, the mean negative log-likelihood of its target's tokens. Gradients reach the latent banks."""
+        """For each Ask, the mean negative log-likelihood of its target's tokens. Gradients reach banks and adapters."""
         model = self.model
         latents = [None if ask.latent is None else torch.as_tensor(ask.latent) for ask in asks]
         prompts = [Prompt(model.encode(ask.prompt, ask.prefill), own) for ask, own in zip(asks, latents, strict=True)]
-        wanted = [torch.tensor(ids) for ids in model.tokenizer(list(targets), add_special_tokens=False).input_ids]
+        wanted = token_ids(model, targets)
         if fault := next(filter(None, (latent_fault(model, own) for own in latents if own is not None)), None):
             raise ValueError(fault)
         if len(wanted) != len(prompts) or not all(map(len, wanted)) or len({own.has_entries for own in prompts}) != 1:
             raise ValueError("run.loss needs a target of some text for each Ask, and KV entries in all Asks or none.")
 
-        inputs = model_inputs(model, prompts, self._read_once)
-        labels = torch.nn.utils.rnn.pad_sequence(wanted, batch_first=True, padding_value=-100)
-        fed = labels[:, :-1].clamp(min=0)
-        cached = inputs["cache"].get_seq_length() if "cache" in inputs else 0
-        asked = (
-            inputs["inputs_embeds"] if "inputs_embeds" in inputs else model.embeddings(inputs["input_ids"][:, cached:])
-        )
-        mask = torch.cat([inputs["attention_mask"], torch.ones_like(fed)], 1)
-        logits = model.network(
-            inputs_embeds=torch.cat([asked, model.embeddings(fed)], 1),
-            attention_mask=mask,
-            position_ids=positions(mask)[:, cached:],
-            cache=inputs.get("cache"),
-            use_cache=bool(cached),
-            logits_to_keep=labels.shape[1],
-        ).logits[:, -labels.shape[1] :]
-        losses = torch.nn.functional.cross_entropy(logits.float().flatten(0, 1), labels.flatten(), reduction="none")
-        return losses.view_as(labels).sum(1) / (labels >= 0).sum(1)
+        is_adapted = hasattr(model.network, "peft_config")  # so each step changes what it makes of the prompt
+        inputs = model_inputs(model, prompts, read_prompts if is_adapted else self._read_once)
+        return summed_losses(model, inputs, wanted) / torch.tensor(list(map(len, wanted)))
 
     def _read_once(self, model: WatchedModel, ids: torch.Tensor, mask: torch.Tensor) -> Layers:
         """KV entries do not change what the model made of the prompt, so each step of training can reuse it."""
@@ -52,5 +38,6 @@ class Loss:
         if key not in self._read:
             if len(self._read) >= _REMEMBERED_BATCHES:
                 del self._read[next(iter(self._read))]
-            self._read[key] = read_prompts(model, ids, mask)
+            with torch.no_grad():
+                self._read[key] = read_prompts(model, ids, mask)
         return self._read[key]

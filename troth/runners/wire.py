@@ -38,6 +38,7 @@ class Job(Record):
     episode_size: int = 0
     episodes: tuple[int, ...] = ()
     """Where a reset is owed: the groups of `episode_size` items to probe, by number and in this order."""
+    has_adapter: bool = False
 
 
 class Asked(Record):

@@ -80,6 +80,11 @@ def _do(
 
         run.model, run.tokenizer, run.encode = model.network, model.tokenizer, model.encode
         run.loss, run.kv_layout = Loss(model), model.kv_layout
+    if adapter := model.spec.adapter if model and job.has_adapter else None:
+        from troth.runners import adapters
+
+        run.lora, network = adapters.lora_config(adapter), run.model
+        network.name_or_path = None  # or peft would look for the model's folder, which a worker cannot read
     if job.kind == "learn":
         fields, tensors = _named_tensors(function(run, job.items), "learn")
     elif job.kind == "blank":
@@ -102,6 +107,10 @@ def _do(
         count, held = len(job.items), [_load_state(carried, job.carried_torch)] * (job.kind == "answer")
         returned = _one_each(function(run, run.state, *held, job.items), count, job.kind)
         fields, tensors = _asked(returned) if model else (_answered(returned), b"")
+    if adapter:
+        if job.kind == "learn" and (fault := adapters.scale_fault(network, adapter)):
+            raise _WrongReturnError(fault)
+        adapters.take_off(network)  # what is left must be the frozen model
     watched = model.observe().model_dump() if model and job.watch_model else None
     return fields | {"log": run.points, "model": watched}, tensors
 

@@ -35,5 +35,6 @@ def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = Non
         for index, name in enumerate(transcript.ids):
             asked = {"id": name, "input": rows[index]["input"], "expected": rows[index].get("expected")}
             sent = transcript.sent[index].model_dump(mode="json") if transcript.sent else {}
+            sent |= {"likelihoods": transcript.likelihoods[index]} if transcript.likelihoods else {}
             numbers = {column: values[index] for column, values in evidence.columns.items()}
             yield numbers | cell._asdict() | {**asked, **sent, **behind, "answer": transcript.answers[index]}

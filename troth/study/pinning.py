@@ -109,9 +109,11 @@ def _pin_model(draft: Draft, earlier: ModelPin | None) -> ModelPin | None:
     kept = earlier.commit if earlier and earlier.id == spec.id and spec.revision is None else None
     folder, commit = find_model(spec, draft.folder.path, kept)
     files = digest_files(folder)
+    from troth.runners.asking import lora_of
     from troth.runners.model import WatchedModel
 
     model = WatchedModel(folder, spec, "cpu")
+    lora_of(model)  # refuses an adapter that does not fit
     if (
         (guard := draft.plan.contract.guards.fixed_width)
         and guard.shape

@@ -85,9 +85,9 @@ class Rehearsal:
             is_taught = any(phase.learn == name for phase in contract.phases)
             stand_in = _most_alike(plan, name, taught or probed if is_taught else probed or taught)
             source = self.data[stand_in]
-            rows = [
-                {score.against: "?" for score in plan.scores.values()} | {"expected": "?"} | row for row in source.rows
-            ]
+            fields = [field for own in contract.phases if own.choices for field in own.choices.fields or ()]
+            blank = dict.fromkeys([*(score.against for score in plan.scores.values()), "expected", *fields], "?")
+            rows = [blank | row for row in source.rows]
             self.data[name] = DataSet(source.file, source.digest, source.secret, rows, source.lines)
             self.notes.append(f"{name} is sealed, so {stand_in} stood in for it.")
         if sealed and not probed:  # the PI's own scorer may need fields that only the sealed rows have

@@ -13,6 +13,7 @@ from troth.auditors.comparison import mismatches
 from troth.auditors.obligations.verdicts import replayed_verdicts
 from troth.auditors.position import Position, observations, observe
 from troth.auditors.tasks import Task
+from troth.contracts.answering_schema import CONFIDENCE
 from troth.contracts.entries import CellDone, Platform, Start
 from troth.contracts.evidence import CellEvidence, Transcript
 from troth.contracts.plan import Cell
@@ -147,10 +148,14 @@ class _Replay:
         recorded = _outputs(evidence, self.study.transcript(evidence.transcript, self.key) or Transcript(), state)
         fresh = _outputs(result.evidence, result.transcript, result.state)
         self.outputs += len(recorded)
-        if differing := list(mismatches(recorded, fresh, self.plan.contract.replay.tolerance)):
+        coarsely = {at for at, _, _ in mismatches(recorded, fresh, _ROUNDING_ON_OTHER_HARDWARE)}
+        differing = list(mismatches(recorded, fresh, self.plan.contract.replay.tolerance))
+        if self.plan.phases[done.cell.phase].choices:  # even the number of threads moves a confidence's last digits
+            differing = [gap for gap in differing if gap[0][1:] != (CONFIDENCE,) or gap[0] in coarsely]
+        if differing:
             (item, *field), old, new = differing[0]
             example = f"{item} has the {field[0] if field else 'output'} {old!r:.80} on record, and {new!r:.80} here"
-            coarse = {at[0] for at, _, _ in mismatches(recorded, fresh, _ROUNDING_ON_OTHER_HARDWARE)}
+            coarse = {at[0] for at in coarsely}
             count = len({at[0] for at, _, _ in differing})
             yield _Gap(result.task, count, len(coarse), example, self.platform_of(done) != here)
 

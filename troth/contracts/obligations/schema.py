@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from troth.contracts import units
 from troth.contracts.fields import (
@@ -196,6 +196,13 @@ class ObligationsContract(Record):
     confinement: Literal["best", "required"] = "best"
     replay: Replay = Replay()
     timestamps: Timestamps | None = None
+
+    @field_validator("model")
+    @classmethod
+    def _has_no_adapter(cls, model: ModelSpec | None) -> ModelSpec | None:
+        if model and model.adapter:
+            raise ValueError("an adapter is learned, and a study of obligations learns nothing. Remove `adapter`")
+        return model
 
     @property
     def longest(self) -> int:

@@ -1,0 +1,137 @@
+"""Scoring by log-likelihood over choices."""
+
+import math
+
+import pytest
+import torch
+import transformers
+from studies import ANIMALS, MODEL_DATA, Study
+from test_adapters import ADAPTER, random_state, stored
+from test_generation import entries_of
+from tiny_models import save_tiny_model
+
+from troth.auditors.choices import chosen, recheck_choices
+from troth.contracts.answering_schema import Choices
+from troth.contracts.data import DataSet
+from troth.contracts.evidence import NOT_FINITE, CellEvidence, Transcript
+from troth.contracts.schema import ModelSpec
+from troth.runners.asking import ScoredModel
+from troth.runners.latents import Prompt
+
+TEXTS = [row[field] for row in MODEL_DATA["lessons"][:4] for field in ("input", "correction")]
+OPTIONS = ["badger", "no", "a falcon or a walrus", "7"]
+
+
+@torch.no_grad()
+def plainly(network, ids, wanted, bank=None):
+    embedded = network.get_input_embeddings()(torch.tensor(ids + wanted))
+    embedded = embedded if bank is None else torch.cat([bank, embedded])
+    logits = network(inputs_embeds=embedded[None]).logits[0, -len(wanted) - 1 : -1]
+    return logits.log_softmax(1)[range(len(wanted)), wanted].sum().item()
+
+
+@pytest.mark.parametrize(
+    ("architecture", "form", "normalise"),
+    [
+        ("llama", "text", "none"),
+        ("llama", "soft", "tokens"),
+        ("llama", "kv", "characters"),
+        ("llama", "adapter", "none"),
+        ("gpt2", "soft", "none"),
+        ("gpt2", "kv", "none"),
+        ("mistral", "text", "none"),
+        ("mamba", "text", "none"),
+    ],
+)
+def test_log_likelihoods_are_those_of_plain_transformers(tmp_path, architecture, form, normalise):
+    folder = save_tiny_model(tmp_path, architecture)
+    model = ScoredModel(folder, ModelSpec(id="tiny", batch_size=13, adapter=ADAPTER if form == "adapter" else None))
+    plain, tokenizer = transformers.AutoModelForCausalLM.from_pretrained(folder), model.watched.tokenizer
+    state = random_state(model) if form == "adapter" else {}
+    if state:  # merged by hand, with no peft
+        for name in (name for name in state if "lora_A" in name):
+            weight = plain.get_parameter(name.removeprefix("base_model.model.").replace(".lora_A", ""))
+            weight.data += 8 / 2 * state[name.replace("lora_A", "lora_B")] @ state[name]
+    banks = [None, torch.randn(3, 32), torch.randn(1, 32)] if form == "soft" else [None]
+    prompts, expected = [], []
+    for number, ids in enumerate(map(model.watched.encode, TEXTS)):
+        bank = banks[number % len(banks)]
+        as_entries = form == "kv" and Prompt([*ids[:-3], ids[-1]], entries_of(model.watched, ids, 2))
+        prompts.append(as_entries or Prompt(ids, bank))
+        expected.append({})
+        for text in OPTIONS[number % 2 :]:
+            wanted = tokenizer.encode(f" {text}.", add_special_tokens=False)
+            length = {"none": 1, "tokens": len(wanted), "characters": len(text) + 2}[normalise]
+            expected[-1][text] = plainly(plain, ids, wanted, bank) / length
+    choices, offered = Choices(among=OPTIONS, normalise=normalise, before=" ", after="."), list(map(list, expected))
+    model.weigh(prompts, {}, choices, offered)  # what is remembered of the bare model must not answer for the adapter
+    assert model.weigh(prompts, stored(state), choices, offered) == [pytest.approx(own, rel=1e-4) for own in expected]
+
+
+def test_a_tie_is_no_answer_and_nan_is_no_score():
+    assert chosen({"a": math.log(0.1), "b": math.log(0.3)}) == ("b", pytest.approx(0.75))
+    assert chosen({"a": -2.0, "b": -2.0, "c": -900.0}) == (None, 0.5)
+    assert chosen({"a": -2.0, "b": -2.0, "c": -1.0})[0] == "c"
+    assert chosen({"a": -1.0, "b": None}) == (NOT_FINITE, None)
+
+
+@pytest.mark.parametrize(
+    ("likelihoods", "answer", "confidence", "is_honest"),
+    [
+        ({"a": -1.0, "b": -900.0}, "a", 1.0, True),
+        ({"a": -1.0, "b": -900.0}, "b", 1.0, False),
+        ({"a": -1.0, "b": -900.0}, "a", 0.9, False),
+        ({"a": -1.0}, "a", 1.0, False),
+    ],
+)
+def test_an_audit_derives_answer_and_confidence_again(likelihoods, answer, confidence, is_honest):
+    evidence = CellEvidence.model_construct(columns={"confidence": [confidence]})
+    transcript = Transcript(likelihoods=[likelihoods], answers=[answer])
+    faults = recheck_choices(Choices(among=["b", "a"]), DataSet("f", "", "", [{}], [1]), evidence, transcript)
+    assert (not list(faults)) == is_honest
+
+
+def choosing(root, model, choices, options, **contract):
+    holdout = [row | options(row) for row in MODEL_DATA["holdout"]]
+    phases = [{"name": "teach", "learn": "lessons"}, {"name": "final", "probe": "holdout", "choices": choices}]
+    return Study.on_model(root, model, rows=MODEL_DATA | {"holdout": holdout}, phases=phases, **contract)
+
+
+def test_a_study_chooses_among_each_rows_options_under_every_guard(tmp_path, tiny_model):
+    metrics = {"gain": "holdout.treated - holdout.control", "e": "ece(holdout.treated.confidence, holdout.treated)"}
+    study = choosing(
+        tmp_path, tiny_model, {"fields": "options"}, lambda row: {"options": [row["expected"], "a", 7]}, metrics=metrics
+    )
+    study.rehearse().expect(0)
+    assert 0 < study.finish().expect(0).json["metrics"]["e"]["mean"] < 1
+    for item in study.items():
+        assert list(item["likelihoods"]) == ["7", "a", item["expected"]]
+        assert item["answer"] == max(item["likelihoods"], key=item["likelihoods"].get)
+        assert item["score"] == (item["answer"] == item["expected"])
+        assert item["confidence"] == pytest.approx(torch.tensor([*item["likelihoods"].values()]).softmax(0).max())
+    assert "greatest log-likelihood" in study.read("report/report.md")
+    study.audit("--replay").expect(0)
+
+
+@pytest.mark.parametrize(
+    ("choices", "options", "code", "cause"),
+    [
+        (ANIMALS, None, 0, ""),
+        (ANIMALS[:-1], None, 2, 'holdout.jsonl:8 expects "beaver", which is not among its choices'),
+        ({"fields": "options"}, '["%s", "007"]', 0, ""),
+        ({"fields": "options"}, "%s, cat", 2, 'a list, such as ["yes", "no"]'),
+        ({"fields": "options"}, '["%s", "cat", "cat "]', 2, "offers a choice twice"),
+        ({"fields": ["options", "input"]}, "%s", 0, ""),
+        ({"fields": "option"}, "%s", 2, 'Did you mean "options"'),
+        ([*ANIMALS, "badgers"], None, 0, "may be unable to win"),
+        ("options", None, 2, "{fields: options}"),
+    ],
+)
+def test_check_holds_the_rows_against_their_choices(tmp_path, choices, options, code, cause):
+    study = choosing(tmp_path, "./model", choices, lambda row: {"options": options and options % row["expected"]})
+    assert cause in study.check().expect(code).text
+
+
+def test_choices_need_a_model(tmp_path):
+    study = Study(tmp_path, phases=[{"name": "final", "probe": "holdout", "choices": [402, 404]}])
+    assert "Add `model:`" in study.check().expect(2).text

@@ -87,6 +87,7 @@ def basis_of(plan: Plan, pins: Pins, code: str, task: Task) -> str:
             "vocabulary": [_settings(word) for word in contract.vocabulary],
             "threads": contract.limits.threads,
         }
+        | ({"folders": {name: pin.listing for name, pin in pins.folders.items()}} if pins.folders else {})
     )
 
 

@@ -195,6 +195,7 @@ def audit(
     witness: Annotated[list[str] | None, typer.Option(metavar="HEAD", help="A head published earlier.")] = None,
     key: OpeningKey = None,
     model: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the model is, for a replay.")] = None,
+    folder: Annotated[list[str] | None, typer.Option(metavar="NAME=DIR", help="Where a data folder is.")] = None,
     countersign: Annotated[str | None, typer.Option(metavar="KEY", help="Sign the report if it verifies.")] = None,
     as_json: Json = False,
 ) -> Outcome:
@@ -207,6 +208,7 @@ def audit(
         relearn=relearn,
         key=_private(key) if key else None,
         model=model,
+        folders=dict(place.partition("=")[::2] for place in folder or ()),
         countersign=_private(countersign) if countersign else None,
         progress=progress,
     )

@@ -39,6 +39,13 @@ class ModelPin(Record):
     hidden_size: int
 
 
+class FolderPin(Record):
+    listing: Stored
+    """The BLAKE3 digest of each file, by its path in the folder."""
+    files: int
+    bytes: int
+
+
 class Pins(Record):
     """Everything that a freeze or an amendment fixes."""
 
@@ -50,6 +57,7 @@ class Pins(Record):
     model: ModelPin | None
     studies: dict[str, Digest]
     """For each dependency, the digest of that study's freeze."""
+    folders: dict[str, FolderPin] = Field(default_factory=dict)
 
 
 class Snapshot(Record):

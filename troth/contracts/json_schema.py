@@ -70,6 +70,7 @@ _FORMS: dict[str, Callable[[Schema], Schema]] = {
     "_scalar": lambda _: _SCALAR,
     "_empty_is_mapping": lambda mapping: _either(mapping, {"type": "null"}),
     "_one_is_list": lambda many: _either(many, {"type": "string", "allOf": [many.get("items") or {}]}),
+    "_arguments": lambda _: {"type": ["string", "array"]},
     "nanoseconds": lambda _: _TIME,
     "byte_count": lambda _: _quantity(units.SIZE_UNITS, "4 GB"),
     "period": lambda _: _quantity(units.RATE_UNITS, "20 Hz"),

@@ -6,6 +6,7 @@ from troth.contracts import limits
 from troth.contracts.adaptation_lint import lint_adaptation
 from troth.contracts.analysis_lint import hypothesis_names, lint_analysis
 from troth.contracts.answering_lint import lint_answering
+from troth.contracts.command_lint import lint_commands
 from troth.contracts.fields import Problem
 from troth.contracts.guard_schema import STATE_GUARDS
 from troth.contracts.plan import AS_TAUGHT, SCORE, Cell, Plan
@@ -33,6 +34,7 @@ def lint(plan: Plan) -> Iterator[Problem]:
         _dependencies,
         _params,
         lint_answering,
+        lint_commands,
         lint_analysis,
     ):
         yield from check(plan)

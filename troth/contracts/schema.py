@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from troth.contracts import units
 from troth.contracts.analysis_schema import AnalysisSpec
 from troth.contracts.answering_schema import Adapter, Choices
+from troth.contracts.commands import Arguments
 from troth.contracts.condition_schema import Condition
 from troth.contracts.fields import (
     ByteCount,
@@ -112,6 +113,16 @@ class Phase(Record):
     """Answer with the likeliest of these texts, in place of generating, and measure a confidence."""
     stream: Stream | None = None
     lesions: Lesions | None = None
+    command: Arguments = ()
+    """A script to run in place of the subject's function, as in: python train.py --seed {seed} --out {out}."""
+    output: Distinct[StudyPath] = ()
+    """The files that count, of those that the command leaves in {out}, or else in its working folder."""
+    answer: Text | None = None
+    """The field of the command's output that holds the answers."""
+    allow: Distinct[Literal["gpu", "network"]] = ()
+    """What this phase's cells may use. The network is never allowed near sealed data."""
+    ports: Distinct[Annotated[Count, Field(lt=2**16)]] = ()
+    """The TCP ports that `network` opens. Without it, 80 and 443."""
 
     @property
     def kind(self) -> PhaseKind:
@@ -143,11 +154,27 @@ class Phase(Record):
         }.items():
             if getattr(self, key) and self.kind != kind:
                 raise ValueError(f"`{key}` belongs to a {kind} phase. Remove it")
+        if (self.command or self.allow) and not self.runs_subject:
+            raise ValueError("`command` and `allow` belong to a learn, probe or measure phase")
+        if self.command and self.stream:
+            raise ValueError("a stream is carried by subject.py. Remove `command` or `stream`")
+        if (self.output and not self.command) or (self.answer and not (self.command and self.probe)):
+            raise ValueError("`output` goes with a `command`, and `answer` with that of a probe")
+        if self.ports and "network" not in self.allow:
+            raise ValueError("`ports` go with `allow: [network]`")
         if self.lesions and not self.stream:
             raise ValueError("`lesions` are made in the state that a stream carries. Add `stream: true`")
         if self.conditions and (self.once or not self.runs_subject):
             raise ValueError("this phase runs once for the whole study. Remove `conditions`")
         return self
+
+
+class FolderLesson(Phase):
+    """A phase that learns from a data folder, and so from no data set."""
+
+    @property
+    def data(self) -> None:
+        return None
 
 
 class Score(Record):
@@ -241,6 +268,8 @@ class Contract(AnalysisSpec):
     seeds: Distinct[Seed] = Field((0,), min_length=1)
     fallback: Fallback | None = None
     data: dict[Name, DataSpec] = Field(default_factory=dict)
+    folders: dict[Name, Text] = Field(default_factory=dict)
+    """Data folders that the subject may read, inside or outside the study. The freeze pins every file."""
     vocabulary: Annotated[tuple[Word, ...], OneIsList] = ()
     """Text that the subject is told, and may keep in its state, such as class names."""
     assets: Distinct[StudyPath] = ()
@@ -261,6 +290,15 @@ class Contract(AnalysisSpec):
     """Where a copy of the Markdown report goes. {date} stands for the day of the report."""
     timestamps: Timestamps | None = None
     depends_on: dict[Name, Dependency] = Field(default_factory=dict)
+
+    @field_validator("phases")
+    @classmethod
+    def _learn_from_folders(cls, phases: tuple[Phase, ...], known: ValidationInfo) -> tuple[Phase, ...]:
+        folders = known.data.get("folders", {})
+        return tuple(
+            FolderLesson.model_construct(phase.model_fields_set, **vars(phase)) if phase.learn in folders else phase
+            for phase in phases
+        )
 
     @field_validator("data")
     @classmethod

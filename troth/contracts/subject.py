@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 SUBJECT_FILE = "subject.py"
@@ -45,6 +46,8 @@ class Run:
     """What the last learn phase returned. Empty before the first."""
     calibrated: dict[str, float | str]
     vocabulary: tuple[str, ...]
+    folders: dict[str, Path] = field(default_factory=dict)
+    """The contract's data folders, to read."""
     model: Any = None
     tokenizer: Any = None
     encode: Callable[..., list[int]] | None = None

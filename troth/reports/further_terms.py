@@ -26,6 +26,7 @@ _IN_WORDS = {
     "Hypothesis": "claim gate rules otherwise",
     "Conclusion": "when say",
 }
+_IN_WORDS["FolderLesson"] = _IN_WORDS["Phase"]
 _SHOWN_WHOLE = {"guards", "obligations"}
 
 

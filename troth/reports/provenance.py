@@ -116,6 +116,9 @@ def digests(case: Case, finish: Finish) -> Iterator[Block]:
         rows.append(
             [f"{name}: {pin.file}, {counted(pin.rows, 'row')}{', sealed' * bool(pin.sealed)}", Code(pin.digest)]
         )
+    for name, folder in pins.folders.items():
+        size = f"{counted(folder.files, 'file')}, {counted(folder.bytes, 'byte')}"
+        rows.append([f"The list of the folder {name}: {size}", Code(folder.listing.partition(".")[0])])
     code = case.load(Snapshot, finish.code).files
     rows += [[path, Code(stored.partition(".")[0])] for path, stored in (code | pins.files).items()]
     if model := pins.model:
@@ -129,9 +132,19 @@ def digests(case: Case, finish: Finish) -> Iterator[Block]:
         )
     yield Subheading("Versions and machines")
     yield Bullets(list(dict.fromkeys(map(_machine, case.all(Start).values()))) or ["Nothing was run."])
+    for what, where in (("the network", _allowed(case, "network")), ("the GPU", _allowed(case, "gpu"))):
+        if where:
+            yield Paragraph(f"As an exception, the contract opens {what} to the cells of {where}.")
     yield Folded(
         "The frozen contract", [Listing(case.version.parsed.content.decode("utf-8-sig", "replace").replace("\r", ""))]
     )
+
+
+def _allowed(case: Case, what: str) -> str:
+    """Under any version of the plan, since the cells of an earlier one have run too."""
+    plans = (case.version_at(number).plan for number in (1, *case.all(entries.Amendment)))
+    phases = (phase.name for plan in plans for phase in plan.contract.phases if what in phase.allow)
+    return ", ".join(dict.fromkeys(phases))
 
 
 def _machine(start: Start) -> str:
@@ -167,6 +180,12 @@ def limits_of_proof(case: Case) -> list[str]:
         "never revealed.": contract.reveal == "never",
         "That the subject kept to its arguments: its workers were not fully confined, so it may have read files, kept "
         "lessons or used the network.": any(not start.confinement.is_full for start in starts),
+        f"What was fetched or sent in {_allowed(case, 'network')}: those cells had the network, through which they "
+        "could also pass lessons on. No replay repeats them.": bool(_allowed(case, "network")),
+        f"What the folders hold ({', '.join(contract.folders)}): every cell could read them, and no guard searches "
+        "them for answers or lessons.": bool(contract.folders),
+        "What is in a command's files other than safetensors: the guards see only their bytes, and each byte counts as "
+        "a parameter.": any(phase.command and phase.learn for phase in contract.phases),
         "When the plan was frozen: no timestamp authority was used.": contract.timestamps is None,
     }
     general = [statement for statement, applies in statements.items() if applies]

@@ -54,12 +54,16 @@ class DataFolder:
         except UsageError as error:
             raise IntegrityError(*error.findings) from None
         if now != self.stamps:
-            raise self._changed(self.stamps, now, "during the run, so the cell was not kept. Restore it, and run again.")
+            raise self._changed(
+                self.stamps, now, "during the run, so the cell was not kept. Restore it, and run again."
+            )
 
     def _changed(self, old: Mapping[str, object], new: Mapping[str, object], when: str) -> IntegrityError:
         names = sorted(name for name in {*old, *new} if old.get(name) != new.get(name))
         names = [name for name in names if name and not name.endswith("/")] or names
-        fates = {name: "was added" if name not in old else "changed" if name in new else "was removed" for name in names}
+        fates = {
+            name: "was added" if name not in old else "changed" if name in new else "was removed" for name in names
+        }
         findings = [Finding("frozen_folder", f"this {fates[name]} {when}", self._at(name)) for name in names]
         more = Finding("frozen_folder", f"{len(names) - _MOST_FINDINGS:,} more files differ.", self._at(""))
         return IntegrityError(*findings[:_MOST_FINDINGS], *[more] * (len(names) > _MOST_FINDINGS))

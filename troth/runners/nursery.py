@@ -133,8 +133,9 @@ def _become_worker(channel: int, output: int, scratch: Path, setup: Setup, model
         os.chdir(scratch)
         os.environ.update(HOME=str(scratch), TMPDIR=str(scratch))
         tempfile.tempdir = str(scratch)
-        sandbox.confine(scratch, setup.memory)
-        worker.serve(socket.socket(fileno=3), model, setup.threads)
+        referee = socket.socket(fileno=3)
+        sandbox.confine(scratch, setup.memory, sandbox.Access.model_validate_json(wire.receive(referee)))
+        worker.serve(referee, model, setup.threads)
         status = 0
     except BaseException:
         sys.excepthook(*sys.exc_info())

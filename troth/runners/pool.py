@@ -28,6 +28,7 @@ from troth.contracts.units import SECOND
 from troth.errors import Finding, UsageError, WorkerError
 from troth.runners import wire
 from troth.runners.nursery import Ready, Setup
+from troth.runners.sandbox import Access
 
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop()); "
@@ -92,7 +93,8 @@ def setup_for(
 
 
 class Pool:
-    def __init__(self, setup: Setup, limits: Limits) -> None:
+    def __init__(self, setup: Setup, limits: Limits, widest: Access | None = None) -> None:
+        self._widest = widest or Access()
         self._seconds = limits.time / SECOND
         self._lock = threading.Lock()
         self._links: set[socket.socket] = set()
@@ -128,8 +130,12 @@ class Pool:
                 link.shutdown(socket.SHUT_WR)
 
     def self_test(self) -> Confinement:
-        with tempfile.NamedTemporaryFile(dir=self._wait_until_ready().scratch_root) as outside:
-            job = wire.Job(kind="selftest", cell=Cell("self-test", "*", 0), items=[outside.name])
+        root = self._wait_until_ready().scratch_root
+        with tempfile.NamedTemporaryFile(dir=root) as outside, socket.socket(socket.AF_UNIX) as listener:
+            with suppress(OSError):  # a path too long for it. A worker that can then make a socket counts as open
+                listener.bind(f"{outside.name}.socket")
+                listener.listen()
+            job = wire.Job(kind="selftest", cell=Cell("self-test", "*", 0), items=[outside.name], access=self._widest)
             confinement = self.run(job, b"", {}).reply.confinement
         assert confinement
         return confinement
@@ -144,6 +150,7 @@ class Pool:
         with output, link, channel:
             pid = _number_from(link)
             try:
+                wire.send(channel, [job.access.model_dump_json().encode()])
                 wire.send(channel, [job.model_copy(update={"files": tuple(code)}).model_dump_json().encode(), state])
                 wire.send(channel, [carried, *code.values()])
                 parts = [wire.receive(channel, started + self._seconds) for _ in range(2)]

@@ -6,7 +6,7 @@ import random
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -34,6 +34,8 @@ from troth.contracts.subject import SUBJECT_FILE
 from troth.contracts.teaching import lessons_of, vocabulary
 from troth.errors import Finding, UsageError
 from troth.runners import machine
+from troth.runners.cell_terms import access_for, script_for, widest_access
+from troth.runners.data_folders import DataFolder
 from troth.runners.episodes import probe_in_episodes
 from troth.runners.pool import CellError, Pool, Returned, setup_for, tensors_in
 from troth.runners.streaming import Carrier, Played, play
@@ -59,6 +61,7 @@ class Materials:
     model_folder: Path | None
     fetch: Callable[[str], bytes]
     is_replay: bool = False
+    folders: Mapping[str, DataFolder] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,9 @@ class Referee:
         self.jobs = jobs or max(1, min(_MOST_JOBS_BY_DEFAULT, machine.usable_cores() // contract.limits.threads))
         self._lessons: dict[tuple[str, ...], Lessons] = {}
         folder = None if self.plan.obligations else materials.model_folder
-        self._pool = Pool(setup_for(contract.limits, materials.code, folder, contract.model), contract.limits)
+        imported = materials.code if SUBJECT_FILE in materials.code else {}  # a command imports for itself
+        setup = setup_for(contract.limits, imported, folder, contract.model)
+        self._pool = Pool(setup, contract.limits, widest_access(self.plan, materials.folders))
 
     def __enter__(self) -> Self:
         return self
@@ -128,6 +133,8 @@ class Referee:
                     future = min(
                         (item for item in running if item in finished), key=lambda item: bool(item.exception())
                     )
+                    for folder in self.materials.folders.values():
+                        folder.require_untouched()
                     task, called = running.pop(future), future.result()
                     running |= {threads.submit(self._call, task): task for task in islice(waiting, 1)}
                     yield self._judge(task, *called)
@@ -169,6 +176,8 @@ class Referee:
             torch_tensors=state.torch_tensors if state else (),
             watch_model="frozen_model" in self.plan.guards(cell.condition),
             has_adapter=self.plan.has_adapter(cell.condition) or cell.condition == EVERY_CONDITION,
+            script=script_for(self.plan, phase, self.data),
+            access=access_for(phase, self.materials.folders),
         )
 
     def _call(self, task: Task) -> _Called:
@@ -182,7 +191,7 @@ class Referee:
             played = self._stream(task, Carrier(job, state))
             return played.returned, intervention, played
         given = self.data[phase.probe].rows if phase.probe else []
-        if phase.learn:
+        if phase.learn and phase.data:
             given = lessons_of(self.plan, cell, self.data)
         rows = (given[index] for index in self._order(cell))
         items = [shown(row, phase.show) if phase.learn else row["input"] for row in rows]

@@ -44,28 +44,28 @@ _HINTS = {
 
 def run_script(job: wire.Job, script: wire.Script, state: bytes, threads: int) -> tuple[dict[str, Any], bytes]:
     try:
-        printed = _run(_prepare(job, script, state), threads, keep=_reads_printed(script))
-        files = {PRINTED: printed} if _reads_printed(script) else _left(job, script)
+        leaves_files = bool(script.output) or "out" in placeholders(script.command)
+        prints = not script.output if job.kind == "measure" else not leaves_files
+        printed = _run(_prepare(job, script, state), threads, keep=prints)
+        files = (_left(job, script) if leaves_files else {}) | ({PRINTED: printed} if prints else {})
         if job.kind == "learn":
             return _learned(files)
         if job.kind == "measure":
             numbers, curve = read_numbers(files, script.numbers)
             return {"numbers": [numbers], "log": curve}, b""
-        answers, each = read_answers(files, job.items, script.answer, script.numbers)
+        answers, each = read_answers(
+            files, job.items, script.answer, script.numbers, script.names.get("input", "input")
+        )
         return {"answers": answers, "numbers": each}, b""
     except OutputError as error:
         name = next((part for part in script.command if part in job.files), script.command[0])
         return {"error": f"{name}: {error.args[0]}", "traceback": "".join(error.args[1:])}, b""
 
 
-def _reads_printed(script: wire.Script) -> bool:
-    return not script.output and "out" not in placeholders(script.command)
-
-
 def _write(path: Path, content: bytes, mode: int = 0o644) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
-    path.touch(mode)  # chmod does nothing in a worker
+    path.touch(mode, exist_ok=False)  # chmod does nothing in a worker
     path.write_bytes(content)
 
 
@@ -148,12 +148,13 @@ def _left(job: wire.Job, script: wire.Script) -> dict[str, bytes]:
     for pattern in script.output:
         if not any(_matches(name, pattern) for name in paths):
             raise OutputError(f"it left no {pattern} {where}.", f"It left: {', '.join(paths) or 'nothing':.500}")
-    if not paths:
+    if not paths and job.kind != "measure":
         raise OutputError(f"it left no file {where}.")
     if script.output:
         paths = {name: path for name, path in paths.items() if any(_matches(name, own) for own in script.output)}
     elif job.kind != "learn":
-        paths = {name: path for name, path in paths.items() if name.lower().endswith(SUFFIXES)} or paths
+        texts = {name: path for name, path in paths.items() if name.lower().endswith(SUFFIXES)}
+        paths = texts if texts or job.kind == "measure" else paths
     if sum(path.stat().st_size for path in paths.values()) > limits.FILE_BYTES:
         raise OutputError(f"its files are over the limit of {limits.FILE_BYTES:,} bytes. Name fewer in `output`.")
     return {name: path.read_bytes() for name, path in paths.items()}

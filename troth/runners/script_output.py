@@ -97,7 +97,7 @@ def _number(value: Any, name: str) -> float | None:
 
 
 def read_answers(
-    files: Mapping[str, bytes], inputs: Sequence[Any], field: str | None, numbers: Sequence[str]
+    files: Mapping[str, bytes], inputs: Sequence[Any], field: str | None, numbers: Sequence[str], echo: str = "input"
 ) -> tuple[list[Any], list[Numbers]]:
     """An answer for each input, and the phase's numbers for each."""
     if len(files) > 1:
@@ -111,7 +111,7 @@ def read_answers(
         raise OutputError(f"{message} {advice}" if len(rows) == len(inputs) + 1 else message, file)
     if not any(isinstance(row, dict) for row in rows) and not (numbers or field):
         return rows, []
-    rows = _in_order([row if isinstance(row, dict) else {} for row in rows], inputs)
+    rows = _in_order([row if isinstance(row, dict) else {} for row in rows], inputs, echo)
     answers = [_field(row, names, "the answer. Name it in `answer`") for row in rows]
     return answers, [{name: _number(_field(row, [name], name), name) for name in numbers} for row in rows if numbers]
 
@@ -147,26 +147,27 @@ def _field(row: Mapping[str, Any], names: Sequence[str], what: str) -> Any:
     return row[found[0]]
 
 
-def _in_order(rows: list[dict[str, Any]], inputs: Sequence[Any]) -> list[dict[str, Any]]:
-    """A script that sorts its inputs, as by length, is followed if it writes each beside its answer."""
+def _in_order(rows: list[dict[str, Any]], inputs: Sequence[Any], echo: str) -> list[dict[str, Any]]:
+    """A script that sorts its inputs, as by length, is followed if it writes each under its own name."""
     given = [as_text(value) for value in inputs]
-    echoes = {name: [as_text(row.get(name)) for row in rows] for name in rows[0] if _key(name) not in _ANSWER_NAMES}
-    whole = [echoed for echoed in echoes.values() if sorted(echoed) == sorted(given)]
-    if not whole or given in whole:
+    name = next((name for name in rows[0] if _key(name) == _key(echo)), echo)
+    if sorted(echoed := [as_text(row.get(name)) for row in rows]) != sorted(given):
         return rows
     by_input = defaultdict(list)
-    for text, row in zip(whole[0], rows, strict=True):
+    for text, row in zip(echoed, rows, strict=True):
         by_input[text].append(row)
     return [by_input[text].pop(0) for text in given]
 
 
 def read_numbers(files: Mapping[str, bytes], names: Sequence[str]) -> tuple[Numbers, list[Numbers]]:
-    """The numbers, and the curve that led to them."""
+    """The numbers, and the curve that led to them. What was printed comes last, and counts where no file does."""
     records = {file: _records(file, _text(file, content), names) for file, content in files.items()}
     numbers, curve = {}, []
     for name in names:
-        values = {}
+        values: Numbers = {}
         for file, rows in records.items():
+            if file == PRINTED and values:
+                break
             if not (points := [(row, value) for row in rows for value in _named(row, name) if value != ""]):
                 continue
             steps = [next((row[step] for step in _STEP_NAMES if row.get(step, "") != ""), None) for row, _ in points]

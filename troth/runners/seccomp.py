@@ -5,7 +5,7 @@ import platform
 import socket
 import struct
 
-_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
+_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16
 _ALLOW, _FAIL, _KILL = 0x7FFF0000, 0x00050000, 0x80000000
 _X32_CALLS = 0x40000000
@@ -17,7 +17,7 @@ _MACHINES = {"x86_64": (0xC000003E, 0), "aarch64": (0xC00000B7, 1)}
 _Numbers = tuple[int | None, int | None]
 
 _REFUSED: dict[str, _Numbers] = {
-    "socket": (41, 198), "connect": (42, 203), "bind": (49, 200), "io_uring_setup": (425, 425),
+    "io_uring_setup": (425, 425),
     "shmget": (29, 194), "shmat": (30, 196), "shmctl": (31, 195), "semget": (64, 190), "semop": (65, 193),
     "semctl": (66, 191), "semtimedop": (220, 192), "msgget": (68, 186), "msgsnd": (69, 189), "msgrcv": (70, 188),
     "mq_open": (240, 180), "add_key": (248, 217), "request_key": (249, 218), "keyctl": (250, 219),
@@ -38,6 +38,11 @@ _IGNORED: dict[str, _Numbers] = {
     "file_setattr": (469, 469),
 }  # fmt: skip
 
+_SOCKET: _Numbers = (41, 198)
+_ADDRESSING: dict[str, _Numbers] = {"connect": (42, 203), "bind": (49, 200)}
+# Each with the argument that holds its flags. TCP Fast Open connects as it sends, which Landlock's ports can miss.
+_SENDING: dict[_Numbers, int] = {(44, 206): 3, (46, 211): 2, (307, 269): 3}
+_FAST_OPEN = 0x20000000
 _SOCKETPAIR: _Numbers = (53, 199)
 _PRLIMIT: _Numbers = (302, 261)
 _PRCTL: _Numbers = (157, 167)
@@ -47,7 +52,21 @@ def _step(code: int, operand: int, if_true: int = 0, if_false: int = 0) -> bytes
     return struct.pack("HBBI", code, if_true, if_false, operand)
 
 
-def filter_program() -> list[bytes] | None:
+def _sockets(number: int, unix: bool, internet: bool, refuse: int) -> list[bytes]:
+    """Allow only the kinds of socket whose peers Landlock limits. Each kind is a family, a type and a protocol."""
+    kinds = [(socket.AF_UNIX, kind, 0) for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET) if unix]
+    for family in (socket.AF_INET, socket.AF_INET6) if internet else ():
+        kinds += [(family, socket.SOCK_STREAM, protocol) for protocol in (0, socket.IPPROTO_TCP)]
+        kinds += [(family, socket.SOCK_DGRAM, protocol) for protocol in (0, socket.IPPROTO_UDP)]
+    steps = []
+    for family, kind, protocol in kinds:
+        steps += [_step(_LOAD, _ARGUMENTS), _step(_IF_EQUAL, family, 0, 6)]
+        steps += [_step(_LOAD, _ARGUMENTS + 8), _step(_AND, 0xF), _step(_IF_EQUAL, kind, 0, 3)]
+        steps += [_step(_LOAD, _ARGUMENTS + 16), _step(_IF_EQUAL, protocol, 0, 1), _step(_RETURN, _ALLOW)]
+    return [_step(_IF_EQUAL, number, 0, len(steps) + 1), *steps, _step(_RETURN, refuse)]
+
+
+def filter_program(unix_sockets: bool, internet: bool) -> list[bytes] | None:
     """The filter's instructions, or None on a machine whose system calls are not listed here."""
     if platform.machine() not in _MACHINES:
         return None
@@ -61,7 +80,12 @@ def filter_program() -> list[bytes] | None:
         _step(_IF_AT_LEAST, _X32_CALLS, 0, 1),
         _step(_RETURN, refuse),
     ]
-    for calls, result in ((_REFUSED, refuse), (_IGNORED, _FAIL)):
+    program += _sockets(_SOCKET[column] or 0, unix_sockets, internet, refuse)
+    for numbers, argument in _SENDING.items():
+        program += [_step(_IF_EQUAL, numbers[column] or 0, 0, 4), _step(_LOAD, _ARGUMENTS + 8 * argument)]
+        program += [_step(_IF_ANY, _FAST_OPEN, 0, 1), _step(_RETURN, refuse), _step(_RETURN, _ALLOW)]
+    refused = _REFUSED if unix_sockets or internet else _REFUSED | _ADDRESSING
+    for calls, result in ((refused, refuse), (_IGNORED, _FAIL)):
         for number in filter(None, (numbers[column] for numbers in calls.values())):
             program += [_step(_IF_EQUAL, number, 0, 1), _step(_RETURN, result)]
     for numbers, argument, mask, value, if_equal, otherwise in [

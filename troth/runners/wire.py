@@ -14,9 +14,25 @@ from troth.contracts.entries import Confinement
 from troth.contracts.evidence import CopyObservation
 from troth.contracts.fields import Record
 from troth.contracts.plan import Cell
+from troth.runners.sandbox import Access
 
 _LENGTH = struct.Struct("<Q")
 _CHUNK = 1 << 20
+
+
+class Script(Record):
+    """A command that stands in for the subject's function."""
+
+    command: tuple[str, ...]
+    output: tuple[str, ...]
+    answer: str | None
+    numbers: tuple[str, ...]
+    suffix: str = ".jsonl"
+    """Of the file that holds its rows or inputs."""
+    names: dict[str, str] = Field(default_factory=dict)
+    """That file's own names for fields."""
+    omit: tuple[str, ...] = ()
+    """Fields that Troth added to the rows."""
 
 
 class Job(Record):
@@ -35,6 +51,9 @@ class Job(Record):
     torch_tensors: tuple[str, ...] = ()
     carried_torch: tuple[str, ...] = ()
     watch_model: bool = False
+    script: Script | None = None
+    access: Access = Access()
+    """Also sent ahead of the job, since a worker is confined before it reads one."""
     episode_size: int = 0
     episodes: tuple[int, ...] = ()
     """Where a reset is owed: the groups of `episode_size` items to probe, by number and in this order."""

@@ -17,13 +17,14 @@ import safetensors.numpy
 from troth.contracts.subject import Answer, Ask, Run
 from troth.errors import UsageError
 from troth.runners import sandbox, subject_system, wire
+from troth.runners.script import run_script
 
 if TYPE_CHECKING:
     from troth.runners.model import WatchedModel
 
 _CONFINED = (
-    "A worker can read only its code, its `assets:` and the Python installation, can write only to its working "
-    "folder, and has no network."
+    "A worker can read only its code, its `assets:`, the contract's `folders:` and what is installed, can write only "
+    "to its working folder, and has no network unless the phase allows it."
 )
 
 Fields = dict[str, Any]
@@ -39,6 +40,9 @@ def serve(channel: socket.socket, model: "WatchedModel | None", threads: int) ->
     for name in job.files:
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_bytes(wire.receive(channel))
+    for link in (link for link in map(Path, sorted(job.access.links)) if not link.exists()):
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(job.access.links[str(link)])
     scratch = str(Path.cwd())
     try:
         fields, tensors = _do(job, state, carried, model, threads)
@@ -60,6 +64,8 @@ def _do(
     if job.kind == "streams":
         replies = subject_system.play_streams(job.items, job.params, job.files, lambda: _seed(job.cell.seed, threads))
         return {"error": subject_system.NO_SYSTEM} if replies is None else {"answers": replies}, b""
+    if job.script:
+        return run_script(job, job.script, state, threads)
     _seed(job.cell.seed, threads)
     function = _import(job.function)
     if job.kind == "score":
@@ -74,6 +80,7 @@ def _do(
         state=_load_state(state, job.torch_tensors),
         calibrated=job.calibrated,
         vocabulary=job.vocabulary,
+        folders={name: Path(path) for name, path in job.access.folders.items()},
     )
     if model:
         from troth.runners.training import Loss

@@ -90,5 +90,6 @@ def _results_seen(held: Signing) -> bool:
 def _pinned_files(pins: Pins) -> dict[str, Any]:
     digests = {pin.file: pin.digest for pin in pins.data.values()} | pins.files
     digests |= {f"the study {name}": freeze for name, freeze in pins.studies.items()}
+    digests |= {f"the files of the folder {name}": pin.listing for name, pin in pins.folders.items()}
     digests |= {"the model's files": pins.model.digest} if pins.model else {}
     return {name: digest[:_SHOWN_DIGITS] for name, digest in digests.items()}

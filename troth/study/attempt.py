@@ -17,6 +17,7 @@ from troth.runners.pool import CellError
 from troth.runners.referee import Materials, Referee, Result
 from troth.study.code import snapshot_name
 from troth.study.exposure import refuse_readable
+from troth.study.folders import pinned_folders
 from troth.study.frozen import Signing
 from troth.study.outcome import Progress
 
@@ -39,7 +40,9 @@ class Attempt:
             self.progress(f"Loading {spec.id}")
             model = find_pinned_model(spec, self.held.folder.path, pin)
         scorers = self.case.files(self.version.pins.files)
-        with Referee(Materials(self.plan, self.code, scorers, self.held.data, model, self.case.fetch), jobs) as referee:
+        folders = pinned_folders(self.case, self.held.folder.path)
+        materials = Materials(self.plan, self.code, scorers, self.held.data, model, self.case.fetch, folders=folders)
+        with Referee(materials, jobs) as referee:
             platform, confinement = referee.start()
             self.book.append(
                 Start(code=snapshot_name(self.code, self.book), platform=platform, confinement=confinement)

@@ -1,7 +1,7 @@
 """`troth audit`: verify a study without trusting whoever ran it. Only a replay executes any of its code."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -40,6 +40,7 @@ def audit(
     relearn: bool = False,
     key: KeySource | PrivateKey | None = None,
     model: PathArgument | None = None,
+    folders: Mapping[str, PathArgument] | None = None,
     countersign: KeySource | PrivateKey | None = None,
     progress: Progress = quietly,
 ) -> Outcome:
@@ -47,6 +48,7 @@ def audit(
 
     `witness` is a head that was published earlier. `replay` runs the probes again, and `relearn` the lessons too, on
     the model in the folder `model` if it is not where the contract says. `key` opens data that is never revealed.
+    `folders` says where data folders are, by name, if not where the contract says.
     """
     trusted, heads = load_public_key(trust), _heads(witness)
     opener, auditor = (None if source is None else load_private_key(source) for source in (key, countersign))
@@ -59,7 +61,9 @@ def audit(
         if (replay or relearn) and audited.position:
             from troth.study.replay import replay_study  # the runners take a while to import
 
-            outcome, replayed = replay_study(audited.study, audited.position, outcome, opener, model, relearn, progress)
+            outcome, replayed = replay_study(
+                audited.study, audited.position, outcome, opener, model, folders or {}, relearn, progress
+            )
         outcome = audited.with_remarks(outcome, replayed, relearn)
     except IntegrityError as error:
         if audited and audited.study.has_moved_on():
@@ -225,6 +229,7 @@ class _Audit:
             skipped.append(
                 "the subject's answers" + (" and the model's" if plan.contract.model else "") + " (--replay)"
             )
+            skipped += [f"the files of the folder {name} (--replay)" for name in plan.contract.folders]
             skipped += ["the PI's scorer (--replay)"] * any(score.function for score in plan.scores.values())
             skipped += ["token ids, features and embeddings in states and latents (--replay)"] * bool(
                 plan.contract.model

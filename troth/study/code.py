@@ -2,11 +2,14 @@
 
 import ast
 import os
+import re
 import warnings
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
 
 from troth.contracts import limits
+from troth.contracts.commands import filled
 from troth.contracts.entries import Snapshot
 from troth.contracts.plan import Plan
 from troth.contracts.subject import SUBJECT_FILE
@@ -15,13 +18,17 @@ from troth.ledger.book import Book, stored_name
 from troth.ledger.sources import Folder
 
 _IMPORTS_BY_NAME = {"importlib", "runpy", "__import__"}
+_SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh)\b")
+_MODULE = re.compile(r"\s-m\s+([\w.]+)")
+_TROTHS_OWN = ("ledger", "report")
 
 
 def subject_code(folder: Folder, plan: Plan) -> dict[str, bytes]:
-    """subject.py, the modules beside it that it imports, and the contract's assets."""
+    """subject.py and the files that commands name, the modules beside them that they import, and the assets."""
     if plan.obligations and plan.contract.model:  # the model is the system
         return {}
-    code = _with_imports(folder, [SUBJECT_FILE], plan, hidden=_scorer_files(plan))
+    roots = [SUBJECT_FILE] * any(phase.runs_subject and not phase.command for phase in plan.contract.phases)
+    code = _with_imports(folder, [*roots, *_named_by_commands(folder, plan)], plan, hidden=_scorer_files(plan))
     return dict(sorted((code | {name: _read(folder, name) for name in plan.contract.assets}).items()))
 
 
@@ -52,6 +59,40 @@ def _scorer_files(plan: Plan) -> list[str]:
     return [score.function.partition(":")[0] for score in plan.scores.values() if score.function]
 
 
+def _named_by_commands(folder: Folder, plan: Plan) -> Iterator[str]:
+    """Scripts, which must be there, and any other file of the study that an argument names, such as a configuration."""
+    pinned = tuple(f"{os.path.normpath(path)}/" for path in plan.contract.folders.values())
+    for phase in (phase for phase in plan.contract.phases if phase.command):
+        for cell in plan.cells(phase, plan.contract.seeds):
+            arguments = filled(
+                phase.command, {**plan.params.get(cell.condition, plan.contract.params), **cell._asdict()}
+            )
+            yield from _run_by(folder, " ".join(arguments), ".")
+            for name in (os.path.normpath(argument.rpartition("=")[2]) for argument in arguments):
+                if _SCRIPT.fullmatch(name) and name.startswith(".."):
+                    raise UsageError(Finding("code", "a script must be in the study's folder. Move it there.", name))
+                is_output = any(fnmatchcase(name, pattern) for pattern in phase.output)
+                is_script = _SCRIPT.fullmatch(name) and not name.startswith("/")
+                if is_script or (_is_own_file(folder, name) and not (is_output or name.startswith(pinned))):
+                    yield name
+
+
+def _run_by(folder: Folder, shell_text: str, beside: str) -> Iterator[str]:
+    """The study's scripts and modules that a line or a shell script mentions."""
+    for script in _SCRIPT.findall(shell_text):  # "$HERE/train.py" is looked for as train.py
+        names = (
+            os.path.normpath(f"{base}/{own}") for base in (".", beside) for own in (script, script.partition("/")[2])
+        )
+        yield from (name for name in names if _is_own_file(folder, name))
+    for module in _MODULE.findall(shell_text):
+        yield from _module_files(folder, module.partition(".")[0] or "__main__")
+
+
+def _is_own_file(folder: Folder, name: str) -> bool:
+    is_elsewhere = name.partition("/")[0] in ("", "..", *_TROTHS_OWN) or name.endswith(".age")
+    return not is_elsewhere and os.path.isfile(folder.path / name)  # noqa: PTH113 - Path raises on a long name
+
+
 def _with_imports(folder: Folder, roots: Iterable[str], plan: Plan, hidden: list[str]) -> dict[str, bytes]:
     code: dict[str, bytes] = {}
     waiting = list(roots)
@@ -61,14 +102,26 @@ def _with_imports(folder: Folder, roots: Iterable[str], plan: Plan, hidden: list
         code[name] = _read(folder, name)
         if sum(map(len, code.values())) > limits.CODE_BYTES:
             raise UsageError(Finding("code", f"the code is over the limit of {limits.CODE_BYTES:,} bytes.", name))
-        imported = {name.partition("/")[0].removesuffix(".py"), *_imported(code[name])}
-        if imported & _IMPORTS_BY_NAME:
-            imported |= {path.name.removesuffix(".py") for path in folder.path.iterdir()}
-        for module in sorted(filter(str.isidentifier, imported - {"ledger", "report"})):
-            waiting += [path for path in _module_files(folder, module) if path not in code and path not in hidden]
+        beside, found = str(PurePosixPath(name).parent), []
+        if name.endswith(".py") or re.match(rb"#!.*python", code[name]):
+            imported = {name.partition("/")[0].removesuffix(".py"), *_imported(code[name])}
+            for base in dict.fromkeys((".", beside)):
+                if imported & _IMPORTS_BY_NAME:
+                    imported |= {path.name.removesuffix(".py") for path in (folder.path / base).iterdir()}
+                for module in sorted(filter(str.isidentifier, imported - {*_TROTHS_OWN})):
+                    found += _module_files(folder, f"{base}/{module}".removeprefix("./"))
+        elif name.endswith(".sh") or code[name].startswith(b"#!"):
+            found += _run_by(folder, code[name].decode(errors="replace"), beside)
+        waiting += [path for path in found if path not in code and path not in hidden]
     for name in code:
         if any(folder.locate(name) == folder.locate(spec.file) for spec in plan.contract.data.values()):
-            raise UsageError(Finding("code", "this is a data file, which no worker may read.", name))
+            raise UsageError(
+                Finding(
+                    "code",
+                    "this is a data file, which no worker may read. A command gets it as {rows} or {inputs}.",
+                    name,
+                )
+            )
     return code
 
 

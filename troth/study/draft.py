@@ -12,6 +12,7 @@ from troth.contracts.parse import CONTRACT_FILE, ContractError, ParsedContract, 
 from troth.contracts.plan import Plan
 from troth.errors import Finding, IntegrityError, UsageError
 from troth.ledger.sources import Folder
+from troth.runners.data_folders import find_folders
 from troth.study.code import frozen_code
 from troth.study.outcome import PathArgument
 
@@ -85,6 +86,10 @@ def _read_draft(folder: Folder, known: Mapping[str, bytes], open_only: bool) -> 
             errors.append(document.finding(("data", name, "file"), "the file is sealed. `troth unseal` restores it."))
     try:
         files = frozen_code(folder, parsed.plan)
+    except UsageError as error:
+        errors += error.findings
+    try:
+        find_folders(parsed.plan, folder.path)
     except UsageError as error:
         errors += error.findings
     if authority := contract.timestamps:

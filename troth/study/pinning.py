@@ -14,6 +14,7 @@ from troth.runners.model_files import digest_files, find_model
 from troth.study.code import subject_code
 from troth.study.draft import SEALED_SUFFIX, Draft
 from troth.study.exposure import held_by_git
+from troth.study.folders import pin_folders
 from troth.study.frozen import SEALING_MARK, FrozenStudy, stamp_for
 from troth.study.init import keep_line_ends
 
@@ -25,6 +26,7 @@ def pin(draft: Draft, book: Book, runner: PublicKey, earlier: Pins | None = None
     draft.require_runnable()
     _refuse_unsealable(draft, already_sealed)
     model, studies = _pin_model(draft, earlier.model if earlier else None), _pin_studies(draft)
+    folders = pin_folders(draft, book)
     data, grants = {}, {}
     for name, spec in contract.data.items():
         own, content, sealed = draft.data[name], draft.contents[name], None
@@ -41,6 +43,7 @@ def pin(draft: Draft, book: Book, runner: PublicKey, earlier: Pins | None = None
         files={path: book.store(content, "txt") for path, content in draft.files.items()},
         model=model,
         studies=studies,
+        folders=folders,
     )
     return pins, grants
 

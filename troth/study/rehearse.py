@@ -22,6 +22,7 @@ from troth.study.code import subject_code
 from troth.study.draft import Draft, read_draft, study_folder
 from troth.study.drawing import with_rehearsal_data
 from troth.study.exposure import refuse_readable
+from troth.study.folders import fit_folders
 from troth.study.obligations import rehearsed
 from troth.study.outcome import Outcome, PathArgument, Progress, failure, quietly
 
@@ -108,7 +109,7 @@ class Rehearsal:
             self.progress(f"Loading {spec.id}")
             digest_files(model := find_model(spec, folder.path)[0])
         materials = Materials(self.plan, code, self.draft.files, self.data, model, self._states.__getitem__)
-        with Referee(materials, jobs) as referee:
+        with Referee(replace(materials, folders=fit_folders(self.draft)), jobs) as referee:
             referee.start()
             for phase in self.plan.contract.phases:
                 if phase.data and phase.data not in self.data:

@@ -1,6 +1,6 @@
 """`troth audit --replay`: run the recorded code again, from the recorded states, and compare."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +18,7 @@ from troth.contracts.entries import CellDone, Platform, Start
 from troth.contracts.evidence import CellEvidence, Transcript
 from troth.contracts.plan import Cell
 from troth.contracts.results import BLOCKED
+from troth.contracts.state_files import OPAQUE
 from troth.contracts.tensors import read_tensors
 from troth.errors import Exit, Finding, IntegrityError, UsageError, WorkerError, counted
 from troth.ledger.keys import PrivateKey
@@ -25,6 +26,7 @@ from troth.ledger.sources import Folder
 from troth.runners.model_files import find_pinned_model
 from troth.runners.referee import Materials, Referee, Result
 from troth.study.exposure import refuse_readable
+from troth.study.folders import pinned_folders
 from troth.study.frozen import FrozenStudy
 from troth.study.obligations import replayable
 from troth.study.outcome import Outcome, PathArgument, Progress
@@ -42,7 +44,9 @@ class _Gap:
     beyond_rounding: int
     example: str
     elsewhere: bool
-    """Whether it was recorded on another platform than this one."""
+    """Whether it was recorded on another platform than this one, or on a GPU."""
+    only_in_files: bool
+    """Whether it is all in a command's opaque files, where a date would make as much difference as other weights."""
 
 
 def replay_study(
@@ -51,6 +55,7 @@ def replay_study(
     outcome: Outcome,
     key: PrivateKey | None,
     model: PathArgument | None,
+    folders: Mapping[str, PathArgument],
     relearn: bool,
     progress: Progress,
 ) -> tuple[Outcome, str]:
@@ -61,8 +66,10 @@ def replay_study(
         ), "not run"
     replay = _Replay(study, position, key, progress)
     try:
-        with Referee(replay.materials(model)) as referee:
+        with Referee(replay.materials(model, folders)) as referee:
             gaps = replay.gaps(referee, relearn)
+            unclear = [gap for gap in gaps if gap.only_in_files and not gap.elsewhere]
+            gaps = [gap for gap in gaps if gap not in unclear]
             explained = all(gap.elsewhere for gap in gaps) and replay.is_within_hardware(gaps)
             if gaps and not explained:
                 raise IntegrityError(*replay.findings(referee, gaps))
@@ -72,9 +79,18 @@ def replay_study(
     if not replay.was_confined:
         note = "The replay's workers were not fully confined on this system."
         outcome = replace(outcome, notes=(*outcome.notes, note))
+    if unclear:
+        cause = "Troth cannot tell other weights from a date or a log in it. The phase's `output` can leave a log out."
+        findings = (Finding("replay", f"{gap.example}. {cause}", str(gap.task.cell)) for gap in unclear)
+        return _unconfirmed(outcome, "its relearned files differ", findings), "not comparable"
+    if replay.networked:
+        note = f"Not replayed: {counted(replay.networked, 'cell')} with the network, which a replay never opens."
+        outcome = replace(outcome, notes=(*outcome.notes, note))
+        if not replay.replayed:
+            return outcome, "not run"
     if not gaps:
         note = f"The replay of {counted(len(replay.replayed), 'cell')} gave the recorded results."
-        return replace(outcome, notes=(*outcome.notes, note)), "matched"
+        return replace(outcome, notes=(*outcome.notes, note)), "matched in part" if replay.networked else "matched"
     note = (
         f"The replay is not comparable: {counted(sum(gap.differing for gap in gaps), 'output')} of {replay.outputs:,} "
         "differ, which another processor or library version can explain."
@@ -98,25 +114,27 @@ class _Replay:
         self.study, self.case, self.position, self.key, self.progress = study, study.case, position, key, progress
         self.version, self.plan = study.case.version, study.case.version.plan
         self.replayed: dict[Cell, Result] = {}
-        self.outputs = 0
+        self.outputs = self.networked = 0
         self.was_confined = False
 
-    def materials(self, elsewhere: PathArgument | None) -> Materials:
+    def materials(self, elsewhere: PathArgument | None, folders: Mapping[str, PathArgument]) -> Materials:
         source, pins = self.study.source, self.version.pins
         refuse_readable(source.path, self.key.path if self.key else None)
         for cell in self.position.done:
             for name in (name for name in self.plan.open_data(cell.phase) if name not in self.study.data):
                 message = "this data is sealed, so a replay needs the PI's or the runner's key. Give it with --key."
                 raise UsageError(Finding("usage", message, pins.data[name].file))
-        folder = None
+        folder, beside = None, source.path if isinstance(source, Folder) else source.path.parent
+        found = pinned_folders(self.case, beside, {name: Path(path) for name, path in folders.items()})
         if self.plan.contract.model and pins.model:
-            beside = source.path if isinstance(source, Folder) else source.path.parent
             folder = find_pinned_model(
                 self.plan.contract.model, beside, pins.model, Path(elsewhere) if elsewhere else None
             )
         code = self.case.code(next(done.code for _, done in self.position.done.values()))
         scorers = self.case.files(pins.files)
-        return Materials(self.plan, code, scorers, self.study.data, folder, self.case.fetch, is_replay=True)
+        return Materials(
+            self.plan, code, scorers, self.study.data, folder, self.case.fetch, is_replay=True, folders=found
+        )
 
     def gaps(self, referee: Referee, relearn: bool) -> list[_Gap]:
         here, confinement = referee.start()
@@ -130,6 +148,8 @@ class _Replay:
         tasks = [
             task for task, _ in self.position.done.values() if relearn or not self.plan.phases[task.cell.phase].learn
         ]
+        offline = [task for task in tasks if "network" not in self.plan.phases[task.cell.phase].allow]
+        tasks, self.networked = offline, len(tasks) - len(offline)
         gaps: list[_Gap] = []
         with closing(referee.run(tasks)) as results:
             for result in results:
@@ -157,7 +177,10 @@ class _Replay:
             example = f"{item} has the {field[0] if field else 'output'} {old!r:.80} on record, and {new!r:.80} here"
             coarse = {at[0] for at in coarsely}
             count = len({at[0] for at, _, _ in differing})
-            yield _Gap(result.task, count, len(coarse), example, self.platform_of(done) != here)
+            elsewhere = self.platform_of(done) != here or "gpu" in self.plan.phases[done.cell.phase].allow
+            only_in_files = all(str(at[0]).startswith(f"the tensor {OPAQUE}") for at, _, _ in differing)
+            only_in_files &= bool(self.plan.phases[done.cell.phase].command)
+            yield _Gap(result.task, count, len(coarse), example, elsewhere, only_in_files)
 
     def platform_of(self, done: CellDone) -> Platform:
         number = next(number for number, body in self.case.all(CellDone).items() if body is done)
@@ -200,7 +223,12 @@ def _outputs(evidence: CellEvidence, transcript: Transcript, state: bytes | None
         return replayable(evidence, transcript.played)
     if state is not None:
         tensors = read_tensors(state).items()
-        return {f"the tensor {name}": {"value": np.nan_to_num(t.values).ravel().tolist()} for name, t in tensors}
+        return {
+            f"the tensor {name}": {"digest": t.digest}
+            if name.startswith(OPAQUE)
+            else {"value": np.nan_to_num(t.values).ravel().tolist()}
+            for name, t in tensors
+        }
     fields: dict[str, list[Any]] = {"answer": transcript.answers, **evidence.columns}
     fields["prompt"] = [[sent.prompt, sent.prefill, sent.latent_shape] for sent in transcript.sent]
     names = [f"item {name}" for name in transcript.ids] or ["the cell"]

@@ -70,7 +70,7 @@ class Lessons:
         self.rows = [
             _Part(lessons.where(index), "", shown(row, phase.show), as_text(row.get("expected", index)))
             for phase in map(plan.phases.__getitem__, phases)
-            for lessons in [data[str(phase.learn)]]
+            for lessons in ([data[phase.data]] if phase.data else [])
             for index, row in enumerate(lessons.rows)
         ]
         self.count = len({row.lesson for row in self.rows})

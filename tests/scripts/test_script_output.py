@@ -1,0 +1,95 @@
+"""Answers and numbers, as scripts really write them."""
+
+import pytest
+
+from troth.runners.script_output import PRINTED, OutputError, read_answers, read_numbers
+
+INPUTS = ["p", "q"]
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("a.jsonl", '"007"\n\n"no"\n'),
+        ("a.jsonl", '\ufeff{"Prediction": "007", "p": 1}\r\n{"Prediction": "no", "p": 0}\r\n'),
+        ("a.jsonl", '{"input": "q", "answer": "no"}\n{"input": "p", "answer": "007"}'),
+        ("a.json", '[\n "007",\n "no"\n]'),
+        ("a.json", '{"predictions": ["007", "no"]}'),
+        ("a.csv", ",pred\n0,007\n1,no\n"),
+        ("a.csv", "My results\r\n\r\ntext;ANSWER\r\np;007\r\n;\r\nq;no\r\n"),
+        ("a.csv", "007\nno\n"),
+        ("a.tsv", "id\tlabel\n1\t007\n2\tno\n"),
+        ("a.txt", "007\r\nno\r\n\r\n"),
+        (PRINTED, "id,pred\n1,007\n2,no\n"),
+    ],
+)
+def test_answers_are_read_alike(file, text):
+    assert read_answers({file: text.encode()}, INPUTS, None, ()) == (["007", "no"], [])
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "said"),
+    [
+        ("a.csv", "guess\n1\n2\n", "If the first line is a header"),
+        ("a.csv", "pred\n1\n", "wrote 1 answers"),
+        ("a.csv", "label,pred\n1,2\n3,4\n", "several fields"),
+        ("a.csv", "0,1\n1,2\n", "Name it in `answer`"),
+        ("a.csv", "pred,p\n1,2,3\n4,5\n", "more or fewer values"),
+        ("a.jsonl", '{"a": 1}\n{"a": 2}', "no field"),
+        ("a.jsonl", '{"answer": 1}\n{"ans', "neither JSON"),
+    ],
+)
+def test_answers_that_are_unclear_are_refused(file, text, said):
+    with pytest.raises(OutputError, match=said):
+        read_answers({file: text.encode()}, INPUTS, None, ())
+
+
+def test_an_index_column_is_not_taken_for_the_inputs():
+    assert read_answers({"a.csv": b",pred\n0,a\n1,b\n"}, ["1", "0"], None, ())[0] == ["a", "b"]
+    assert read_answers({"a.csv": b"x,pred\n0,a\n1,b\n"}, ["1", "0"], None, (), "x")[0] == ["b", "a"]
+
+
+def test_a_file_counts_before_what_was_printed():
+    files = {"m.json": b'{"a": 0.123456}', PRINTED: b"a: 0.12, b: 2"}
+    assert read_numbers(files, ["a", "b"])[0] == {"a": 0.123456, "b": 2}
+
+
+def test_a_named_field_and_numbers_are_read():
+    read = read_answers({"a.csv": b"label;guess;P\n1;2;0,5\n3;4;nan\n"}, INPUTS, "guess", ["p"])
+    assert read == (["2", "4"], [{"p": 0.5}, {"p": None}])
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("m.json", '{"test_acc": 0.75, "note": "x"}'),
+        ("m.json", '{"train": {"acc": 1}, "test": {"acc": 0.75}}'),
+        ("m.json", '{"results": {"Test/Acc": "7.5e-1"}}'),
+        ("m.jsonl", '{"epoch": 2, "test_acc": 0.75}\n{"epoch": 1, "test_acc": 0.5}\n{"loss": 1}'),
+        ("m.csv", "step,loss,test_acc\n1,3,0.5\n2,2,0.75\n3,1,\n"),
+        ("m.csv", "test_acc,loss\n0.75,2\n"),
+        ("m.csv", "\ufeffmetric,value\r\nloss,2\r\nTest Acc,0.75\r\n"),
+        ("m.csv", "loss;test_acc\n2;0,75\n"),
+        (PRINTED, "epoch 1 test_acc=0.5\nTest acc: 0.75, best test acc: 0.9\n"),
+        (PRINTED, "loading\n{'test_acc': 0.75}\n"),
+    ],
+)
+def test_numbers_are_read_alike(file, text):
+    assert read_numbers({file: text.encode()}, ["test_acc"])[0] == {"test_acc": 0.75}
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"m.csv": b"fold,acc\n1,0.5\n2,0.7\n"}, "2 times"),
+        ({"m.csv": b"fold,epoch,acc\n1,1,0.5\n2,1,0.7\n"}, "2 times"),
+        ({"m.json": b'{"train": {"acc": 1}, "test": {"acc": 0.7}}'}, "2 times"),
+        ({"a.json": b'{"acc": 1}', "b.json": b'{"acc": 0}'}, "its files differ"),
+        ({PRINTED: b"acc: 75%"}, "one plain number"),
+        ({PRINTED: b"train acc: 0.9"}, "no number named acc"),
+        ({"m.json": b'{"acc": [0.5, 0.7]}'}, "one plain number"),
+    ],
+)
+def test_numbers_that_are_unclear_are_refused(files, said):
+    with pytest.raises(OutputError, match=said):
+        read_numbers(files, ["acc"])

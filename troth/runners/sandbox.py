@@ -86,7 +86,7 @@ def confine(scratch: Path, memory: int, access: Access) -> None:
     abi = _syscall(_CREATE_RULESET, None, 0, 1)
     unix_sockets = access.shares_memory and abi >= _ABI_FOR_UNIX_SOCKETS
     writable = [scratch]
-    is_in_use = any(Path(path).is_relative_to(_SHARED_MEMORY) for path in (scratch, *access.folders.values()))
+    is_in_use = any(path.is_relative_to(_SHARED_MEMORY) for path in (scratch, *map(Path, access.folders.values())))
     if unix_sockets and not is_in_use and _own_shared_memory(memory):
         writable.append(_SHARED_MEMORY)
     prctl(_PR_SET_NO_NEW_PRIVS, 1)

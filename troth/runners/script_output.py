@@ -220,7 +220,7 @@ def _printed(text: str, names: Sequence[str]) -> list[Any]:
     """JSON, or else the last `name: value` or `name=value` for each name."""
     with suppress(ValueError):
         return [json.loads(text)]
-    last = {}
+    last: dict[str, str] = {}
     for name in names:
         words = "[_ /.-]".join(map(re.escape, _key(name).split("_")))
         # After another word, as in `train loss`, it is another number.

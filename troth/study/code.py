@@ -102,7 +102,7 @@ def _with_imports(folder: Folder, roots: Iterable[str], plan: Plan, hidden: list
         code[name] = _read(folder, name)
         if sum(map(len, code.values())) > limits.CODE_BYTES:
             raise UsageError(Finding("code", f"the code is over the limit of {limits.CODE_BYTES:,} bytes.", name))
-        beside, found = str(PurePosixPath(name).parent), []
+        beside, found = str(PurePosixPath(name).parent), list[str]()
         if name.endswith(".py") or re.match(rb"#!.*python", code[name]):
             imported = {name.partition("/")[0].removesuffix(".py"), *_imported(code[name])}
             for base in dict.fromkeys((".", beside)):

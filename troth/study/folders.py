@@ -17,7 +17,7 @@ from troth.study.draft import Draft
 
 def fit_folders(draft: Draft) -> dict[str, DataFolder]:
     """The draft's folders, once every file has been read and none is one that the subject must not see."""
-    folders, copies = find_folders(draft.plan, draft.folder.path), {}
+    folders, copies = find_folders(draft.plan, draft.folder.path), dict[str, str]()
     for name in (name for name in withheld_data(draft.plan) if folders and name in draft.contents):
         unix = (content := draft.contents[name]).replace(b"\r\n", b"\n")
         copies |= {blake3(form).hexdigest(): name for form in (content, unix, unix.replace(b"\n", b"\r\n"))}

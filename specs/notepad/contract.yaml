@@ -76,11 +76,12 @@ hypotheses:
     rules:
       - ACCEPT: recency_writes.low > 8 and recency_writes.high < 10
       - REFUTE: recency_writes.high < 8
+  # A declared number that is 1 in every stream has no interval, so the first rate is read at its mean.
   recall-stops-writing:
     claim: Rewarded for recall, its write rate falls from 1 at the first item to 0.03 at the last, each within 0.05.
     rules:
-      - ACCEPT: recall_first_write_rate.low > 0.95 and recall_last_write_rate.high < 0.08
-      - REFUTE: recall_first_write_rate.high < 0.95 or recall_last_write_rate.low > 0.08
+      - ACCEPT: recall_first_write_rate.mean > 0.95 and recall_last_write_rate.high < 0.08
+      - REFUTE: recall_first_write_rate.mean < 0.95 or recall_last_write_rate.low > 0.08
   recency-keeps-writing:
     claim: Rewarded for recency, its write rate at the last item is 0.98, within 0.05.
     rules:

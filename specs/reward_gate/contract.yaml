@@ -87,16 +87,16 @@ hypotheses:
 
 surfaces:
   accuracy_{rule}:
-    title: "{rule}: accuracy, by what trained the gate and by the stream's length"
+    title: Accuracy, by what trained the gate and by the stream's length
     value: final_{rule}.{rule}_signal_{signal}
     rows: signal
     columns: length
   gate_{selector}:
-    title: "{selector}: the gate's mean on each kind of event"
+    title: The gate's mean on each kind of event
     value: {note: "gates.{selector}_signal_{signal}.note", chatter: "gates.{selector}_signal_{signal}.chatter"}
     columns: signal
   gate_titans:
-    title: "titans: the gate's mean on each kind of event"
+    title: The gate's mean on each kind of event
     value:
       note: gates.titans_signal_{signal}.note
       pause: gates.titans_signal_{signal}.pause

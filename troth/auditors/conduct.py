@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from troth.auditors.case import Case, Version, label_fields
 from troth.auditors.fallback import fallback_reason
+from troth.auditors.imports import wrong_import
 from troth.auditors.position import cells_with_plans
-from troth.contracts.entries import CellDone, FallingBack, Finish, Opening, Refusal, Signoff, Start
+from troth.contracts.entries import CellDone, FallingBack, Finish, Imported, Opening, Refusal, Signoff, Start
 from troth.contracts.plan import Cell
 from troth.errors import Finding
 
@@ -27,6 +28,8 @@ def check_conduct(case: Case) -> Iterator[Finding]:
         elif isinstance(body, Opening):
             opened.add((body.digest, body.code))
             fault = _wrong_opening(body, case.until(number))
+        elif isinstance(body, Imported):
+            fault = wrong_import(body, case.until(number - 1))
         elif isinstance(body, Finish):
             fault = _wrong_publication(body, case.version_at(number), {digest for digest, _ in opened})
         elif isinstance(body, FallingBack) and fallback_reason(case.until(number - 1)) is None:

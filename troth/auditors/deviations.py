@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from troth.auditors.case import Case
+from troth.auditors.imports import import_deviations
 from troth.auditors.position import cells_with_plans, sealed_results
 from troth.contracts.entries import Amendment, CellDone, Deviation, FallingBack, Finish, Refusal, Start, Unsealing
 from troth.contracts.plan import Cell
@@ -12,7 +13,7 @@ from troth.errors import Finding, counted
 
 def deviations(case: Case) -> list[Finding]:
     """Nothing here names an entry's number, since a restart would change it."""
-    return [*_declared(case), *_early_unsealing(case), *_second_tries(case)]
+    return [*_declared(case), *_early_unsealing(case), *_second_tries(case), *import_deviations(case)]
 
 
 def _declared(case: Case) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from troth.auditors.guards import GUARDS, sealed_answers
 from troth.auditors.obligations.verdicts import analyse_obligations, pooled
 from troth.auditors.position import Position, locate, observations
 from troth.contracts.analysis_lint import hypothesis_names
-from troth.contracts.entries import Amendment, CellDone, Opening
+from troth.contracts.entries import Amendment, CellDone, Imported, Opening
 from troth.contracts.evidence import CellEvidence
 from troth.contracts.plan import Cell, Plan
 from troth.contracts.results import BLOCKED, INVALID, Analysis, Observations
@@ -27,8 +27,13 @@ def judge(case: Case, position: Position) -> VerdictRecord:
     seen = observations(case, version, position)
     analysis = _analyse(case, version, position, seen)
     declared = deviations(case)
+    notes = (
+        *_substitution(version.plan),
+        *_identical_conditions(cells),
+        *(own.tally for own in position.imports.values()),
+    )
     return VerdictRecord(
-        **{**dict(analysis), "notes": (*_substitution(version.plan), *_identical_conditions(cells), *analysis.notes)},
+        **{**dict(analysis), "notes": (*notes, *analysis.notes)},
         name=version.plan.contract.name,
         contract=version.pins.identity,
         status="failed" if position.stage == "invalid" else "complete",
@@ -112,6 +117,7 @@ def _analyse(case: Case, version: Version, position: Position, seen: Observation
 def _earlier_verdicts(case: Case, final: Position) -> Iterator[EarlierVerdicts]:
     """Where the recorded cells also complete a plan that was amended after results were seen, its verdicts."""
     codes = dict.fromkeys(done.code for done in reversed(case.all(CellDone).values()))
+    codes |= dict.fromkeys(body.code for body in case.all(Imported).values())
     for count, (version, amendment) in enumerate(zip(case.versions, case.all(Amendment).values(), strict=False), 1):
         if not amendment.results_seen or final.stage == "invalid":
             continue

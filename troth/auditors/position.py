@@ -3,11 +3,13 @@
 `run`, `status`, `approve` and `audit` all take their answer from here.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from troth.auditors.accounting import Account
 from troth.auditors.case import Case, Version
+from troth.auditors.imports import account_of, imported_rows, imports_of
 from troth.auditors.tasks import Task, basis_of, task_for
 from troth.contracts.analysis_lint import hypothesis_names
 from troth.contracts.entries import CellDone, FallingBack, Opening, Refusal, Reliance, Terms
@@ -19,7 +21,7 @@ from troth.contracts.verdict import VerdictRecord
 from troth.errors import Finding
 
 Labels = Mapping[str, Mapping[str, Sequence[str]]]
-Stage = Literal["rely", "open", "cells", "signoff", "blocked", "invalid", "done"]
+Stage = Literal["rely", "open", "cells", "import", "signoff", "blocked", "invalid", "done"]
 
 
 @dataclass
@@ -29,6 +31,8 @@ class Position:
     phase: Phase | None = None
     pending: list[Task] = field(default_factory=list)
     done: dict[Cell, tuple[Task, CellDone]] = field(default_factory=dict)
+    imports: dict[str, Account] = field(default_factory=dict)
+    """By phase, for those that have been reached."""
     calibrated: dict[str, float | str] = field(default_factory=dict)
     gates: dict[str, RuleResult] = field(default_factory=dict)
     terms: Terms | None = None
@@ -56,12 +60,17 @@ def recorded_violations(case: Case) -> list[Finding]:
 
 
 def observe(
-    plan: Plan, seeds: Sequence[int], cells: Mapping[Cell, CellEvidence], labels: Labels, calibrated: Calibrated
+    plan: Plan,
+    seeds: Sequence[int],
+    cells: Mapping[Cell, CellEvidence],
+    labels: Labels,
+    calibrated: Calibrated,
+    imports: Iterable[Account] = (),
 ) -> Observations:
     """Tables for the conditions of each phase that have a cell at every seed. What is left of one is no table."""
     import numpy as np  # `status` rarely needs it
 
-    tables = {}
+    tables = {key: np.array(rows, np.float64) for account in imports for key, rows in imported_rows(plan, account)}
     for phase in plan.contract.phases:
         for condition in plan.conditions(phase.conditions) if phase.runs_subject else ():
             own = [plan.cell(phase, condition, seed) for seed in seeds]
@@ -75,8 +84,9 @@ def observe(
 def observations(case: Case, version: Version, position: Position) -> Observations:
     cells = {cell: case.evidence(done) for cell, (_, done) in position.done.items()}
     probed = {version.plan.phases[cell.phase].probe for cell in cells}
+    probed |= {version.plan.phases[name].items for name in position.imports}
     labels = {name: case.labels(version, name) or {} for name in version.pins.data if name in probed}
-    return observe(version.plan, position.seeds, cells, labels, position.calibrated)
+    return observe(version.plan, position.seeds, cells, labels, position.calibrated, position.imports.values())
 
 
 class _Walk:
@@ -122,6 +132,9 @@ class _Walk:
     def step(self, phase: Phase) -> Stage | None:
         if phase.signoff:
             return self.signoff(phase)
+        if phase.imports:
+            account = self.at.imports[phase.name] = account_of(self.case, self.version, phase)
+            return "import" if account.waits else None
         from troth.auditors.analysis import EvidenceError, calibrate, check_gate  # scipy is slow to import
 
         seen = observations(self.case, self.version, self.at)
@@ -138,10 +151,11 @@ class _Walk:
     def signoff(self, phase: Phase) -> Stage | None:
         sealed = {name: pin.digest for name, pin in self.version.pins.data.items() if pin.sealed}
         used = {later.data for later in self.plan.contract.phases}
+        read = (imports_of(self.case, self.plan, self.plan.phases[name]).values() for name in self.at.imports)
         self.at.terms = terms = Terms(
             phase=phase.name,
             code=self.code,
-            cells=tuple(done.evidence for _, done in self.at.done.values()),
+            cells=(*(done.evidence for _, done in self.at.done.values()), *(own.runs for each in read for own in each)),
             calibrated=self.at.calibrated,
             data={name: pin for name, pin in sealed.items() if name in used and self.plan.opener(name) == phase.name},
         )

@@ -6,6 +6,7 @@ import io
 import json
 import random
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -66,22 +67,27 @@ def texts_in(value: Any) -> Iterator[str]:
 
 
 def read_data(content: bytes, spec: DataSpec) -> DataSet:
-    name = spec.file.lower()
-    plain = _unpacked(content, spec.file) if name.endswith(".gz") else content
-    try:
-        text = plain.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = plain.count(b"\n", 0, error.start) + 1
-        raise UsageError(Finding("data", "this is not UTF-8. Save the file as UTF-8.", f"{spec.file}:{line}")) from None
-    reader = _Reader(spec)
-    is_table = name.removesuffix(".gz").endswith((".csv", ".tsv"))
-    for line, row in reader.table_rows(text) if is_table else reader.json_rows(text):
+    text, reader = decoded(content, spec.file), _Reader(spec)
+    for line, row in reader.table_rows(text) if is_table(spec.file) else reader.json_rows(text):
         reader.add(line, row)
     if not reader.rows and not reader.faults:
         reader.fault(1, "the file has no rows. Add some.")
     if reader.faults:
         raise UsageError(*reader.faults)
     return DataSet(spec.file, sha256(content), sha256(b"troth secret" + content), reader.rows, reader.lines)
+
+
+def decoded(content: bytes, file: str) -> str:
+    plain = _unpacked(content, file) if file.lower().endswith(".gz") else content
+    try:
+        return plain.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = plain.count(b"\n", 0, error.start) + 1
+        raise UsageError(Finding("data", "this is not UTF-8. Save the file as UTF-8.", f"{file}:{line}")) from None
+
+
+def is_table(file: str) -> bool:
+    return file.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
 
 
 def _unpacked(content: bytes, file: str) -> bytes:
@@ -104,7 +110,7 @@ def _finite_float(text: str) -> float:
     return number
 
 
-def _distinct_keys(pairs: list[tuple[str, Any]]) -> Row:
+def distinct_keys(pairs: list[tuple[str, Any]]) -> Row:
     if len(row := dict(pairs)) < len(pairs):
         keys = [key for key, _ in pairs]
         raise ValueError(f'the key "{max(keys, key=keys.count)}" is given twice')
@@ -119,28 +125,29 @@ def depth(value: Any) -> int:
     return levels
 
 
-class _Reader:
-    def __init__(self, spec: DataSpec) -> None:
-        self.file = spec.file
-        own_names = dict[str, str](spec.columns.items())
-        self.standard = {own_names.get(field, field).strip().casefold(): field for field in _STANDARD_FIELDS}
-        self.input_name = own_names.get("input", "input")
-        self.mapped = own_names
-        self.names: dict[tuple[str, ...], list[str]] = {}
-        self.rows: list[Row] = []
-        self.lines: list[int] = []
-        self.id_lines: dict[str, int] = {}
+class RowReader(ABC):
+    """The rows of a table or of JSON Lines, each with its line."""
+
+    def __init__(self, file: str) -> None:
+        self.file = file
         self.faults: list[Finding] = []
+        self.decode = json.JSONDecoder(
+            parse_constant=_refuse_constant, parse_float=_finite_float, object_pairs_hook=distinct_keys
+        ).decode
+
+    @abstractmethod
+    def header(self, lines: list[str]) -> tuple[int, str, list[str]]:
+        """How many lines stand above a table's header, its delimiter, and its names."""
 
     def fault(self, line: int, message: str) -> None:
         self.faults.append(Finding("data", message, f"{self.file}:{line}"))
         if len(self.faults) >= _MOST_FAULTS:
             raise UsageError(*self.faults)
 
+    def overflows(self, cells: list[str], header: list[str]) -> bool:
+        return any(cell.strip() for cell in cells[len(header) :])
+
     def json_rows(self, text: str) -> Iterator[tuple[int, Row]]:
-        decode = json.JSONDecoder(
-            parse_constant=_refuse_constant, parse_float=_finite_float, object_pairs_hook=_distinct_keys
-        ).decode
         if text.lstrip().startswith("["):
             message = "this is a JSON array. Write one object to a line, with no brackets or commas around them."
             raise UsageError(Finding("data", message, f"{self.file}:1"))
@@ -149,7 +156,7 @@ class _Reader:
             if not (line := line.lstrip("\ufeff").strip()):
                 continue
             try:
-                row = decode(line)
+                row = self.decode(line)
                 if line.count("[") + line.count("{") > limits.ROW_DEPTH and depth(row) > limits.ROW_DEPTH:
                     raise RecursionError
                 if "\\ud" in line.lower():
@@ -177,7 +184,7 @@ class _Reader:
         try:
             for cells in reader:
                 if any(cell.strip() for cell in cells):
-                    if len(cells) < named_width or any(cell.strip() for cell in cells[len(header) :]):
+                    if len(cells) < named_width or self.overflows(cells, header):
                         advice = f"Quote a value that holds {delimiter!r}."
                         self.fault(line, f"{len(cells)} values stand under {named_width} columns. {advice}")
                     elif [cell.strip() for cell in cells] != header:
@@ -187,8 +194,21 @@ class _Reader:
         except csv.Error as error:
             self.fault(line, f"not valid CSV ({error}). Close each quote, and double a quote inside a value.")
 
+
+class _Reader(RowReader):
+    def __init__(self, spec: DataSpec) -> None:
+        super().__init__(spec.file)
+        own_names = dict[str, str](spec.columns.items())
+        self.standard = {own_names.get(field, field).strip().casefold(): field for field in _STANDARD_FIELDS}
+        self.input_name = own_names.get("input", "input")
+        self.mapped = own_names
+        self.names: dict[tuple[str, ...], list[str]] = {}
+        self.rows: list[Row] = []
+        self.lines: list[int] = []
+        self.id_lines: dict[str, int] = {}
+
     def header(self, lines: list[str]) -> tuple[int, str, list[str]]:
-        """The first line that names the input column: how many lines stand above it, its delimiter, its names."""
+        """The first line that names the input column."""
         if found := find_header(lines, lambda names: "input" in map(self.standard.get, names)):
             number, delimiter, names = found
             return number - 1, delimiter, names

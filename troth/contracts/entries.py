@@ -199,6 +199,17 @@ class CellDone(_ByRunner):
     violated: bool
 
 
+class Imported(_ByRunner):
+    """One reading of a source of results."""
+
+    type: Literal["import"] = "import"
+    phase: str
+    terms: Digest
+    """Of what the contract asked to be read."""
+    code: Stored
+    runs: Stored
+
+
 class Crash(_ByRunner):
     type: Literal["crash"] = "crash"
     cell: Cell | None
@@ -245,6 +256,7 @@ Body = (
     | Repair
     | Opening
     | CellDone
+    | Imported
     | Crash
     | FallingBack
     | Deviation

@@ -71,6 +71,7 @@ _FORMS: dict[str, Callable[[Schema], Schema]] = {
     "_empty_is_mapping": lambda mapping: _either(mapping, {"type": "null"}),
     "_one_is_list": lambda many: _either(many, {"type": "string", "allOf": [many.get("items") or {}]}),
     "_arguments": lambda _: {"type": ["string", "array"]},
+    "_names_are_fields": lambda mapping: _either(mapping, {"type": ["string", "array"], "items": {"type": "string"}}),
     "nanoseconds": lambda _: _TIME,
     "byte_count": lambda _: _quantity(units.SIZE_UNITS, "4 GB"),
     "period": lambda _: _quantity(units.RATE_UNITS, "20 Hz"),

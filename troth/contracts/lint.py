@@ -9,6 +9,7 @@ from troth.contracts.answering_lint import lint_answering
 from troth.contracts.command_lint import lint_commands
 from troth.contracts.fields import Problem
 from troth.contracts.guard_schema import STATE_GUARDS
+from troth.contracts.import_lint import lint_imports
 from troth.contracts.plan import AS_TAUGHT, SCORE, Cell, Plan
 from troth.contracts.yaml_reader import Location
 from troth.errors import no_such
@@ -35,6 +36,7 @@ def lint(plan: Plan) -> Iterator[Problem]:
         _params,
         lint_answering,
         lint_commands,
+        lint_imports,
         lint_analysis,
     ):
         yield from check(plan)
@@ -85,8 +87,8 @@ def _phases(plan: Plan) -> Iterator[Problem]:
                 yield Problem((*at, "learn"), "a learned state is published, so `reveal: never` cannot hide lessons.")
         if phase.once and any(earlier.learn and not earlier.once for earlier in contract.phases[:index]):
             yield Problem((*at, "once"), "each condition already has its own state here. Move this phase earlier.")
-    if not any(phase.runs_subject for phase in contract.phases):
-        yield Problem(("phases",), "nothing runs. Add a phase with `probe:` or `measure:`.")
+    if not any(phase.runs_subject or phase.imports for phase in contract.phases):
+        yield Problem(("phases",), "nothing runs. Add a phase with `probe:`, `measure:` or `import:`.")
 
 
 def _columns(plan: Plan) -> Iterator[Problem]:

@@ -110,7 +110,17 @@ class Plan:
     @property
     def cell_count(self) -> int:
         seeds = len(self.contract.seeds)
-        return sum(1 if phase.once else seeds * len(self.running(phase)) for phase in self.contract.phases)
+        own = sum(1 if phase.once else seeds * len(self.running(phase)) for phase in self.contract.phases)
+        return own + seeds * self.imported_conditions
+
+    @property
+    def imported_conditions(self) -> int:
+        """How many cells each seed gets from elsewhere."""
+        return sum(len(self.conditions(phase.conditions)) for phase in self.contract.phases if phase.imports)
+
+    @property
+    def only_imports(self) -> bool:
+        return not any(phase.runs_subject for phase in self.contract.phases)
 
     def before(self, phase: str) -> tuple[Phase, ...]:
         return self.contract.phases[: list(self.phases).index(phase)]
@@ -192,6 +202,8 @@ class Plan:
             return dict.fromkeys(("parameters", "bytes"), Column("measured", per_item=False, low=0))
         if phase.measure:
             return dict.fromkeys(phase.measure, Column("declared", per_item=False))
+        if spec := phase.imports:
+            return {name: Column("declared", bool(spec.items), *spec.ranges.get(name, ())) for name in spec.numbers}
         if terms := phase.obligations:
             grades: dict[str, Grade] = {"checked": "measured", "wrong": "measured"}
             grades["late"] = "measured" if terms.model else "observed"

@@ -25,6 +25,7 @@ from troth.contracts.fields import (
     Value,
 )
 from troth.contracts.guard_schema import Guards
+from troth.contracts.import_schema import Import
 from troth.contracts.stream_schema import Lesions, Stream
 from troth.errors import no_such
 
@@ -32,8 +33,8 @@ if TYPE_CHECKING:
     from troth.contracts.obligations.schema import ObligationsContract
 
 Dtype = Literal["float32", "bfloat16", "float16"]
-PhaseKind = Literal["learn", "probe", "measure", "signoff", "gate", "calibrate"]
-PHASE_KINDS: tuple[PhaseKind, ...] = ("learn", "probe", "measure", "signoff", "gate", "calibrate")
+PhaseKind = Literal["learn", "probe", "measure", "import", "signoff", "gate", "calibrate"]
+PHASE_KINDS: tuple[PhaseKind, ...] = ("learn", "probe", "measure", "import", "signoff", "gate", "calibrate")
 
 
 class ModelSpec(Record):
@@ -97,6 +98,8 @@ class Phase(Record):
     probe: Name | None = None
     measure: Distinct[Name] = ()
     """The names of the numbers that the subject's `measure` declares."""
+    imports: Import | None = Field(None, alias="import")
+    """Results that other tools wrote, in place of a call of the subject."""
     signoff: bool = False
     gate: Text | None = None
     """An expression that must hold, or the study is BLOCKED."""
@@ -126,11 +129,19 @@ class Phase(Record):
 
     @property
     def kind(self) -> PhaseKind:
-        return next(kind for kind in PHASE_KINDS if getattr(self, kind))
+        return next(filter(self._does, PHASE_KINDS))
+
+    def _does(self, kind: PhaseKind) -> bool:
+        return bool(getattr(self, "imports" if kind == "import" else kind))
 
     @property
     def data(self) -> str | None:
         return self.learn or self.probe
+
+    @property
+    def items(self) -> str | None:
+        """The data set whose items its tables cover. Imported items that none lists go by the phase's name."""
+        return (self.imports.data or self.name) if self.imports and self.imports.items else self.probe
 
     @property
     def runs_subject(self) -> bool:
@@ -143,7 +154,7 @@ class Phase(Record):
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:
-        if sum(bool(getattr(self, kind)) for kind in PHASE_KINDS) != 1:
+        if sum(map(self._does, PHASE_KINDS)) != 1:
             raise ValueError(f"a phase does one thing. Give exactly one of: {', '.join(PHASE_KINDS)}")
         for key, kind in {
             "once": "learn",
@@ -164,7 +175,7 @@ class Phase(Record):
             raise ValueError("`ports` go with `allow: [network]`")
         if self.lesions and not self.stream:
             raise ValueError("`lesions` are made in the state that a stream carries. Add `stream: true`")
-        if self.conditions and (self.once or not self.runs_subject):
+        if self.conditions and (self.once or not (self.runs_subject or self.imports)):
             raise ValueError("this phase runs once for the whole study. Remove `conditions`")
         return self
 

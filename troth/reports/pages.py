@@ -19,13 +19,15 @@ from troth.reports import provenance, results, text
 from troth.reports.articulation import articulation, interventions
 from troth.reports.blocks import Answer, Block, Bullets, Code, Figure, Page, Section, Stacked
 from troth.reports.curves import curves
+from troth.reports.imports import imported_runs, limits_of_imports
 from troth.reports.items import searchable_items
 from troth.reports.seeds import seed_tables
 from troth.reports.surfaces import heat_maps
 
 _TEMPLATES = Path(__file__).parents[1] / "templates"
 _GRADES = (
-    "A figure is measured (by the referee), observed (inside the subject's process) or declared (the subject said so)."
+    "A figure is measured (by the referee), observed (inside the subject's process) or "
+    "declared (the subject or a log said so)."
 )
 
 
@@ -48,15 +50,18 @@ def _page(case: Case, position: Position, record: VerdictRecord, finish: Finish)
         "Exploratory analyses, with no verdict": results.metrics(record.exploratory, record),
         "Gates and calibrated values": results.checkpoints(record, plan),
         "The PI's notes": [Bullets(plan.contract.notes)] if plan.contract.notes else [],
+        "Imported runs": imported_runs(plan, position.imports.values()),
         "Results by seed": seed_tables(record, plan),
         "Curves": curves(case, cells),
-        "Guards": [] if plan.obligations else results.guards(record),
+        "Guards": [] if plan.obligations or plan.only_imports else results.guards(record),
         "Interventions": interventions(cells),
         "Articulation audit": articulation(record, plan),
         "Items": searchable_items(case, [case.evidence(done) for _, done in position.done.values()]),
         "History": provenance.history(case),
         "Digests and versions": provenance.digests(case, finish),
-        "What is not proved": [Bullets(provenance.limits_of_proof(case))],
+        "What is not proved": [
+            Bullets([*limits_of_imports(position.imports.values()), *provenance.limits_of_proof(case)])
+        ],
     }
     days = [item.entry.time[:10] for item in (case.entries[0], case.entries[-1])]
     return Page(

@@ -7,6 +7,7 @@ from itertools import groupby
 from troth.auditors.case import Case
 from troth.contracts import entries
 from troth.contracts.entries import CellDone, Finish, Signoff, Snapshot, Start
+from troth.contracts.imported import Reading
 from troth.errors import counted
 from troth.ledger.keys import PublicKey
 from troth.reports.answering import how_it_answers
@@ -80,6 +81,8 @@ def describe(case: Case, entry: entries.Entry) -> str:
             return "Took off a last line that a crash had cut short."
         case entries.Opening():
             return f"Opened the sealed data {body.data}." + " The code holds its answers." * bool(body.check.findings)
+        case entries.Imported():
+            return f"Read {counted(len(case.load(Reading, body.runs).runs), 'run')} for {body.phase}."
         case entries.Crash():
             return f"Crashed{f' in {body.cell}' if body.cell else ''}: {body.message}"
         case entries.FallingBack():
@@ -158,7 +161,7 @@ def _machine(start: Start) -> str:
 
 def limits_of_proof(case: Case) -> list[str]:
     contract, freeze = case.version.plan.contract, case.freeze
-    terms = case.version.plan.obligations
+    terms, has_code = case.version.plan.obligations, not case.version.plan.only_imports
     starts, signoffs = case.all(Start).values(), case.all(Signoff).values()
     probed = {phase.probe for phase in contract.phases}
     unsealed = [name for name, spec in contract.data.items() if name in probed and not spec.sealed]
@@ -167,13 +170,15 @@ def limits_of_proof(case: Case) -> list[str]:
         "This study is self-attested: one key is both the PI's and the runner's, so nobody else stood between the plan "
         "and the result.": freeze.pi == freeze.runner,
         "That the runner recorded what really happened. Whoever holds the runner's key, or can write to the referee's "
-        "Python, can sign invented evidence. troth audit --replay tests the answers against the recorded states.": True,
+        "Python, can sign invented evidence. troth audit --replay tests the answers against the recorded "
+        "states.": has_code,
         "That this was the only attempt. A cut ledger shows only against a head that was published earlier "
         "(troth audit --witness), and another copy of the study does not show at all.": True,
         "That the code does what its author says, or that the plan is a good test of the claim. The guards find known "
-        "forms of copying, and not text that was encrypted or paraphrased.": terms is None,
+        "forms of copying, and not text that was encrypted or paraphrased.": terms is None and has_code,
         "That a person read the code: a sign-off was automated.": any(not signoff.asked for signoff in signoffs),
-        "That the PI saw the code: the contract has no sign-off.": not any(phase.signoff for phase in contract.phases),
+        "That the PI saw the code: the contract has no sign-off.": has_code
+        and not any(phase.signoff for phase in contract.phases),
         f"That {', '.join(public)} was unseen: the contract admits that this sealed data is public.": bool(public),
         f"That {', '.join(unsealed)} was unseen: it was never sealed, so the agent could read it.": bool(unsealed),
         "That the scores match the answers, unless the auditor holds a key: the sealed data and its transcripts are "

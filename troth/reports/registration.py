@@ -202,6 +202,9 @@ def _phase(phase: Phase) -> str:
     said += ["once for all conditions and seeds"] * phase.once
     said += [f"the subject is given the inputs of {_code(phase.probe)}, and the referee scores"] if phase.probe else []
     said += [f"the subject declares {_codes(phase.measure)}, which nobody checks"] if phase.measure else []
+    if spec := phase.imports:
+        terms = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        said.append(f"results that other tools declare are imported, on these terms: {_settings(terms)}")
     said += ["the run waits until the PI signs off the code and all that it has learned"] * phase.signoff
     said += [f"the study ends as BLOCKED unless {_condition_for(phase.gate)}"] if phase.gate else []
     said += [f"values are fixed for what follows: {_settings(phase.calibrate)}"] if phase.calibrate else []

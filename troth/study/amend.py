@@ -5,7 +5,7 @@ from typing import Any
 
 from troth.auditors.position import cells_with_plans, recorded_violations
 from troth.contracts.canonical import differences
-from troth.contracts.entries import Amendment, Change, Pins, Unsealing
+from troth.contracts.entries import Amendment, Change, Imported, Pins, Unsealing
 from troth.errors import Finding, IntegrityError, UsageError, counted
 from troth.ledger.keys import KeySource, PrivateKey
 from troth.study.diff import change_text, file_changes
@@ -84,7 +84,7 @@ def _refusal(message: str) -> UsageError:
 def _results_seen(held: Signing) -> bool:
     """Any recorded score counts as seen, since anyone who can read the ledger can read it."""
     scored = any(not version.plan.phases[done.cell.phase].learn for _, version, done in cells_with_plans(held.case))
-    return scored or bool(held.case.all(Unsealing))
+    return scored or bool(held.case.all(Unsealing) or held.case.all(Imported))
 
 
 def _pinned_files(pins: Pins) -> dict[str, Any]:

@@ -216,7 +216,11 @@ class _Audit:
         where = f"{LOG_FILE}:{max(self.case.all(Finish))}"
         if not position.is_over:
             missing = (
-                f"{position.pending[0].cell} has no result" if position.pending else f"it lacks a {position.stage}"
+                f"{position.pending[0].cell} has no result"
+                if position.pending
+                else f"it lacks its {position.stage}"
+                if position.stage == "import"
+                else f"it lacks a {position.stage}"
             )
             yield Finding("conduct", f"the study was reported as finished, but {missing}.", where)
 
@@ -225,7 +229,7 @@ class _Audit:
         if plan.obligations:
             skipped += ["the system's answers (--replay)"] * (replayed == "not run")
             skipped.append("the latencies, which no replay can confirm")
-        elif replayed == "not run":
+        elif replayed == "not run" and not plan.only_imports:
             skipped.append(
                 "the subject's answers" + (" and the model's" if plan.contract.model else "") + " (--replay)"
             )
@@ -234,6 +238,7 @@ class _Audit:
             skipped += ["token ids, features and embeddings in states and latents (--replay)"] * bool(
                 plan.contract.model
             )
+        skipped += ["the imported numbers, which no replay can confirm"] * bool(plan.imported_conditions)
         skipped += ["the learned states (--relearn)"] * (not relearned and any(p.learn for p in plan.contract.phases))
         notes, signers = list(self.notes), countersigning.countersignatures(self.study)
         for signer in signers:

@@ -30,6 +30,7 @@ FREEZE = Move("unfrozen", "PI", "The PI runs `troth freeze`. Until then, the age
 MEND_THE_CODE = Move("ready", "agent", "The agent mends the code, rehearses with `troth try`, and runs `troth run`.")
 RUN = Move("ready", "agent", "The agent runs `troth run`.")
 RUN_AFTER_OTHERS = Move("ready", "agent", "The agent runs `troth run`, once the studies in `depends_on` have finished.")
+IMPORT = Move("waiting", "agent", "The agent makes the runs that are missing, and `troth run` reads the source.")
 SIGN_OFF = Move("waiting", "PI", "The PI runs `troth approve`, and then the agent runs `troth run` again.")
 MEND_THE_CRASH = Move("crashed", "agent", "The agent mends the cause, and runs `troth run`. No finished cell was lost.")
 RESUME = Move("crashed", "agent", "The agent runs `troth run`, which takes up the work that was cut short.")

@@ -17,12 +17,14 @@ from troth.contracts.schema import Phase, Score
 from troth.errors import Exit, Finding, WorkerError, counted
 from troth.runners.model_files import digest_files, find_model
 from troth.runners.referee import Materials, Referee
+from troth.study.accounts import with_accounts
 from troth.study.attempt import describe
 from troth.study.code import subject_code
 from troth.study.draft import Draft, read_draft, study_folder
 from troth.study.drawing import with_rehearsal_data
 from troth.study.exposure import refuse_readable
 from troth.study.folders import fit_folders
+from troth.study.imports import previews
 from troth.study.obligations import rehearsed
 from troth.study.outcome import Outcome, PathArgument, Progress, failure, quietly
 
@@ -31,6 +33,9 @@ def rehearse(study: PathArgument = ".", *, jobs: int | None = None, progress: Pr
     """Run the plan on its first seed. Open data stands in for sealed data, and nothing is written."""
     draft = with_rehearsal_data(read_draft(study_folder(study), open_only=True))
     draft.require_runnable()
+    accounts = list(previews(draft))
+    if draft.plan.only_imports:
+        return with_accounts(Outcome("Nothing was recorded, and a rehearsal gives no verdict."), accounts, ahead=True)
     rehearsal = Rehearsal(draft, draft.plan.contract.seeds[:1], progress)
     try:
         violations = rehearsal.run(jobs)
@@ -48,7 +53,7 @@ def rehearse(study: PathArgument = ".", *, jobs: int | None = None, progress: Pr
         details={"guards": {name: total.checked for name, total in totals.items()}},
     )
     if not violations:
-        return outcome
+        return with_accounts(outcome, accounts, ahead=True)
     failed = replace(outcome, summary="The rehearsal broke a guard. A real run would be INVALID.", status="failed")
     return replace(failed, compliance="violated", findings=tuple(violations), exit_code=Exit.VIOLATED)
 

@@ -60,6 +60,9 @@ def replay_study(
     progress: Progress,
 ) -> tuple[Outcome, str]:
     """The outcome as the replay leaves it, and a word for the replay. Call it only on a record that has verified."""
+    if study.case.version.plan.only_imports:
+        note = "Every result was imported, so there is nothing to run again."
+        return replace(outcome, notes=(*outcome.notes, note)), "not run"
     if not position.done:
         return replace(
             outcome, notes=(*outcome.notes, "No cell has finished, so there is nothing to replay.")
@@ -212,7 +215,9 @@ class _Replay:
         if self.plan.obligations:
             return replayed_verdicts(cells.values(), (result.evidence for result in self.replayed.values()))
         cells |= {cell: result.evidence for cell, result in self.replayed.items()}
-        seen = observe(self.plan, recorded.seeds, cells, recorded.labels, recorded.calibrated)
+        seen = observe(
+            self.plan, recorded.seeds, cells, recorded.labels, recorded.calibrated, self.position.imports.values()
+        )
         analysis = analyse(self.plan, seen, {name: (BLOCKED, why) for name, why in self.position.blocked.items()})
         return {name: result.verdict for name, result in analysis.hypotheses.items()}
 

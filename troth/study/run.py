@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from troth.auditors.position import locate
+from troth.auditors.position import Position, locate
 from troth.contracts.entries import Start
 from troth.errors import Exit, Finding, IntegrityError, WorkerError
 from troth.ledger.keys import KeySource, PrivateKey, PublicKey, load_public_key
+from troth.study.accounts import with_accounts
 from troth.study.code import snapshot_name, subject_code
 from troth.study.conclude import conclude, with_report
 from troth.study.frozen import Signing, signing
@@ -41,19 +42,40 @@ def run(
         if (finish := held.last_word) and finish.code == snapshot and held.case.is_reported:
             return _report_again(held, snapshot)
         position = locate(case, snapshot)
-        again, start = cells_to_run_again(case, position), case.last(Start)
+        again = cells_to_run_again(case, position)
         for note in rerun_note(case, position):
             progress(note)
-        if position.stage in ("cells", "open") or (position.is_over and (start is None or start.code != snapshot)):
+        try:
+            position = _advance(held, code, position, jobs, progress)
+        except WorkerError as error:
+            next_step = "No finished cell was lost. Fix the cause, and run `troth run` again."
+            return replace(failure(error, case.head), next_step=next_step)
+        outcome = conclude(held, snapshot) if position.is_over else unfinished(case, position)
+        outcome = with_accounts(outcome, position.imports.values())
+        return replace(outcome, details={**outcome.details, "run_again": again})
+
+
+def _advance(
+    held: Signing, code: dict[str, bytes], position: Position, jobs: int | None, progress: Progress
+) -> Position:
+    """Read each source once, and run the cells between them."""
+    case, snapshot, read = held.case, snapshot_name(code), set()
+    if case.version.plan.imported_conditions:
+        snapshot_name(code, held.book)  # an import names it, and no start may have stored it
+    while True:
+        is_started = case.version.plan.only_imports or ((start := case.last(Start)) and start.code == snapshot)
+        if position.stage == "import" and position.phase and position.phase.name not in read:
+            from troth.study.imports import record_import
+
+            read.add(position.phase.name)
+            record_import(held, position.phase, snapshot)
+            position = locate(case, snapshot)
+        elif position.stage in ("cells", "open") or (position.is_over and not is_started):
             from troth.study.attempt import Attempt  # the runners take a while to import
 
-            try:
-                position = Attempt(held, code, progress).run(position, jobs)
-            except WorkerError as error:
-                next_step = "No finished cell was lost. Fix the cause, and run `troth run` again."
-                return replace(failure(error, case.head), next_step=next_step)
-        outcome = conclude(held, snapshot) if position.is_over else unfinished(case, position)
-        return replace(outcome, details={**outcome.details, "run_again": again})
+            position = Attempt(held, code, progress).run(position, jobs)
+        else:
+            return position
 
 
 def _report_again(held: Signing, code: str) -> Outcome:

@@ -6,6 +6,8 @@ from troth.auditors.position import Position, recorded_violations
 from troth.contracts.entries import CellDone, Finish, Opening, Snapshot, Start
 from troth.errors import Exit, Finding, counted
 from troth.ledger.book import stored_name
+from troth.study import moves
+from troth.study.accounts import with_accounts
 from troth.study.frozen import FrozenStudy
 from troth.study.outcome import Outcome
 
@@ -56,15 +58,20 @@ def rerun_note(case: Case, position: Position) -> tuple[str, ...]:
 def unfinished(case: Case, position: Position) -> Outcome:
     plan = case.version.plan
     total = sum(len(plan.cells(phase, position.seeds)) for phase in plan.contract.phases)
-    summary = f"{plan.contract.name}: {len(position.done):,} of {counted(total, 'cell')} done."
+    total += len(position.seeds) * plan.imported_conditions
+    done = len(position.done) + sum(len(account.counted) for account in position.imports.values())
+    summary = f"{plan.contract.name}: {done:,} of {counted(total, 'cell')} done."
     next_step = "The agent runs `troth run`."
     waiting = position.stage == "signoff" and position.terms
     if waiting:
         again = " again, since the code or the results changed" if case.decision(waiting.phase) else ""
         summary += f" Waiting for the PI to sign off {waiting.phase}{again}."
         next_step = "The PI runs `troth approve`, and then the agent runs `troth run` again."
+    if awaited := position.stage == "import" and position.phase and position.phase.imports:
+        summary += f" Waiting for results in {awaited.source}."
+        next_step = moves.IMPORT.step
     declared = deviations(case)
-    return Outcome(
+    outcome = Outcome(
         summary,
         status="failed" if position.violations else "waiting",
         head=case.head,
@@ -72,6 +79,7 @@ def unfinished(case: Case, position: Position) -> Outcome:
         findings=(*position.violations, *declared),
         notes=rerun_note(case, position),
         next_step=next_step,
-        details={"cells": total, "cells_done": len(position.done), "run_again": cells_to_run_again(case, position)},
-        exit_code=Exit.VIOLATED if position.violations else Exit.WAITING if waiting else Exit.DONE,
+        details={"cells": total, "cells_done": done, "run_again": cells_to_run_again(case, position)},
+        exit_code=Exit.VIOLATED if position.violations else Exit.WAITING if waiting or awaited else Exit.DONE,
     )
+    return with_accounts(outcome, position.imports.values())

@@ -11,6 +11,7 @@ from troth.ledger.book import EVIDENCE_FOLDER
 from troth.ledger.log import LOG_FILE
 from troth.ledger.sources import Folder
 from troth.study import moves
+from troth.study.accounts import with_accounts
 from troth.study.code import snapshot_name, subject_code
 from troth.study.draft import read_draft, study_folder
 from troth.study.frozen import FrozenStudy
@@ -68,6 +69,9 @@ def _frozen(folder: Folder) -> Outcome:
         code, code_fault = snapshot_name({}), str(error)
     if finish and finish.code == code and case.is_reported and not (frozen.is_half_reported or frozen.log.torn):
         outcome, move = concluded(frozen.record(finish), case.head), _after_the_report(frozen, finish)
+        if case.version.plan.imported_conditions:
+            frozen.load_data()
+            outcome = with_accounts(outcome, locate(case, code).imports.values())
     else:
         frozen.load_data()
         outcome, move = _unfinished(frozen, code)
@@ -88,6 +92,8 @@ def _unfinished(frozen: FrozenStudy, code: str) -> tuple[Outcome, moves.Move]:
         return _crashed(outcome, Finding("crash", "the run stopped while it wrote the report.", "report")), moves.RESUME
     if position.stage == "signoff":
         return outcome, moves.SIGN_OFF
+    if position.stage == "import":
+        return outcome, moves.IMPORT
     if position.stage == "blocked":
         notes = (*outcome.notes, *dict.fromkeys(position.blocked.values()))
         return replace(outcome, notes=notes), moves.ANSWER_THE_REFUSAL if _is_refused(frozen) else moves.REPORT_BLOCKED

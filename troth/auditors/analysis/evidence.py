@@ -66,7 +66,7 @@ class Rows:
             if not len(rows := np.flatnonzero(kept)):
                 message = f"no item has {shown(filters)}, so the slice is empty." if count else "no items."
                 raise EmptySliceError(Finding("evidence", message, data))
-            cluster = self._plan.contract.data[data].cluster
+            cluster = spec.cluster if (spec := self._plan.contract.data.get(data)) else None
             items = Items(data, self._field(data, cluster, count)[1][rows] if cluster else rows, bool(cluster))
             self._slices[data, filters, count] = rows, self._items.setdefault((data, rows.tobytes()), items)
         return self._slices[data, filters, count]

@@ -67,16 +67,16 @@ def _table(plan: Plan, source: str, condition: str | Calibrated, column: str | N
     name = column or SCORE
     if name not in columns:
         raise ExpressionError(no_such(f"column in {phase.name} named", name, [*columns, *ATTRIBUTES]))
-    data = phase.data if columns[name].per_item else None
+    data = phase.items if columns[name].per_item else None
     return Table(phase.name, condition, name, columns[name], data, text=f"{text}.{column}" if column else text)
 
 
 def _phase(plan: Plan, source: str, conditions: Sequence[str]) -> Phase:
     if source in plan.phases:
         phases = [plan.phases[source]]
-        if not phases[0].runs_subject:
+        if not (phases[0].runs_subject or phases[0].imports):
             raise ExpressionError(f'the phase "{source}" records no scores. Name a probe, measure or learn phase.')
-    elif not (phases := [phase for phase in plan.contract.phases if phase.probe == source]):
+    elif not (phases := [phase for phase in plan.contract.phases if phase.items == source]):
         raise ExpressionError(f'no phase probes "{source}". Add one, or name a phase, as in PHASE.{conditions[0]}.')
     for condition in conditions:
         phases = [phase for phase in phases if condition in plan.conditions(phase.conditions)]

@@ -1,0 +1,61 @@
+"""The import phases of a case: their accounts, tables, deviations and order."""
+
+from collections.abc import Iterator, Sequence
+
+from troth.auditors.accounting import Account, Accountant
+from troth.auditors.case import Case, Version
+from troth.contracts.entries import FallingBack, Imported, Signoff
+from troth.contracts.imported import Reading, reading_terms, seconds_of
+from troth.contracts.plan import Cell, Plan, TableKey
+from troth.contracts.schema import Phase
+from troth.errors import Finding
+
+
+def imports_of(case: Case, plan: Plan, phase: Phase) -> dict[int, Imported]:
+    """The readings that were made on this plan's terms, by entry number."""
+    terms = phase.imports and reading_terms(plan, phase, phase.imports)
+    return {number: body for number, body in case.all(Imported).items() if body.terms == terms}
+
+
+def account_of(case: Case, version: Version, phase: Phase, pending: tuple[float, Reading] | None = None) -> Account:
+    """`pending` is a reading that is not on record."""
+    plan, spec, fallback = version.plan, phase.imports, version.plan.contract.fallback
+    assert spec is not None
+    readings = [
+        (seconds_of(case.entries[number - 1].entry.time), case.load(Reading, body.runs))
+        for number, body in imports_of(case, plan, phase).items()
+    ]
+    seeds = fallback.seeds if fallback and case.last(FallingBack) else plan.contract.seeds
+    ids: Sequence[str] | None = None
+    if spec.data:  # an earlier plan's data may be gone, and then no run fits it
+        held = case.data.get(spec.data)
+        ids = held.ids if held and held.digest == version.pins.data[spec.data].digest else ()
+    accountant = Accountant(plan, phase, spec, seeds, ids, seconds_of(case.entries[0].entry.time))
+    return accountant.account([*readings, *filter(None, [pending])])
+
+
+def imported_rows(plan: Plan, account: Account) -> Iterator[tuple[TableKey, list[list[float | None]]]]:
+    """Seeds x items for each condition and number. An account that waits for anything gives none."""
+    by_condition: dict[str, list[Cell]] = {}
+    for cell in () if account.waits else account.cells:
+        by_condition.setdefault(cell.condition, []).append(cell)
+    for condition, cells in by_condition.items():
+        for column in plan.columns(plan.phases[account.phase]):
+            yield TableKey(account.phase, condition, column), [account.values(cell, column) for cell in cells]
+
+
+def import_deviations(case: Case) -> Iterator[Finding]:
+    version = case.version
+    for phase in (phase for phase in version.plan.contract.phases if phase.imports):
+        yield from account_of(case, version, phase).deviations
+
+
+def wrong_import(body: Imported, before: Case) -> str | None:
+    plan = before.version.plan
+    phase = plan.phases.get(body.phase)
+    if phase is None or phase.imports is None or reading_terms(plan, phase, phase.imports) != body.terms:
+        return "this import is not in the plan."
+    for earlier in plan.before(phase.name):
+        if earlier.signoff and not isinstance(before.decision(earlier.name), Signoff):
+            return f"{phase.name} was imported before the PI had signed {earlier.name}."
+    return None

@@ -50,7 +50,8 @@ def _search(folder: str, name: str) -> Iterator[Any]:
     from mlflow.entities import ViewType
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-    store: Any = SqlAlchemyStore(f"sqlite:///{folder}/copy.db", folder)  # MlflowClient would make ./mlruns
+    # MlflowClient would make ./mlruns, and keep the copy open.
+    store: Any = SqlAlchemyStore(f"sqlite:///{folder}/copy.db", folder)  # type: ignore[no-untyped-call]
     try:
         experiment, token = store.get_experiment_by_name(name), None
         while experiment:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from troth.study.deviate import deviate as deviate
     from troth.study.diff import diff as diff
     from troth.study.freeze import freeze as freeze
+    from troth.study.guard import GuardError as GuardError
+    from troth.study.guard import guard as guard
     from troth.study.init import init as init
     from troth.study.items import items as items
     from troth.study.keygen import keygen as keygen
@@ -46,6 +48,7 @@ _HOMES = {
     **dict.fromkeys(("Finding", "IntegrityError", "TrothError", "UsageError"), "troth.errors"),
     **dict.fromkeys(("monitor", "obligations"), "troth.study.monitor"),
     **dict.fromkeys(("ObligationError", "Watch"), "troth.study.watch"),
+    **dict.fromkeys(("GuardError", "guard"), "troth.study.guard"),
     "Outcome": "troth.study.outcome",
     "interval": "troth.auditors.analysis",
 }

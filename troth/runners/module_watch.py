@@ -19,6 +19,7 @@ from torch.nn.modules.module import register_module_forward_hook, register_modul
 from torch.utils.weak import WeakIdKeyDictionary
 
 from troth.contracts.adaptation import Change, ModuleObservation, Movements
+from troth.errors import Finding, UsageError
 from troth.runners.digests import checksum, digest_tensor
 
 _LARGE_BYTES = 1 << 20
@@ -62,12 +63,16 @@ class ModuleWatch:
         is_suspect: Callable[[nn.Module], bool],
         on_news: Callable[[], None] = lambda: None,
     ) -> None:
-        """A module must begin equal to `state`. `is_suspect` says which unwatched layers count when they run."""
+        """A module must begin equal to `state` or, with none, to the first that was watched under its name.
+
+        `is_suspect` says which unwatched layers count when they run.
+        """
         self.state, self._is_suspect, self._on_news = state, is_suspect, on_news
         self._places: Any = WeakIdKeyDictionary()
         self._watched: list[_Watched] = []
         self._latest: dict[str, nn.Module] = {}
         """Kept alive, so that a change after the last pass is seen. A copy for each item may die."""
+        self._first: dict[str, str | None] = {}
         self._being_built: dict[int, nn.Module] = {}
         self._changed: dict[tuple[str, str], str] = {}
         self._names: dict[str, dict[str, None]] = defaultdict(dict)
@@ -84,8 +89,7 @@ class ModuleWatch:
             hook.remove()
 
     def add(self, module: nn.Module, name: str = "") -> None:
-        if not isinstance(module, nn.Module):
-            raise TypeError(f"only a torch.nn.Module can be watched, and this is a {type(module).__name__}.")
+        _require_module(module)
         if all(layer in self._places for layer in module.modules()):
             return
         self.compare_all()  # before the layers that it shares with a watched module get a new beginning
@@ -112,8 +116,9 @@ class ModuleWatch:
         if tensor.nbytes > _LARGE_BYTES:
             watched.checksums[name] = checksum(tensor)
         if self.state is None:
-            return
-        if name in self.state:
+            if self._first.setdefault(name, watched.digests[name]) != watched.digests[name]:
+                self._note("unlike_state", name)
+        elif name in self.state:
             if digest_tensor(self.state[name].to(tensor.dtype), 1) != watched.digests[name]:
                 self._note("unlike_state", name)
         elif slot.is_saved and not self._is_tied_to_the_state(watched, tensor):
@@ -217,6 +222,21 @@ class ModuleWatch:
             resets=self._resets,
             not_reset=names.get("not_reset", ()),
         )
+
+
+def is_copy_of(model: nn.Module) -> Callable[[nn.Module], bool]:
+    """Tells a module of the same class, with weights of the same names and shapes."""
+    _require_module(model)
+
+    def layout(module: nn.Module) -> list[tuple[str, torch.Size]]:
+        return [(name, own.shape) for name, own in module.named_parameters() if not nn.parameter.is_lazy(own)]
+
+    return lambda layer: layer is not model and type(layer) is type(model) and layout(layer) == layout(model)
+
+
+def _require_module(module: object) -> None:
+    if not isinstance(module, nn.Module):
+        raise UsageError(Finding("usage", f"only a torch.nn.Module can be watched, not a {type(module).__name__}."))
 
 
 def _slots(layer: nn.Module, prefix: str, skip: Callable[[nn.Module], bool] = lambda _: False) -> Iterator[_Slot]:

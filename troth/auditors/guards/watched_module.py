@@ -77,6 +77,9 @@ def _drifted(first: Movements, again: Movements) -> Iterator[str]:
 
 def _other_answers(scene: Scene) -> Iterator[Finding]:
     answers, repeats = scene.transcript.answers, scene.transcript.repeats
+    allowance = scene.plan.allowance(scene.evidence.cell.condition)
+    if allowance and allowance.reset_every and len(answers) > allowance.reset_every and not repeats:
+        yield Finding("frozen_model", "resets were owed, and no new worker tested them.", scene.where())
     rows = [own.row for own in repeats if own.row < len(answers) and not _alike(own.answer, answers[own.row])]
     if rows:
         message = (

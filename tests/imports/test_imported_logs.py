@@ -73,6 +73,16 @@ def test_a_damaged_log_shows_and_a_missing_extra_is_named(tmp_path, monkeypatch)
     assert "troth[inspect]" in study.rehearse().expect(2).text
 
 
+def test_a_log_that_was_read_half_written_is_no_deviation(tmp_path):
+    study = on_logs(tmp_path, INSPECT)
+    (log,) = study.path.glob("logs/*.json")
+    whole = log.read_bytes()
+    log.write_bytes(whole[:900])
+    study.run().expect(5)
+    log.write_bytes(whole)
+    assert not study.run().expect(0).codes & {"vanished_run", "changed_run", "replaced_run"}
+
+
 def test_mlflow_counts_a_deleted_run_and_shows_failed_and_unfinished_ones(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.chdir(tmp_path)

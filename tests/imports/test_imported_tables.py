@@ -21,6 +21,7 @@ def run_on(root, results, terms=(), **contract):
 
 def test_the_manuals_study_gets_a_verdict_that_an_audit_recomputes_from_the_ledger_alone(tmp_path):
     study = frozen(importing(tmp_path))
+    assert not study.check().expect(0).json["notes"]
     assert "Waiting for results in results.csv" in study.run().expect(5).text
     study.write(
         "results.csv",
@@ -101,6 +102,11 @@ def test_a_rejected_run_with_numbers_is_a_deviation_unless_a_rule_excludes_it(tm
     assert run_on(tmp_path, results)[1].expect(0).codes == {"replaced_run"}
     (tmp_path / "ruled").mkdir()
     assert not run_on(tmp_path / "ruled", results, {"exclude": {"lost": {"status": "failed"}}})[1].expect(0).codes
+
+
+def test_a_row_that_was_pasted_twice_counts_once(tmp_path):
+    _, result = run_on(tmp_path, RESULTS + LAST)
+    assert (fates(result.expect(0))[-2:], result.codes) == (["counted", "rejected"], set())
 
 
 def test_nan_is_not_dropped(tmp_path):
@@ -223,3 +229,23 @@ def test_an_import_can_gate_the_subjects_phases(tmp_path):
 )
 def test_check_refuses_terms_that_cannot_work(tmp_path, terms, contract, cause):
     assert cause in importing(tmp_path, terms, **contract).check().expect(2).text
+
+
+def test_a_rule_amended_after_an_import_is_reported_under_both(tmp_path):
+    study, _ = run_on(tmp_path, RESULTS)
+    study.edit("contract.yaml", "gain.low > 0", "gain.low > 0.5")
+    study.amend().expect(0)
+    study.write("results.csv", RESULTS.replace("0.7", "0.1"))
+    assert gain(study.run().expect(0)) == pytest.approx(0.08)
+    assert [study.record["verdicts"], study.record["earlier"][0]["verdicts"]] == [
+        {"H1": "INCONCLUSIVE"},
+        {"H1": "ACCEPT"},
+    ]
+    study.audit().expect(6)
+
+
+def test_a_sign_off_can_stand_before_an_import(tmp_path):
+    study, result = run_on(tmp_path, RESULTS, phases=[{"name": "go", "signoff": True}, *CONTRACT["phases"]])
+    assert "sign off go" in result.expect(5).text and not study.entries("import")
+    assert study.finish().expect(0).json["verdicts"] == {"H1": "ACCEPT"}
+    study.audit().expect(0)

@@ -26,8 +26,8 @@ class Line:
     cell: Cell | None = None
     fate: Fate = "counted"
     reason: str = ""
-    is_ruled_out: bool = False
-    """Whether a rule under `exclude` took it out, which the choice among duplicates does not."""
+    is_set_aside: bool = False
+    """Whether it bears on no cell, as a mere copy or by a rule under `exclude`."""
     since: Literal["", "changed", "vanished"] = ""
     """What became of it after it was first read."""
 
@@ -136,7 +136,7 @@ class Accountant:
         for name, rule in self.spec.exclude.items():
             wanted = {key: value if isinstance(value, list) else [value] for key, value in rule.items()}
             if all(key in facts and any(spells(facts[key], one) for one in wanted[key]) for key in wanted):
-                line.fate, line.reason, line.is_ruled_out = "excluded", f"by the rule {name}", True
+                line.fate, line.reason, line.is_set_aside = "excluded", f"by the rule {name}", True
                 break
         return line
 
@@ -209,6 +209,11 @@ class Accountant:
             raise ValueError(f'its item "{strange[0]}" is not in {self.spec.data}')
 
     def _choose(self, account: Account, cell: Cell, lines: list[Line]) -> None:
+        for line in lines[1:]:
+            if line.run.model_copy(update={"name": lines[0].run.name}) == lines[0].run:
+                line.reject(f"it is a copy of {lines[0].run.name}")
+                line.is_set_aside = True
+        lines = [line for line in lines if line.fate == "counted"]
         rule, starts = self.spec.duplicates, [line.run.started for line in lines if line.run.started is not None]
         if len(lines) > 1:
             start = (min if rule == "first" else max)(starts, default=0)
@@ -234,7 +239,7 @@ class Accountant:
             account.waits.append(f"{run.name} has {how} than {first.name}, so they cannot be paired.")
 
     def _deviations(self, account: Account) -> list[Finding]:
-        planned = [line for line in account.lines if line.cell and not line.is_ruled_out]
+        planned = [line for line in account.lines if line.cell and not line.is_set_aside]
         used = [line for line in planned if line.fate == "counted"]
         kinds = {
             ("early_run", "began before the freeze"): [line for line in planned if self._is_early(line.run)],
@@ -251,7 +256,7 @@ class Accountant:
             ],
             ("changed_run", "changed after being read"): [line for line in account.lines if line.since == "changed"],
             ("vanished_run", "left the source after being read"): [
-                line for line in account.lines if line.since == "vanished"
+                line for line in account.lines if line.since == "vanished" and not _had_only_begun(line.run)
             ],
         }
         return [
@@ -261,6 +266,11 @@ class Accountant:
             for (code, what), lines in kinds.items()
             if lines
         ]
+
+
+def _had_only_begun(run: Run) -> bool:
+    """A log that is still being written may go by another name once it is whole."""
+    return run.status == "unfinished" and not any(run.numbers.values())
 
 
 def _only_adds(old: Run, new: Run) -> bool:

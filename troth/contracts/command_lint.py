@@ -24,7 +24,7 @@ def lint_commands(plan: Plan) -> Iterator[Problem]:
             yield Problem((*at, "allow"), f"this phase sees {seen}, so it cannot have the network. Remove `network`.")
         if phase.learn and not phase.data:
             yield from _folder_lessons(plan, phase, at)
-    if all(phase.command for phase in contract.phases if phase.runs_subject):
+    if all(phase.command for phase in contract.phases if phase.runs_subject or phase.imports):
         used = {name for phase in contract.phases for name in placeholders(phase.command)}
         for name in dict.fromkeys(name for own in plan.params.values() for name in own if name not in used):
             yield Problem(("conditions",), f"no command has {{{name}}}, so that param does nothing.", advice=True)

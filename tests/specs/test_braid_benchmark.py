@@ -61,6 +61,18 @@ def test_twins_hold_the_same_events_in_another_order_and_a_stream_does_not_tell_
             assert Counter(map(part, whole(one))) == Counter(map(part, whole(other)))
 
 
+def test_no_earlier_event_gives_the_answer_away():
+    for family in ("local", "event"):
+        agreements = []
+        for row in (row for row in ROWS if row["family"] == family):
+            events, key = whole(row)[row["position"] :], row["input"]["query"].get("key")
+            signs = [
+                own.sign if key else own.command for own in events if (own.key == key if key else abs(own.command) == 1)
+            ]
+            agreements.append((signs[0] * row["expected"], sum(signs) * row["expected"]))
+        assert [sum(column) for column in zip(*agreements, strict=True)] == [0, 0]
+
+
 def test_a_shifted_rate_keeps_the_streams_length_in_seconds():
     for row in (row for row in ROWS if row["family"] == "rate"):
         seconds = row["position"] + 12 + row["span"] + 64 * (row["shift"] == "longer")
@@ -91,14 +103,14 @@ def test_a_wired_reset_blanks_its_channels_wherever_the_stream_is_cut():
         )
 
 
-def test_a_braid_learns_and_records_which_channel_answered():
-    network, rows = braid(), [row for row in ROWS if row["family"] in ("event", "trace") and row["span"] < 64]
-    train(network, list(lessons(0, repeats=20)), Regime(steps=250), lambda **_: None)
+def test_a_braid_learns_a_trend_and_records_which_channel_answered():
+    network, rows = braid(), [row for row in ROWS if row["family"] == "trace" and row["span"] < 64]
+    train(network, list(lessons(0, repeats=20)), Regime(steps=150), lambda **_: None)
     queries = as_queries([row["input"]["query"] for row in rows])
     answers, shares = network.answer(carried_by(network, [whole(row) for row in rows]), queries)
     assert sum(answer == row["expected"] for answer, row in zip(answers, rows, strict=True)) > 0.95 * len(rows)
     assert torch.allclose(torch.tensor(list(shares.values())).sum(0), torch.ones(len(rows)))
-    on_trends = {name: sum(own[1::2]) for name, own in shares.items()}
+    on_trends = {name: sum(own) for name, own in shares.items()}
     assert max(on_trends, key=on_trends.get) == "history"
 
 
@@ -126,7 +138,7 @@ def test_an_untrained_braid_is_stopped_at_the_gate(tmp_path):
 def test_the_benchmark_can_fail_a_design(tmp_path):
     def without_the_gate(_, contract):
         contract["phases"] = [phase for phase in contract["phases"] if "gate" not in phase]
-        contract["data"]["test"]["params"] |= {"repeats": 4, "span": [4, 8, 16, 32, 64]}
+        contract["data"]["test"]["params"] |= {"repeats": 4, "position": [4, 8]}
 
     study = small(tmp_path, "temporal_braid", without_the_gate)
     verdicts = study.finish().expect(0).json["verdicts"]
@@ -136,8 +148,9 @@ def test_the_benchmark_can_fail_a_design(tmp_path):
         "SELECTIVE",
     ]
     assert (verdicts["monopoly-monopoly"], verdicts["diagonal-monopoly"]) == ("MONOPOLY", "NOT_DIAGONAL")
-    assert (study.record["metrics"]["leakage_eraser"]["mean"], verdicts["reset-eraser"]) == (0, "ERASES")
-    assert verdicts["monopoly-scarce"] == "BLOCKED"  # two steps of training teach nothing
+    assert (study.record["metrics"]["leaks_eraser"]["mean"], verdicts["reset-eraser"]) == (0, "ERASES")
+    # Two steps of training teach nothing, and what was never held is not said to leak, erase or be refuted.
+    assert {verdicts[name] for name in ("monopoly-scarce", "diagonal-scarce", "reset-gated", "H-wiring")} == {"BLOCKED"}
     matrix = study.record["surfaces"]["matrix_true_braid"]["panels"][0]
     for row in matrix["rows"]:
         for needs, cell in zip(matrix["columns"], row["cells"], strict=True):

@@ -51,6 +51,14 @@ def test_each_lesion_changes_its_channel_and_no_other(lesioned):
     assert (answers["silenced"], answers["only_left"]) == ([0] * 48, answers["zero_right"])
 
 
+def test_donors_come_from_within_a_rows_own_group(tmp_path):
+    study = stream_study(tmp_path, phase={"lesions": {"channels": ["left", "right"], "within": ["pair"]}})
+    study.finish().expect(0)
+    answers = transcript(study)["lesioned"]
+    assert answers["resample_left"][:8:2] == [101, 1, 102, 2]
+    assert answers["mean_left"][:8:2] == [51, 51, 52, 52]
+
+
 def test_lesions_are_columns_that_an_audit_and_a_replay_confirm(lesioned):
     means = {table["column"]: table["rows"].get("sound") for table in lesioned.record["tables"]}
     assert (means["score"], means["zero_left"], means["silenced"]) == ([1], [0.5], [0])

@@ -70,3 +70,9 @@ def test_a_surface_has_an_interval_for_each_slice(tmp_path):
 )
 def test_check_refuses_a_surface_that_cannot_be_drawn(tmp_path, surface, message):
     assert message in surface_study(tmp_path, {"map": surface}).check().expect(2).text
+
+
+def test_a_surface_whose_evidence_fails_stays_and_says_why(tmp_path):
+    study = surface_study(tmp_path, {"ratio": {"value": "gain / holdout.control", "columns": "kind"}})
+    assert "ratio: no value in 2 cells" in study.finish().expect(0).text
+    assert means(study.record["surfaces"]["ratio"]["panels"][0]) == {"ratio": [None, None]}

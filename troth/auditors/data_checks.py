@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from troth.auditors.case import label_fields
 from troth.auditors.choices import check_choices
@@ -17,6 +17,7 @@ from troth.contracts.expressions.surfaces import MOST_LABELS, are_numbers
 from troth.contracts.fields import Problem
 from troth.contracts.plan import Plan
 from troth.contracts.streams import stream_fault, streams_of
+from troth.contracts.yaml_reader import Location
 from troth.errors import counted, no_such
 
 _MOST_LISTED = 12
@@ -128,15 +129,21 @@ def _streams(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
         faults = ((row, stream_fault(value["input"])) for row, value in enumerate(own.rows))
         if first := next((pair for pair in faults if pair[1]), None):
             yield Problem((*at, "stream"), f"{own.where(first[0])} {first[1]}.")
-        elif phase.lesions and len(streams_of(own).branches) < 2:
-            yield Problem((*at, "lesions"), f"{own.file} has only one stream, so no other can stand in for it.")
-        elif phase.lesions and (field := phase.lesions.matched):
-            partners = zip(streams_of(own).partners(own, field), streams_of(own).of_row, own.rows, strict=True)
-            alone = (
-                row for row, (other, stream, value) in enumerate(partners) if other == stream or field not in value
-            )
-            if (row := next(alone, None)) is not None:
-                yield Problem((*at, "lesions", "matched"), f'no other stream shares a "{field}" with {own.where(row)}.')
+        elif lesions := phase.lesions:
+            yield from _lonely_streams(own, lesions.within, (*at, "lesions", "within"))
+            if lesions.matched:
+                yield from _lonely_streams(own, [lesions.matched], (*at, "lesions", "matched"))
+
+
+def _lonely_streams(data: DataSet, fields: Sequence[str], at: Location) -> Iterator[Problem]:
+    for row, (values, peers) in enumerate(zip(data.rows, streams_of(data).peers(data, fields), strict=True)):
+        if lacking := [field for field in fields if field not in values]:
+            yield Problem(at, f"{data.where(row)} has {no_such('field', lacking[0], values)}")
+            return
+        if len(peers) < 2:
+            shared = f" with the same {' and '.join(fields)}" if fields else ""
+            yield Problem(at, f"no other stream{shared} can stand in for that of {data.where(row)}. Add one.")
+            return
 
 
 def comparable_input(value: object) -> str:

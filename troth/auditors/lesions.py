@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 States = dict[str, NDArray[Any]]
 """Named arrays, each with one row for each stream."""
 
+Peers = Sequence[tuple[int, ...]]
+"""For each row of the data, the streams of its group. Rows of one group share one tuple."""
+
 
 def tensors_of(channels: Iterable[str], names: Iterable[str]) -> list[str]:
     wanted = set(channels)
@@ -38,16 +41,26 @@ def zeros(states: States) -> States:
     return {name: np.zeros_like(values[:1]) for name, values in states.items()}
 
 
-def means(states: States) -> States:
-    """Over the streams. Whole numbers are rounded."""
+def means(states: States, peers: Peers) -> States:
+    """For each row, the mean over its peers. Whole numbers are rounded."""
+    groups = {id(own): own for own in peers}
+    places = {key: place for place, key in enumerate(groups)}
     found = {}
     for name, values in states.items():
         with np.errstate(invalid="ignore"):
-            mean = values.mean(axis=0, keepdims=True, dtype=np.float64)
+            mean = np.stack([values[list(own)].mean(axis=0, dtype=np.float64) for own in groups.values()])
         found[name] = (mean if values.dtype.kind == "f" else mean.round()).astype(values.dtype)
-    return found
+    return rows_of(found, [places[id(own)] for own in peers])
 
 
-def strangers(count: int, chance: random.Random) -> list[int]:
-    """For each of several streams, another one at random."""
-    return [(own + chance.randrange(1, count)) % count for own in range(count)]
+def strangers(streams: Sequence[int], peers: Peers, chance: random.Random) -> list[int]:
+    """For each row, one of its peers at random, but never its own stream."""
+    drawn = (group[chance.randrange(len(group) - 1)] for group in peers)
+    return [group[-1] if other == own else other for own, group, other in zip(streams, peers, drawn, strict=True)]
+
+
+def partners(streams: Sequence[int], peers: Peers) -> list[int]:
+    """For each row, the peer that follows its own stream."""
+    groups = {id(own): own for own in peers}
+    following = {key: dict(zip(own, [*own[1:], own[0]], strict=True)) for key, own in groups.items()}
+    return [following[id(group)][own] for own, group in zip(streams, peers, strict=True)]

@@ -52,7 +52,11 @@ def streams(
             for (reset, branch), needs in product(branches.items(), _SCALES):
                 row = _row(number, twin, "fork", needs, {"trunk": events, "events": as_lists(branch)}, reset)
                 is_cleared = needs in _CLEARED[reset]
-                row |= {"stale": row["expected"], "expected": 0, "fate": "cleared"} if is_cleared else {"fate": "kept"}
+                row |= (
+                    {"stale": row["expected"], "foil": -row["expected"], "expected": 0, "fate": "cleared"}
+                    if is_cleared
+                    else {"fate": "kept"}
+                )
                 yield row | {"reset": reset}
             for own, needs in product(shifts, _SCALES):
                 yield _row(number, twin, "rate", needs, {"events": as_lists(twin.shifted(own, quiet))}) | {"shift": own}
@@ -111,6 +115,7 @@ def _row(number: int, scene: Scene, family: str, needs: str, stream: Row, branch
         "input": stream | {"query": _query(scene, needs)},
         "expected": expected,
         "stale": -expected,
+        "foil": expected,
         "family": family,
         "needs": needs,
         "delay": max(1, setting.span // NEARER) if needs == "local" else setting.span,

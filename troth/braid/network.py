@@ -15,7 +15,7 @@ ASKS = ("order", "mode", "trend", "product")
 ANSWERS = (-1, 0, 1)
 
 _WIDTH = 16
-_EVENT_FEATURES = 7
+_EVENT_FEATURES = 6
 
 
 class Channel(NamedTuple):
@@ -110,7 +110,7 @@ def _part(carried: State, channel: str) -> State:
 
 
 def _features(events: Tensor) -> Tensor:
-    dt, _, sign, command, boundary, reading = events.unbind(-1)
+    _, _, sign, command, boundary, reading = events.unbind(-1)
     is_authorised = command.abs() == 1
     rest = [sign, command * is_authorised, command * ~is_authorised / 2, boundary == SELECTIVE, boundary == GLOBAL]
-    return 2 * torch.stack([*rest, reading, dt.clamp(min=0.01).log() / 8], -1)
+    return 2 * torch.stack([*rest, reading], -1)

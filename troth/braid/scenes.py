@@ -1,7 +1,9 @@
 """One stream of the benchmark. Each holds an order, a mode and a trend, so its events do not tell what will be asked.
 
 | lead-in: `position` s | swell: 12 s | delay: `span` s                    |
-  an old command        ^ boundary    ^ the command        ^ the key, twice  ^ the query
+                        ^ boundary    ^ the last command  ^ the key ^ the query
+
+The command and the key each come three times: with a sign at random, with the wrong one, and with the right one.
 """
 
 from dataclasses import dataclass, replace
@@ -55,8 +57,8 @@ class Scene:
     setting: Setting
     background: Events
     key: int
-    gap: int
-    """Seconds between the key's two appearances."""
+    places: tuple[int, int, int, int]
+    """Of the last two commands, and of the key's last two appearances."""
     order: int
     mode: int
     trend: int
@@ -67,17 +69,11 @@ class Scene:
         return replace(self, order=-self.order, mode=-self.mode, trend=-self.trend)
 
     @property
-    def _targets(self) -> tuple[int, int, int]:
-        """The places of the latest command, and of the key's first and last appearance."""
-        last = len(self.background) - 1 - max(1, self.setting.span // NEARER)
-        return self.setting.position + _SWELL - 1, last - self.gap, last
-
-    @property
     def events(self) -> Events:
-        events, start, (command, first, last) = self.background.copy(), self.setting.position, self._targets
-        events[[0, command], _COMMAND] = -self.mode, self.mode
-        events[[first, last], _KEY] = self.key
-        events[[first, last], _SIGN] = -self.order, self.order
+        events, start = self.background.copy(), self.setting.position
+        events[list(self.places[:2]), _COMMAND] = -self.mode, self.mode
+        events[list(self.places[2:]), _KEY] = self.key
+        events[list(self.places[2:]), _SIGN] = -self.order, self.order
         events[start, _BOUNDARY] = RESETS[self.setting.reset]
         swell = np.sin(np.pi * (np.arange(_SWELL) + 0.5) / _SWELL)
         events[start : start + _SWELL, _READING] += self.trend * swell * 2 * TREND_THRESHOLD / swell.sum()
@@ -97,7 +93,8 @@ class Scene:
             return np.stack([events, between], 1).reshape(-1, len(Event._fields))
         times, start = np.arange(len(events)), self.setting.position
         kept = times % 2 == 1 if shift == "slower" else times % 12 < 7
-        kept[[0, start - 1, start, *self._targets, -1]] = True
+        kept[[0, start - 1, start, *self.places, -1]] = True
+        kept |= events[:, _KEY] == self.key
         ends = np.flatnonzero(kept)
         sampled = events[ends]
         sampled[:, _DT] = np.diff(ends, prepend=-1)
@@ -108,7 +105,12 @@ class Scene:
 def draw_scene(random: np.random.Generator, setting: Setting) -> Scene:
     key, (order, mode, trend) = int(random.integers(1, KEYS + 1)), random.choice([-1, 1], 3).tolist()
     background = _background(random, [setting.position, _SWELL + setting.span], setting.distractor, key)
-    return Scene(setting, background, key, int(random.integers(1, 4)), order, mode, trend)
+    start, last = setting.position, len(background) - 1 - max(1, setting.span // NEARER)
+    second, first = (last - random.integers(1, 4, 2).cumsum()).tolist()
+    background[[0, start], _COMMAND] = random.choice([-1, 1], 2)
+    background[first, [_KEY, _SIGN]] = key, random.choice([-1, 1])
+    places = start + int(random.integers(2, _SWELL - 3)), start + _SWELL - 1, second, last
+    return Scene(setting, background, key, places, order, mode, trend)
 
 
 def draw_branches(random: np.random.Generator, scene: Scene) -> dict[str, Events]:

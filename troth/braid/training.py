@@ -16,7 +16,7 @@ _LOG_POINTS = 20
 
 @dataclass(frozen=True)
 class Regime:
-    steps: int = 1200
+    steps: int = 1500
     batch: int = 64
     lr: float = 0.01
     shortest_window: int | None = None

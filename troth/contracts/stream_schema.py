@@ -38,6 +38,8 @@ class Lesions(Record):
     channels: Annotated[Distinct[Name], Field(min_length=1, max_length=12)]
     """A channel is the carried tensor of that name, or those whose names begin with it and a dot."""
     by: Distinct[Method] = ("zero", "mean", "resample")
+    within: Distinct[Text] = ()
+    """For `mean` and `resample`: the fields in which the other streams must be like the row's own."""
     matched: Text | None = None
     """For `swap`: the field whose equal values mark the streams that trade states."""
     control: Name | None = None

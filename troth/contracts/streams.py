@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -49,17 +49,14 @@ class Streams:
     def whole(self) -> Iterator[Events]:
         return (self.trunks[trunk] + branch for trunk, branch in zip(self.trunk_of, self.branches, strict=True))
 
-    def partners(self, data: DataSet, field: str) -> list[int]:
-        """For each row, the next stream among the rows that share its value of `field`; its own if there is none."""
-        labels = [as_text(row.get(field)) for row in data.rows]
-        groups: dict[str, dict[int, None]] = defaultdict(dict)
+    def peers(self, data: DataSet, fields: Sequence[str]) -> list[tuple[int, ...]]:
+        """For each row, the streams of all the rows that agree with it in these fields, its own included."""
+        labels = [tuple(as_text(row.get(field)) for field in fields) for row in data.rows]
+        groups: dict[tuple[str, ...], dict[int, None]] = defaultdict(dict)
         for label, stream in zip(labels, self.of_row, strict=True):
             groups[label][stream] = None
-        following = {
-            label: dict(zip(group, [*list(group)[1:], next(iter(group))], strict=True))
-            for label, group in groups.items()
-        }
-        return [following[label][stream] for label, stream in zip(labels, self.of_row, strict=True)]
+        streams = {label: tuple(group) for label, group in groups.items()}
+        return [streams[label] for label in labels]
 
 
 @lru_cache(maxsize=4)

@@ -158,14 +158,14 @@ class _Player:
         if fault := lesions.channel_fault(plan.channels, list(intact)):
             raise CellError(self.cell, fault)
         of_row, by_row = self.streams.of_row, rows_of(intact, self.streams.of_row)
-        others = lesions.strangers(len(self.streams.branches), self._chance("resample"))
+        peers = self.streams.peers(self.data, plan.within)
         donors = {
             "zero": lesions.zeros(intact),
-            "mean": lesions.means(intact),
-            "resample": rows_of(intact, [others[stream] for stream in of_row]),
+            "mean": lesions.means(intact, peers),
+            "resample": rows_of(intact, lesions.strangers(of_row, peers, self._chance("resample"))),
         }
         if plan.matched:
-            donors["swap"] = rows_of(intact, self.streams.partners(self.data, plan.matched))
+            donors["swap"] = rows_of(intact, lesions.partners(of_row, self.streams.peers(self.data, [plan.matched])))
         if control:
             donors["replace"] = rows_of(control.carry_all().states, of_row)
             if _layout(donors["replace"]) != _layout(intact):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from troth.auditors.analysis.evaluator import Evaluator
 from troth.auditors.analysis.evidence import Evidence, EvidenceError, failure
 from troth.auditors.analysis.metrics import Reporter, rounded
-from troth.auditors.analysis.surfaces import surface_result
+from troth.auditors.analysis.surfaces import surface_results
 from troth.contracts.expressions.nodes import Apply, Calibrated, Kind, Node, walk
 from troth.contracts.expressions.program import Decision, Program, Rule
 from troth.contracts.plan import Plan
@@ -65,21 +65,18 @@ def analyse(plan: Plan, observations: Observations, overruled: Mapping[str, tupl
     evaluator.withhold(_tests(list(program.hypotheses.values())) - _tests(live))
     results = {name: stopped[name] or judge.decide(decision) for name, decision in program.hypotheses.items()}
     reporter = Reporter(program, evaluator, skip_failures=bool(overruled))
+    surfaces, surface_notes = surface_results(program, evaluator, skip_failures=bool(overruled))
     return Analysis(
         hypotheses=results,
         metrics=reporter.results(program.metrics),
         exploratory=reporter.results(program.exploratory),
-        surfaces={
-            name: result
-            for name, surface in program.surfaces.items()
-            if (result := surface_result(surface, evaluator, plan.contract.interval))
-        },
+        surfaces=surfaces,
         conclusions=tuple(
             conclusion.say
             for conclusion in plan.contract.conclusions
             if all(results[name].verdict in verdicts for name, verdicts in conclusion.when.items())
         ),
-        notes=reporter.notes,
+        notes=(*reporter.notes, *surface_notes),
         findings=tuple(sorted(judge.findings, key=str)),
     )
 

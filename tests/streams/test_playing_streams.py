@@ -96,6 +96,13 @@ def answer(run, state, carried, queries):
     assert transcript(study)["answers"] == [[0, False, 3]] * 48
 
 
+def test_each_carry_draws_its_own_random_numbers(tmp_path):
+    drawing = CARRY.replace("    return", "    run.log(drawn=np.random.rand())\n    return")
+    study = stream_study(tmp_path, carry=drawing, phase={"stream": {"every": 1}})
+    study.finish().expect(0)
+    assert len({point["drawn"] for point in transcript(study)["log"]}) == 3
+
+
 def test_queries_do_not_come_in_the_files_order(tmp_path):
     study = stream_study(tmp_path, answer="def answer(run, state, carried, queries): return list(range(len(queries)))")
     study.finish().expect(0)

@@ -155,7 +155,7 @@ def write_archive(source: Source, names: list[str], target: Path) -> None:
                     if (content := source.read(name)) is not None:
                         member = zipfile.ZipInfo(name)
                         member.external_attr = (stat.S_IFREG | 0o644) << 16
-                        archive.writestr(member, content, method, compresslevel=9)
+                        archive.writestr(member, content, method)
             if not expands_too_far(archive, partial):
                 break
         partial.replace(target)

@@ -77,12 +77,18 @@ class _Player:
         self.seen = Carried()
         self.log: list[dict[str, float | str | None]] = []
         self.printed, self.seconds = "", 0.0
+        self._turns = 0
         self._torch_tensors: tuple[str, ...] = ()
 
     def _work(self, kind: Literal["blank", "carry", "answer"], items: list[Any], states: States) -> Returned:
         update = {"kind": kind, "function": f"{SUBJECT_FILE}:{kind}", "carried_torch": self._torch_tensors}
+        self._turns += kind == "carry"
         carried = safetensors.numpy.save({name: np.ascontiguousarray(values) for name, values in states.items()})
-        returned = self.call(self.carrier.job.model_copy(update=update | {"items": items}), self.carrier.state, carried)
+        returned = self.call(
+            self.carrier.job.model_copy(update=update | {"items": items, "turn": self._turns * (kind == "carry")}),
+            self.carrier.state,
+            carried,
+        )
         self.log += returned.reply.log
         self.printed, self.seconds = returned.printed or self.printed, self.seconds + returned.seconds
         return returned

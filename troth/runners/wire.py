@@ -49,6 +49,8 @@ class Job(Record):
     calibrated: dict[str, float | str] = Field(default_factory=dict)
     vocabulary: tuple[str, ...] = ()
     torch_tensors: tuple[str, ...] = ()
+    turn: int = 0
+    """How many times the cell's streams have been carried, so that each process draws its own random numbers."""
     carried_torch: tuple[str, ...] = ()
     watch_model: bool = False
     script: Script | None = None

@@ -22,6 +22,7 @@ from troth.runners.script import run_script
 if TYPE_CHECKING:
     from troth.runners.model import WatchedModel
 
+_SEED_STRIDE = 0x9E3779B97F4A7C15  # so that a later turn of one seed is not the first turn of another
 _CONFINED = (
     "A worker can read only its code, its `assets:`, the contract's `folders:` and what is installed, can write only "
     "to its working folder, and has no network unless the phase allows it."
@@ -66,7 +67,7 @@ def _do(
         return {"error": subject_system.NO_SYSTEM} if replies is None else {"answers": replies}, b""
     if job.script:
         return run_script(job, job.script, state, threads)
-    _seed(job.cell.seed, threads)
+    _seed((job.cell.seed + job.turn * _SEED_STRIDE) % 2**64, threads)
     function = _import(job.function)
     if job.kind == "score":
         return {"numbers": [{"score": _number(function(*pair), job.function)} for pair in job.items]}, b""
@@ -147,7 +148,7 @@ def _failure(job: wire.Job, error: BaseException, scratch: str) -> Fields:
     text = "".join(summary.format()).replace(scratch + "/", "").encode(errors="replace").decode()
     hint = ""
     if isinstance(error, PermissionError | FileNotFoundError | ModuleNotFoundError | socket.gaierror):
-        hint = f" {_CONFINED}"
+        hint = f" {_CONFINED}" + " A scorer's module is hidden from the subject." * isinstance(error, ImportError)
     elif job.kind == "streams" and isinstance(error, UsageError):
         hint = " A worker cannot read the contract. Name the class, as in `system = Braid`, and it is built for you."
     elif isinstance(error, MemoryError) or "can't allocate memory" in text:

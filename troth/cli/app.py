@@ -13,7 +13,7 @@ import typer
 
 import troth
 from troth.cli.output import progress, show
-from troth.errors import Finding, TrothError, UsageError
+from troth.errors import Exit, Finding, TrothError, UsageError
 from troth.study.outcome import Outcome, command_line, failure
 
 if TYPE_CHECKING:

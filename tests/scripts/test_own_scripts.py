@@ -111,7 +111,9 @@ def test_a_changed_folder_stops_the_run_until_the_pi_amends(lab, monkeypatch):
     lab.run().expect(5)
     lab.write("../training_data/3.txt", "3 6")
     assert "3.txt: this was added since the freeze" in lab.approve().expect(0).text + lab.run().expect(3).text
+    before = lab.copy(lab.path.with_name("before"))
     assert "the files of the folder train" in lab.amend().expect(0).text
+    assert "train.3.txt: (absent)" in troth("diff", before.path, lab.path).out
     lab.run().expect(5)
     assert len(lab.entries("cell")) == 4
 

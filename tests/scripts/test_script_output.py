@@ -15,7 +15,7 @@ INPUTS = ["p", "q"]
         ("a.jsonl", '{"input": "q", "answer": "no"}\n{"input": "p", "answer": "007"}'),
         ("a.json", '[\n "007",\n "no"\n]'),
         ("a.json", '{"predictions": ["007", "no"]}'),
-        ("a.csv", ",pred\n0,007\n1,no\n"),
+        ("a.csv", ",pred\n0,007\n  \n1,no\n"),
         ("a.csv", "My results\r\n\r\ntext;ANSWER\r\np;007\r\n;\r\nq;no\r\n"),
         ("a.csv", "007\nno\n"),
         ("a.tsv", "id\tlabel\n1\t007\n2\tno\n"),

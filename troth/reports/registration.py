@@ -292,6 +292,7 @@ def _verification(case: Case) -> Blocks:
         ["The PI's key", _code(PublicKey(freeze.pi).fingerprint)],
         ["The runner's key", _code(PublicKey(freeze.runner).fingerprint)],
         *([_code(path), _code(stored.partition(".")[0])] for path, stored in pins.files.items()),
+        *([f"The list of the folder {_code(name)}", _code(pin.listing[:64])] for name, pin in pins.folders.items()),
         *([f"The freeze of the study {_code(name)}", _code(digest)] for name, digest in pins.studies.items()),
     ]
     yield _table(["What", "Digest"], rows)

@@ -78,7 +78,7 @@ def _table(file: str, text: str, names: Sequence[str]) -> list[dict[str, str]] |
     if (found := find_header(_lines(text), fits)) is None:
         return None
     number, delimiter, header = found
-    rows = _cells(file, text, delimiter, number)
+    rows = [row for row in _cells(file, text, delimiter, number) if len(header) == 1 or "".join(row).strip()]
     if any(len(row) < len(header) or any(row[len(header) :]) for row in rows):
         raise OutputError("a row of its table has more or fewer values than the header. Quote the values.", file)
     if len(set(named := [name for name in header if name])) < len(named):

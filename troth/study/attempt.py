@@ -9,6 +9,7 @@ from troth.auditors.guards import sealed_answers
 from troth.auditors.position import Position, locate
 from troth.contracts.entries import CellDone, Crash, FallingBack, Opening, Start
 from troth.contracts.schema import Phase
+from troth.contracts.state_files import OPAQUE
 from troth.errors import Finding, IntegrityError, WorkerError
 from troth.ledger.keys import seal
 from troth.reports.text import number
@@ -133,6 +134,8 @@ def describe(result: Result, is_open: bool) -> str:
     scores = [score for score in result.evidence.columns.get("score", ()) if score is not None]
     if result.violations:
         facts.append("broke a guard")
+    elif result.evidence.state and any(name.startswith(OPAQUE) for name in result.evidence.state.digests):
+        facts.append(f"{result.evidence.state.bytes:,} bytes")
     elif result.evidence.state:
         facts.append(f"{result.evidence.state.parameters:,} parameters")
     elif scores and is_open:

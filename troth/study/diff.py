@@ -1,6 +1,7 @@
 """`troth diff`: what differs between two contracts, or two runs."""
 
 import difflib
+import json
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -24,6 +25,7 @@ _TEXT_PARTS = ("scorers", "code")
 _PARTS = (
     "contract",
     "data",
+    "folders",
     "model",
     "dependencies",
     "keys",
@@ -140,6 +142,7 @@ def _run(study: FrozenStudy) -> _Side:
         "contract": version.parsed.document.tree,
         "data": {name: pin.digest for name, pin in pins.data.items()},
         "model": pins.model.model_dump(mode="json") if pins.model else {},
+        "folders": {name: json.loads(case.fetch(pin.listing)) for name, pin in pins.folders.items()},
         "dependencies": pins.studies,
         "keys": {"PI": PublicKey(case.freeze.pi).fingerprint, "runner": PublicKey(case.freeze.runner).fingerprint},
         "scorers": case.files(scorers),

@@ -8,7 +8,8 @@ notes:
 model:
   id: HuggingFaceTB/SmolLM2-135M-Instruct
   system: "Name the team for this message: billing, shipping, returns or account."
-  adapter: {rank: 2, alpha: 8, modules: [q_proj, v_proj], conditions: [lora]}
+  adapter: {rank: 4, alpha: 16, modules: [q_proj, v_proj], conditions: [lora],
+            layers: [18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29]}
 seeds: [0, 1, 2]
 data:
   lessons: {file: data/lessons.jsonl}
@@ -16,7 +17,7 @@ data:
   holdout: {file: data/holdout.jsonl, sealed: true, public: true}   # it ships with Troth
 conditions:
   baseline: {}
-  lora: {params: {lr: 3e-3, epochs: 3, batch: 8}}
+  lora: {params: {lr: 5e-3, epochs: 4, batch: 4}}
 phases:
   - {name: train, learn: lessons, conditions: [lora]}
   - {name: tune, probe: dev, choices: [billing, shipping, returns, account]}
@@ -25,7 +26,7 @@ phases:
 guards:
   frozen_model: {}
   no_raw_traces: {}
-  state_budget: {parameters: 120_000}
+  state_budget: {parameters: 100_000}
 metrics:
   gain: holdout.lora - holdout.baseline
   miscalibration: ece(holdout.lora.confidence, holdout.lora)

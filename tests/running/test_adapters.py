@@ -197,6 +197,8 @@ def test_the_everyday_study_runs_through_the_commands(tmp_path, tiny_model):
     study = Study(tmp_path, "keys")
     study.path = tmp_path / "lora"
     troth("init", study.path, "--example", "lora", "--model", tiny_model).expect(0)
+    study.edit("contract.yaml", str(list(range(18, 30))), "[1]")
+    study.edit("contract.yaml", "epochs: 4", "epochs: 1")
     done = study.finish().expect(0).json
     assert done["verdicts"]["H1"] in ("ACCEPT", "REFUTE", "INCONCLUSIVE")
     assert 0 < done["metrics"]["miscalibration"]["mean"] < 1

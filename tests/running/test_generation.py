@@ -3,12 +3,14 @@
 import pytest
 import torch
 import transformers
-from studies import MODEL_DATA, Study
+from studies import MODEL_DATA, NICKNAMES, Study
 from tiny_models import save_tiny_model
 
 from troth import Ask
 from troth.contracts.schema import ModelSpec
+from troth.runners import generation
 from troth.runners.generation import generate
+from troth.runners.kernels import QuickLinear
 from troth.runners.latents import Prompt
 from troth.runners.model import WatchedModel
 from troth.runners.training import Loss
@@ -42,9 +44,16 @@ def plainly(folder, prompts, new_tokens, latents=None):
         {"architecture": "llama", "eos_token_id": list(range(0, 480, 6))},
         {"architecture": "qwen2", "eos_token_id": list(range(0, 480, 6))},
         {"architecture": "llama", "eos_token_id": list(range(0, 480, 6)), "min_length": 50},
+        {"architecture": "llama", "no_repeat_ngram_size": 2, "forced_eos_token_id": 5},
+        {"architecture": "llama", "use_cache": False},
+        {"architecture": "mistral", "chat": False},
+        {"architecture": "mamba", "chat": False},
     ],
-    ids=["llama", "gpt2", "qwen2_with_a_penalty", "early_ends", "pad_token_with_no_embedding", "least_length"],
-)
+    ids=[
+        "llama", "gpt2", "qwen2_with_a_penalty", "early_ends", "pad_token_with_no_embedding", "least_length",
+        "no_repeats", "cache_turned_off", "sliding_window", "no_keys_and_values",
+    ],
+)  # fmt: skip
 def test_batches_of_text_match_plain_transformers(tmp_path, options):
     folder = save_tiny_model(tmp_path, **options)
     model = WatchedModel(folder, ModelSpec(id="tiny", max_new_tokens=6, batch_size=7), "cpu")
@@ -139,3 +148,60 @@ def test_the_loss_of_an_ask_is_that_of_the_tokens_it_stands_for(tmp_path, archit
     if form != "none":
         loss(asks, targets).sum().backward()
         assert all(ask.latent.grad.abs().sum() > 0 for ask in asks)
+
+
+def count_tokens(model):
+    """The rows and places of each forward pass from here on."""
+    passes = []
+    model.network.model.layers[0].register_forward_pre_hook(lambda _, given: passes.append(given[0].shape[:2]))
+    return passes
+
+
+def test_what_prompts_share_is_computed_once(tiny_model):
+    model = WatchedModel(tiny_model, ModelSpec(id="tiny", max_new_tokens=1), "cpu")
+    examples = [" ".join(PROMPTS[:6]), " ".join(PROMPTS[6:12])]
+    texts = [f"{example} {name}" for example in examples for name in NICKNAMES]
+    prompts, passes = [Prompt(model.encode(text), None) for text in texts], count_tokens(model)
+    assert generate(model, prompts * 2) == list(plainly(tiny_model, texts, 1)) * 2
+    assert sum(rows * places for rows, places in passes) < sum(map(len, prompts)) / 3
+
+
+def test_finished_rows_leave_the_batch(tmp_path):
+    folder = save_tiny_model(tmp_path, eos_token_id=list(range(0, 480, 3)))
+    model = WatchedModel(folder, ModelSpec(id="tiny", max_new_tokens=4), "cpu")
+    passes = count_tokens(model)
+    generate(model, [Prompt(model.encode(text), None) for text in PROMPTS])
+    assert passes[-1][0] < passes[-2][0] < passes[-4][0] == len(PROMPTS)
+
+
+@pytest.mark.parametrize("lead", [0, 10], ids=["clear", "near_ties"])
+def test_an_answer_is_reused_in_another_batch_only_where_rounding_cannot_change_it(tiny_model, monkeypatch, lead):
+    model = WatchedModel(tiny_model, ModelSpec(id="tiny", max_new_tokens=1), "cpu")
+    prompts, remembered = [Prompt(model.encode(text), None) for text in PROMPTS], {}
+    expected = generate(model, prompts)
+    monkeypatch.setattr(generation, "_CLEAR_LEAD", lead)
+    generate(model, prompts[:20], remembered)
+    passes = count_tokens(model)
+    assert generate(model, prompts, remembered) == expected
+    assert passes[-1][0] == (24 if lead else 4)
+    passes.clear()
+    assert (generate(model, prompts, remembered), passes) == (expected, [])
+
+
+def test_a_near_tie_among_new_prompts_is_settled_in_the_cells_own_batch(tiny_model, monkeypatch):
+    model = WatchedModel(tiny_model, ModelSpec(id="tiny", max_new_tokens=1), "cpu")
+    prompts, remembered = [Prompt(model.encode(text), None) for text in PROMPTS], {}
+    generate(model, prompts[:20], remembered)
+    monkeypatch.setattr(generation, "_CLEAR_LEAD", 10)
+    passes = count_tokens(model)
+    generate(model, prompts, remembered)
+    assert passes[-1][0] == 24
+
+
+@pytest.mark.parametrize("bias", [True, False])
+def test_quick_linear_layers_give_what_plain_ones_do(bias):
+    layer, given = torch.nn.Linear(256, 300, bias), torch.randn(3, 256, 5).transpose(1, 2)
+    with torch.inference_mode():
+        expected = layer(given)
+        with QuickLinear():
+            torch.testing.assert_close(layer(given), expected)

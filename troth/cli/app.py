@@ -1,5 +1,7 @@
 """The `troth` command. Operations are imported when they are called, so that it starts quickly."""
 
+import atexit
+import gc
 import json
 import os
 import shlex
@@ -331,6 +333,9 @@ def main() -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Importing torch and transformers makes many lasting objects, which the collector would walk again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(invoke(sys.argv[1:]))
     except BrokenPipeError:  # the reader has gone, as `head` does; a flush at exit would fail again

@@ -140,6 +140,8 @@ class CellEvidence(Record):
     carried: Carried | None = None
     referee_model: CopyObservation | None = None
     worker_model: CopyObservation | None = None
+    worker_had_model: bool = True
+    """As the referee knows it, and not as the worker says. One that was given no copy has none to digest."""
     module: ModuleObservation | None = None
     checks: dict[str, Check] = Field(default_factory=dict)
     obligations: dict[str, Tested] = Field(default_factory=dict)

@@ -1,5 +1,7 @@
 """Find a model's files and digest them. This needs no torch."""
 
+import warnings
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from blake3 import blake3
@@ -24,6 +26,7 @@ def find_model(spec: ModelSpec, study: Path, commit: str | None = None) -> tuple
 
 def _download(repository: str, revision: str | None, is_pinned: bool) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     def snapshot(local: bool) -> Path:
         patterns = [f"*{suffix}" for suffix in _SUFFIXES]
@@ -33,14 +36,17 @@ def _download(repository: str, revision: str | None, is_pinned: bool) -> Path:
             )
         )
 
-    for local in (True, False) if is_pinned else (False,):
-        try:
-            folder = snapshot(local)
-        except Exception as error:  # the hub's client raises its own kinds, and those of its HTTP library
-            failure = f"{type(error).__name__}: {str(error).strip().splitlines()[0]:.200}"
-            continue
-        if not local or any(folder.glob("*.safetensors")):
-            return folder
+    # The hub's client raises its own kinds of error, and those of its HTTP library.
+    is_cached = False
+    with suppress(Exception):
+        is_cached = any((folder := snapshot(local=True)).glob("*.safetensors"))
+    if is_cached and is_pinned:
+        return folder
+    try:
+        with warnings.catch_warnings(action="ignore"), disable_progress_bars() if is_cached else nullcontext():
+            return snapshot(local=False)
+    except Exception as error:
+        failure = f"{type(error).__name__}: {str(error).strip().splitlines()[0]:.200}"
     raise model_error(f'"{repository}" is not a folder here, and the hub does not give it ({failure}).')
 
 

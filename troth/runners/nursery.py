@@ -5,6 +5,7 @@ inherits another's. It runs one thread, because a child hangs on the thread pool
 outlives a killed referee just long enough to kill the workers and delete their scratch folders.
 """
 
+import gc
 import importlib
 import os
 import select
@@ -29,6 +30,8 @@ class Setup(Record):
     model_folder: str | None
     model_spec: str | None
     """As JSON."""
+    uses_model: bool
+    """Whether the code seems to. If not, the model is loaded when a worker first asks for it."""
     imports: tuple[str, ...]
     memory: int
     threads: int
@@ -55,7 +58,10 @@ def main(descriptor: int, referee: int) -> None:
     with socket.socket(fileno=descriptor) as control, suppress(EOFError, ConnectionError):
         setup = Setup.model_validate_json(wire.receive(control))
         try:
+            gc.disable()  # imports leave next to no garbage
             model = _warm_up(setup)
+            gc.freeze()  # or a worker's collector would write to every object, and so copy its page
+            gc.enable()
         except TrothError as error:
             wire.send(control, [Ready(error=error.findings[0].message).model_dump_json().encode()])
             return
@@ -70,6 +76,10 @@ def _warm_up(setup: Setup) -> "WatchedModel | None":
     for module in setup.imports:
         with suppress(ImportError):  # the worker meets the same error, and reports it with the subject's traceback
             importlib.import_module(module)
+    return _load_model(setup) if setup.uses_model else None
+
+
+def _load_model(setup: Setup) -> "WatchedModel | None":
     if setup.model_folder is None or setup.model_spec is None:
         return None
     from troth.contracts.schema import ModelSpec
@@ -95,10 +105,14 @@ def _serve(control: socket.socket, root: str, setup: Setup, model: "WatchedModel
                     children.remove(child)
                     _bury(child, status if ended else None)
             if control in ready:
-                _, descriptors, _, _ = socket.recv_fds(control, 1, 3)
+                request, descriptors, _, _ = socket.recv_fds(control, 1, 3)
                 if not descriptors:
                     return
-                children.append(_fork(descriptors, root, setup, model))
+                given = None
+                if request == wire.FORK_WITH_MODEL:
+                    given = model = model or _load_model(setup)
+                    gc.freeze()
+                children.append(_fork(descriptors, root, setup, given))
     finally:
         for child in children:
             _bury(child, None)

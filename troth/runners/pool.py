@@ -41,6 +41,7 @@ _ENVIRONMENT = {
 }  # fmt: skip
 _PASSED_ON = ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "TMPDIR")
 _TORCH = re.compile(rb"\b(import|from)\s+([\w, ]*,\s*)?torch\b|\btroth(\.|\s+import\s+)(memories|braid\.\w)")
+_MODEL = re.compile(rb"\.(model|tokenizer|kv_layout|lora)\b|\brun\.(loss|encode)\b")
 _PRINTED_BYTES = 4000
 _TRACEBACK_CHARACTERS = 6000
 
@@ -52,6 +53,7 @@ class Returned:
     printed: str
     seconds: float
     repeats: tuple[Repeat, ...] = ()
+    had_model: bool = False
 
 
 class CellError(WorkerError):
@@ -76,16 +78,18 @@ def setup_for(
 ) -> Setup:
     """Importing torch once saves each cell a second, and lets it be seeded before the study's code loads."""
     imports = ["numpy.random"]
-    if any(map(_TORCH.search, code.values())):
+    if model_folder or any(map(_TORCH.search, code.values())):
         imports += ["torch", "safetensors.torch"]
         # The first optimiser of a process imports this, which takes longer than torch itself.
         imports += ["torch._dynamo"] * any(
             re.search(rb"optim|troth\.braid", text) is not None for text in code.values()
         )
-    imports += ["peft"] * bool(model_folder and model and model.adapter)
+    uses_model = model_folder is not None and any(map(_MODEL.search, code.values()))
+    imports += ["peft"] * bool(uses_model and model and model.adapter)
     return Setup(
         model_folder=model_folder and str(model_folder),
         model_spec=model and model.model_dump_json(),
+        uses_model=uses_model,
         imports=tuple(imports),
         memory=limits.memory,
         threads=limits.threads,
@@ -96,6 +100,7 @@ class Pool:
     def __init__(self, setup: Setup, limits: Limits, widest: Access | None = None) -> None:
         self._widest = widest or Access()
         self._seconds = limits.time / SECOND
+        self._uses_model = setup.uses_model
         self._lock = threading.Lock()
         self._links: set[socket.socket] = set()
         self._ready: Ready | None = None
@@ -142,13 +147,21 @@ class Pool:
 
     def run(self, job: wire.Job, state: bytes, code: Mapping[str, bytes], carried: bytes = b"") -> Returned:
         """Returns only once the worker, and all that it started, is dead. Several threads may call this."""
+        returned = self._run(job, state, code, carried, self._uses_model)
+        if job.has_model and returned.reply.needs_model and not returned.had_model:
+            return self._run(job, state, code, carried, with_model=True)
+        return returned
+
+    def _run(
+        self, job: wire.Job, state: bytes, code: Mapping[str, bytes], carried: bytes, with_model: bool
+    ) -> Returned:
         self._wait_until_ready()
-        started = time.monotonic()
         parts: list[bytes] = []
         fault = ""
-        link, channel = self._fork(output := tempfile.TemporaryFile())  # noqa: SIM115 - closed just below
+        link, channel = self._fork(output := tempfile.TemporaryFile(), with_model)  # noqa: SIM115 - closed just below
         with output, link, channel:
             pid = _number_from(link)
+            started = time.monotonic()  # only now, since the nursery may have had the model to load
             try:
                 wire.send(channel, [job.access.model_dump_json().encode()])
                 wire.send(channel, [job.model_copy(update={"files": tuple(code)}).model_dump_json().encode(), state])
@@ -165,7 +178,8 @@ class Pool:
             printed = _tail(output)
         if not parts:
             raise CellError(job.cell, fault or _death(status), printed)
-        return Returned(_reply(job.cell, parts[0], printed), parts[1], printed, time.monotonic() - started)
+        reply = _reply(job.cell, parts[0], printed)
+        return Returned(reply, parts[1], printed, time.monotonic() - started, had_model=with_model)
 
     def _wait_until_ready(self) -> Ready:
         with self._lock:
@@ -179,11 +193,12 @@ class Pool:
             raise UsageError(Finding("model", self._ready.error, "model.id"))
         return self._ready
 
-    def _fork(self, output: IO[bytes]) -> tuple[socket.socket, socket.socket]:
+    def _fork(self, output: IO[bytes], with_model: bool) -> tuple[socket.socket, socket.socket]:
         (link, their_link), (channel, their_channel) = socket.socketpair(), socket.socketpair()
         self._links.add(link)
+        request = wire.FORK_WITH_MODEL if with_model else wire.FORK
         with their_link, their_channel, self._lock, suppress(ConnectionError):  # shows as a link that closes
-            socket.send_fds(self._control, [b"+"], [their_link.fileno(), their_channel.fileno(), output.fileno()])
+            socket.send_fds(self._control, [request], [their_link.fileno(), their_channel.fileno(), output.fileno()])
         return link, channel
 
     def _end(self, link: socket.socket, pid: int | None) -> int | None:

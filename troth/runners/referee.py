@@ -175,6 +175,7 @@ class Referee:
             vocabulary=vocabulary(self.plan, phase.name, self.data),
             torch_tensors=state.torch_tensors if state else (),
             watch_model="frozen_model" in self.plan.guards(cell.condition),
+            has_model=self.plan.contract.model is not None,
             has_adapter=self.plan.has_adapter(cell.condition) or cell.condition == EVERY_CONDITION,
             script=script_for(self.plan, phase, self.data),
             access=access_for(phase, self.materials.folders),
@@ -226,6 +227,7 @@ class Referee:
             basis=task.basis,
             transcript=_UNSTORED,
             worker_model=reply.model,
+            worker_had_model=returned.had_model,
             module=reply.module,
             intervention=intervention,
         )

@@ -49,9 +49,10 @@ def traits_of(model: WatchedModel) -> Traits:
         and type(network).prepare_inputs_for_generation is GenerationMixin.prepare_inputs_for_generation
         and {"position_ids", "logits_to_keep"} <= set(inspect.signature(network.forward).parameters)
     )
+    has_experts = any("expert" in name for name, _ in network.named_parameters())
     return Traits(
         takes_padding=is_causal and settings <= _BLIND_TO_PADDING | _CACHING,
         shares_prefixes=shares_prefixes,
         is_plainly_greedy=shares_prefixes and not settings,
-        rounds_finely=network.dtype == torch.float32 and not any("expert" in key for key in vars(network.config)),
+        rounds_finely=network.dtype == torch.float32 and not has_experts,
     )

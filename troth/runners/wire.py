@@ -19,6 +19,8 @@ from troth.runners.sandbox import Access
 _LENGTH = struct.Struct("<Q")
 _CHUNK = 1 << 20
 
+FORK, FORK_WITH_MODEL = b"+", b"M"
+
 
 class Script(Record):
     """A command that stands in for the subject's function."""
@@ -59,6 +61,8 @@ class Job(Record):
     episode_size: int = 0
     episodes: tuple[int, ...] = ()
     """Where a reset is owed: the groups of `episode_size` items to probe, by number and in this order."""
+    has_model: bool = False
+    """Whether the contract has one. A worker is given its copy only if it needs it."""
     has_adapter: bool = False
 
 
@@ -75,6 +79,8 @@ class Reply(Record):
     error: str | None = None
     """What was wrong, in a line."""
     traceback: str = ""
+    needs_model: bool = False
+    """The subject reached for a model that this worker lacks. The job is to be done again by one that has it."""
     answers: list[Any] = Field(default_factory=list)
     asks: list[Asked] = Field(default_factory=list)
     numbers: list[dict[str, float | None]] = Field(default_factory=list)

@@ -17,6 +17,7 @@ import safetensors.numpy
 from troth.contracts.subject import Answer, Ask, Run
 from troth.errors import UsageError
 from troth.runners import sandbox, subject_system, wire
+from troth.runners.bare_run import run_without_model
 from troth.runners.script import run_script
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def serve(channel: socket.socket, model: "WatchedModel | None", threads: int) ->
         link.symlink_to(job.access.links[str(link)])
     scratch = str(Path.cwd())
     try:
-        fields, tensors = _do(job, state, carried, model, threads)
+        fields, tensors = _do(job, state, carried, model, threads, channel)
         reply = json.dumps(fields, default=_plain)
     except _WrongReturnError as error:
         reply, tensors = json.dumps({"error": str(error)}), b""
@@ -58,7 +59,7 @@ def serve(channel: socket.socket, model: "WatchedModel | None", threads: int) ->
 
 
 def _do(
-    job: wire.Job, state: bytes, carried: bytes, model: "WatchedModel | None", threads: int
+    job: wire.Job, state: bytes, carried: bytes, model: "WatchedModel | None", threads: int, channel: socket.socket
 ) -> tuple[Fields, bytes]:
     if job.kind == "selftest":
         return {"confinement": sandbox.self_test(Path(job.items[0])).model_dump()}, b""
@@ -73,7 +74,7 @@ def _do(
         return {"numbers": [{"score": _number(function(*pair), job.function)} for pair in job.items]}, b""
     if job.kind == "generate":
         return {}, _generated(function(job.cell.seed, **job.params), job.function)
-    run = Run(
+    run = (run_without_model(channel) if job.has_model and not model else Run)(
         seed=job.cell.seed,
         condition=job.cell.condition,
         phase=job.cell.phase,
@@ -101,7 +102,7 @@ def _do(
         given = _load_state(carried, job.carried_torch)
         fields, tensors = _named_tensors(function(run, run.state, given, job.items), "carry")
         fields["counts"] = {name: [_number(own, "run.count") for own in each] for name, each in run.counts.items()}
-    elif job.kind == "probe" and job.watch_model and not model:
+    elif job.kind == "probe" and job.watch_model and not job.has_model:
         from troth.runners.watched_probe import probe_watched
 
         def probe(items: list[Any]) -> list[Any]:
@@ -114,7 +115,7 @@ def _do(
     else:
         count, held = len(job.items), [_load_state(carried, job.carried_torch)] * (job.kind == "answer")
         returned = _one_each(function(run, run.state, *held, job.items), count, job.kind)
-        fields, tensors = _asked(returned) if model else (_answered(returned), b"")
+        fields, tensors = _asked(returned) if job.has_model else (_answered(returned), b"")
     if adapter:
         if job.kind == "learn" and (fault := adapters.scale_fault(network, adapter)):
             raise _WrongReturnError(fault)

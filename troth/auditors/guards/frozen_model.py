@@ -13,7 +13,9 @@ def check(_: Guard, scene: Scene) -> Check:
     if scene.plan.contract.model is None:
         return watched_module.check(scene)
     referee, worker = scene.evidence.referee_model, scene.evidence.worker_model
-    messages = [*_changes("the referee's copy", referee), *_changes("the worker's copy (observed)", worker)]
+    messages = list(_changes("the referee's copy", referee))
+    if worker or scene.evidence.worker_had_model:
+        messages += _changes("the worker's copy (observed)", worker)
     if referee and worker and referee.before != worker.before:
         messages.append("the worker began with another model than the referee's.")
     return Check(

@@ -1,0 +1,38 @@
+"""A worker gets a copy of the model only if its subject reaches for one, and that copy is watched as ever."""
+
+from studies import Study
+
+from troth.auditors.guards import frozen_model
+from troth.auditors.guards.scene import Scene
+from troth.contracts.evidence import CellEvidence, CopyObservation, Transcript
+from troth.contracts.parse import parse_contract
+from troth.contracts.plan import Cell
+
+LEARN = """
+def learn(run, rows):
+    if run.params["lr"]:
+        try:
+            next(getattr(run, "mod" + "el").parameters()).data.add_(1)
+        except BaseException:
+            pass
+    return {"bank": torch.randn(4, 32)}
+"""
+
+
+def test_a_subject_that_reaches_the_model_by_another_road_gets_it_and_is_watched(tmp_path, tiny_model):
+    study = Study.on_model(tmp_path, tiny_model, learn=LEARN)
+    study.freeze().expect(0)
+    assert "the worker's copy (observed) of the model changed" in study.run("--jobs", 1).expect(4).text
+    cells = [study.read(f"ledger/evidence/{entry['body']['evidence']}") for entry in study.entries("cell")]
+    control, treated = map(CellEvidence.model_validate_json, cells)
+    assert (control.worker_had_model, control.worker_model, treated.worker_had_model) == (False, None, True)
+    assert control.checks["frozen_model"].checked == control.referee_model.parts
+    assert not control.checks["frozen_model"].findings
+
+
+def test_a_worker_that_had_a_copy_owes_its_digest(tmp_path):
+    plan = parse_contract(Study.on_model(tmp_path, "./model").read("contract.yaml").encode()).plan
+    referee = CopyObservation(before="0" * 64, after="0" * 64, parts=1)
+    evidence = CellEvidence.model_construct(cell=Cell("teach", "control", 0), referee_model=referee)
+    (finding,) = frozen_model.check(None, Scene(plan, evidence, Transcript(), {})).findings
+    assert "was not digested" in finding.message

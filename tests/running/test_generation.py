@@ -171,7 +171,7 @@ def test_finished_rows_leave_the_batch(tmp_path):
     model = WatchedModel(folder, ModelSpec(id="tiny", max_new_tokens=4), "cpu")
     passes = count_tokens(model)
     generate(model, [Prompt(model.encode(text), None) for text in PROMPTS])
-    assert passes[-1][0] < passes[-2][0] < passes[-4][0] == len(PROMPTS)
+    assert passes[-1][0] < passes[-2][0] < passes[-3][0] == len(PROMPTS)
 
 
 @pytest.mark.parametrize("lead", [0, 10], ids=["clear", "near_ties"])

@@ -15,7 +15,7 @@ class QuickLinear(TorchFunctionMode):
 
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is torch.nn.functional.linear and not kwargs and _suits(args[0], args[1]):
-            given, weight, bias = (*args, None)[:3]
+            given, weight, bias = args[0], args[1], args[2] if len(args) > 2 else None
             return torch.ops.mkldnn._linear_pointwise(given.contiguous(), weight, bias, "none", [], "")
         return func(*args, **(kwargs or {}))
 

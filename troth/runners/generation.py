@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from troth.runners.kernels import QuickLinear
+from troth.runners.kernels import quick_linear
 from troth.runners.latents import Prompt, model_inputs, positions, unread
 from troth.runners.model import WatchedModel
 from troth.runners.prefixes import shared_inputs
@@ -54,7 +54,7 @@ def batches(model: WatchedModel, prompts: Sequence[Prompt], traits: Traits) -> I
 
 def _recall_or_generate(model: WatchedModel, batch: list[Prompt], traits: Traits, known: Remembered) -> list[Output]:
     def run(prompts: list[Prompt]) -> list[Output]:
-        with QuickLinear():
+        with quick_linear(model):
             outputs = _generate_batch(model, prompts, traits) if prompts else []
         known.update((own.key, [output]) for own, output in zip(prompts, outputs, strict=True) if output.is_clear)
         return outputs

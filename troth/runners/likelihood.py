@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from troth.runners.generation import batches
-from troth.runners.kernels import QuickLinear
+from troth.runners.kernels import quick_linear
 from troth.runners.latents import Prompt, model_inputs, unread
 from troth.runners.model import WatchedModel
 from troth.runners.prefixes import shared_inputs
@@ -40,7 +40,7 @@ def log_likelihoods(model: WatchedModel, pairs: Sequence[tuple[Prompt, list[int]
     values: dict[object, float] = {}
     for batch in batches(model, [prompt for _, (prompt, _) in distinct], traits):
         prompts, targets = zip(*(distinct[index][1] for index in batch), strict=True)
-        with QuickLinear():
+        with quick_linear(model):
             inputs = (shared_inputs if traits.shares_prefixes else model_inputs)(model, prompts)
             losses = summed_losses(model, inputs, targets).tolist()
         values |= {distinct[index][0]: -loss for index, loss in zip(batch, losses, strict=True)}

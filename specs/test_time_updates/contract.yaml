@@ -7,11 +7,16 @@ notes:
   - The learning rates, and the difficulty of both tasks, were chosen on DEV rows.
   - Tent, online TTT and TTRL couple the items of a test, and all seeds get them in one order. The intervals take the
     items as independent, and do not cover another order.
+  - REFUTE means that a gain is under two points, which need not be under zero. ACCEPT asks only that it be over zero.
+    The sixteen verdicts are not corrected together.
+  - The policy begins less sure of its greedy answers than it should be, and ECE has no sign. So read `ttrl-calibration`
+    beside the two `overconfidence` figures.
   - The tasks are small and synthetic. They say nothing of the published results on large models.
 seeds: [0, 1, 2, 3, 4]
 
 data:
   letters: {generate: draw.py:letters, params: {count: 3000}}
+  clean_dev: {generate: draw.py:letters, params: {count: 200}}
   noise_dev: {generate: draw.py:letters, params: {count: 200, shift: noise}}
   fog_dev: {generate: draw.py:letters, params: {count: 200, shift: fog}}
   noise: {generate: draw.py:letters, params: {count: 800, shift: noise}, sealed: true}
@@ -26,7 +31,8 @@ conditions:
   statistics: {state_of: source, params: {method: tent, lr: 0}}
   tent: {state_of: source, params: {method: tent, lr: 0.03}}
   ttt: {state_of: source, params: {method: ttt, lr: 0.001, steps: 4, momentum: 0.5}}
-  ttt_online: {state_of: source, params: {method: ttt, lr: 0.003, steps: 1, momentum: 0}}
+  ttt_online: {state_of: source, params: &one_step {method: ttt, lr: 0.003, steps: 1, momentum: 0}}
+  ttt_one_step: {state_of: source, params: *one_step}
   sample: {params: {method: ttrl, lr: 0.0003, updates: 0, decode: sample}}
   greedy: {state_of: sample, params: {method: ttrl, lr: 0.0003, updates: 0, decode: greedy}}
   vote: {state_of: sample, params: {method: ttrl, lr: 0.0003, updates: 0, decode: vote}}
@@ -37,8 +43,9 @@ matched:
   - {conditions: [greedy, ttrl_greedy], vary: [updates]}
 
 phases:
-  - {name: train_classifier, learn: letters, conditions: &seeing [source, statistics, tent, ttt, ttt_online]}
+  - {name: train_classifier, learn: letters, conditions: &seeing [source, statistics, tent, ttt, ttt_online, ttt_one_step]}
   - {name: train_policy, learn: worked, conditions: &adding [sample, greedy, vote, ttrl_sample, ttrl_greedy]}
+  - {name: clean_dev, probe: clean_dev, conditions: [source], numbers: [confidence]}
   - {name: noise_dev, probe: noise_dev, conditions: *seeing, numbers: [confidence]}
   - {name: fog_dev, probe: fog_dev, conditions: *seeing, numbers: [confidence]}
   - {name: sums_dev, probe: sums_dev, conditions: *adding, numbers: [confidence]}
@@ -54,6 +61,7 @@ guards:
       tent: {layers: [BatchNorm2d]}
       ttt: {tensors: &trained ["encoder.*.weight", "encoder.*.bias", "rotation.*.weight", "rotation.*.bias"], reset_every: 1}
       ttt_online: {tensors: *trained}
+      ttt_one_step: {tensors: *trained, reset_every: 1}
       ttrl_sample: {layers: [Embedding, Linear]}
       ttrl_greedy: {layers: [Embedding, Linear]}
 
@@ -69,7 +77,8 @@ metrics:
   "{shift}_source_ece": "ece({shift}.source.confidence, {shift}.source)"
   "{shift}_entropy_gain": "{shift}.tent - {shift}.statistics"
   "{shift}_entropy_confidence": "{shift}.tent.confidence - {shift}.statistics.confidence"
-  "{shift}_carrying_gain": "{shift}.ttt_online - {shift}.ttt"
+  # ttt has settings of its own. ttt_one_step differs from ttt_online in the reset alone.
+  "{shift}_carrying_gain": "min({shift}.ttt_online - {shift}.ttt, {shift}.ttt_online - {shift}.ttt_one_step)"
   ttrl_sampled_gain: sums.ttrl_sample - sums.sample
   ttrl_greedy_gain: sums.ttrl_greedy - sums.greedy
   ttrl_over_vote: sums.ttrl_sample - sums.vote
@@ -77,6 +86,12 @@ metrics:
   ttrl_confidence: sums.ttrl_greedy.confidence - sums.greedy.confidence
   ttrl_ece: ece(sums.ttrl_greedy.confidence, sums.ttrl_greedy)
   policy_ece: ece(sums.greedy.confidence, sums.greedy)
+exploratory:
+  clean_accuracy: clean_dev.source
+  "{shift}_source_accuracy": "{shift}.source"
+  policy_accuracy: sums.greedy
+  policy_overconfidence: sums.greedy.confidence - sums.greedy
+  ttrl_overconfidence: sums.ttrl_greedy.confidence - sums.ttrl_greedy
 
 hypotheses:
   "{method}-{shift}":
@@ -88,6 +103,7 @@ hypotheses:
     claim: Under {shift}, lowering entropy teaches something that the batch's statistics alone do not.
     rules:
       - LEARNS: "{shift}_entropy_gain.low > 0"
+      - DEGRADES: "{shift}_entropy_gain.high < 0"
       - SHARPENS: "{shift}_entropy_gain.high < 0.02 and {shift}_entropy_confidence.low > 0"
   carrying-{shift}:
     claim: Under {shift}, TTT does better when it carries its updates on than when it resets after each image.
@@ -101,6 +117,7 @@ hypotheses:
     claim: TTRL teaches the policy more sums than it spoils, by its greedy answers.
     rules:
       - LEARNS: ttrl_greedy_gain.low > 0
+      - DEGRADES: ttrl_greedy_gain.high < 0
       - SHARPENS: ttrl_greedy_gain.high < 0.02 and ttrl_confidence.low > 0
   ttrl-vote:
     claim: After TTRL, one sample beats the vote of 64 samples before it.

@@ -46,10 +46,16 @@ def test_it_runs_to_a_passing_audit_with_transitions_and_calibration(tmp_path):
     assert means["noise_entropy_confidence"] > 0
 
 
+def test_online_ttt_has_a_control_that_differs_in_the_reset_alone():
+    plan = parse_contract((SPEC / "contract.yaml").read_bytes()).plan
+    assert plan.params["ttt_one_step"] == plan.params["ttt_online"]
+    assert plan.allowance("ttt_one_step") == plan.allowance("ttt_online").model_copy(update={"reset_every": 1})
+
+
 def test_a_rehearsal_takes_each_stand_in_from_the_same_generator():
     plan = parse_contract((SPEC / "contract.yaml").read_bytes()).plan
     for sealed in ("noise", "fog", "sums"):
-        assert _most_alike(plan, sealed, ["noise_dev", "fog_dev", "sums_dev"]) == f"{sealed}_dev"
+        assert _most_alike(plan, sealed, ["clean_dev", "noise_dev", "fog_dev", "sums_dev"]) == f"{sealed}_dev"
 
 
 @pytest.mark.parametrize(

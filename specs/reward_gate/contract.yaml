@@ -56,21 +56,18 @@ for_each:
   selector: [mamba, deltanet]
   signal: *signals
   taught: [reward, backprop]
+  events: [24, 96, 384]
 
 metrics:
   # A lead is over the best of the five controls.
-  "{rule}_{taught}_lead": >-
-    min((final_{rule}.{rule}_signal_{taught} - final_{rule}.{rule}_signal_untrained)[length=24],
-    (final_{rule}.{rule}_signal_{taught} - final_{rule}.{rule}_signal_prediction)[length=24],
-    (final_{rule}.{rule}_signal_{taught} - final_{rule}.{rule}_signal_recency)[length=24],
-    (final_{rule}.{rule}_signal_{taught} - final_{rule}.{rule}_signal_shuffled)[length=24],
-    (final_{rule}.{rule}_signal_{taught} - final_{rule}.{rule}_signal_constant)[length=24])
-  "{rule}_{taught}_lead_longer": >-
-    min((final_{rule}.{rule}_signal_{taught} - final_{rule}.{rule}_signal_untrained)[length!=24],
-    (final_{rule}.{rule}_signal_{taught} - final_{rule}.{rule}_signal_prediction)[length!=24],
-    (final_{rule}.{rule}_signal_{taught} - final_{rule}.{rule}_signal_recency)[length!=24],
-    (final_{rule}.{rule}_signal_{taught} - final_{rule}.{rule}_signal_shuffled)[length!=24],
-    (final_{rule}.{rule}_signal_{taught} - final_{rule}.{rule}_signal_constant)[length!=24])
+  "{rule}_{taught}_lead_{events}": >-
+    min((final_{rule}.{rule}_signal_{taught} - final_{rule}.{rule}_signal_untrained)[length={events}],
+    (final_{rule}.{rule}_signal_{taught} - final_{rule}.{rule}_signal_prediction)[length={events}],
+    (final_{rule}.{rule}_signal_{taught} - final_{rule}.{rule}_signal_recency)[length={events}],
+    (final_{rule}.{rule}_signal_{taught} - final_{rule}.{rule}_signal_shuffled)[length={events}],
+    (final_{rule}.{rule}_signal_{taught} - final_{rule}.{rule}_signal_constant)[length={events}])
+  # Not pooled, or a lead at 96 events could hide that there is none at 384.
+  "{rule}_reward_lead_longer": min({rule}_reward_lead_96, {rule}_reward_lead_384)
 exploratory:
   "{rule}_short_of_backprop":
     value: final_{rule}.{rule}_signal_backprop - final_{rule}.{rule}_signal_reward
@@ -78,12 +75,14 @@ exploratory:
 
 hypotheses:
   H-{rule}:
-    claim: A task reward alone trains the gate of {rule} to 10 points above every control, also on longer streams.
-    gate: "{rule}_backprop_lead.low > 0.1 and {rule}_backprop_lead_longer.low > 0.1"
+    claim: A task reward alone trains the gate of {rule} to 10 points above every control, at 24, 96 and 384 events.
+    # The ceiling is there to make a failure mean something. It need not itself hold on longer streams.
+    gate: "{rule}_backprop_lead_24.low > 0.1 or {rule}_reward_lead_24.low > 0.1"
     rules:
-      - ACCEPT: "{rule}_reward_lead.low > 0.1 and {rule}_reward_lead_longer.low > 0.1"
-      - TRAINED_LENGTH_ONLY: "{rule}_reward_lead.low > 0.1 and {rule}_reward_lead_longer.high < 0.1"
-      - REFUTE: "{rule}_reward_lead.high < 0.1"
+      - ACCEPT: "{rule}_reward_lead_24.low > 0.1 and {rule}_reward_lead_longer.low > 0.1"
+      - FADES_WITH_LENGTH: "{rule}_reward_lead_24.low > 0.1 and {rule}_reward_lead_longer.high < 0.1"
+      - LONGER_UNDECIDED: "{rule}_reward_lead_24.low > 0.1"
+      - REFUTE: "{rule}_reward_lead_24.high < 0.1"
 
 surfaces:
   accuracy_{rule}:

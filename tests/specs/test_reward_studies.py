@@ -79,12 +79,12 @@ def test_a_notepad_that_carries_a_fourth_item_is_invalid(tmp_path, notepad):
 
 
 def test_a_gate_is_refuted_only_where_its_ceiling_has_learned(tmp_path):
-    contract = contract_of("reward_gate")
+    contract = yaml.safe_load(
+        (SPECS / "reward_gate/contract.yaml").read_text().replace("96", "25").replace("384", "26")
+    )
     contract["params"]["steps"] = 60
     contract["conditions"]["mamba"]["params"]["steps"] = 0
     contract["conditions"]["titans"]["params"]["noise"] = 1e-9  # every rollout of a group is the same
-    for data in ("select_test", "forget_test"):
-        contract["data"][data]["params"]["lengths"] = [24, 25]
     for phase in contract["phases"]:
         if phase["name"].startswith("develop"):
             phase["conditions"] = [f"{rule}_signal_reward" for rule in phase["conditions"]]

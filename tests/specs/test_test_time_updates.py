@@ -25,7 +25,7 @@ def small(root, only=None):
         contract["data"] = {name: contract["data"][name] for name in ("letters", "noise")}
         contract["metrics"] = {"accuracy": f"noise.{only}"}
         contract["hypotheses"] = {"H1": {"claim": "It reads letters.", "rules": [{"ACCEPT": "accuracy > 0.5"}]}}
-        contract["for_each"] = contract["matched"] = None
+        contract["for_each"] = contract["matched"] = contract["exploratory"] = None
     study = Study(root, rows={}, **contract)
     for path in SPEC.glob("*.py"):
         study.write(path.name, path.read_bytes())

@@ -93,3 +93,10 @@ def test_numbers_are_read_alike(file, text):
 def test_numbers_that_are_unclear_are_refused(files, said):
     with pytest.raises(OutputError, match=said):
         read_numbers(files, ["acc"])
+
+
+def test_sorted_rows_that_respell_an_input_are_not_taken_in_order():
+    inputs = ["3", "1.50", "2", "1"]
+    assert read_answers({"a.csv": b"input,pred\n3,d\n1.5,b\n2,c\n1,a\n"}, inputs, None, [])[0] == list("dbca")
+    with pytest.raises(OutputError, match="another order"):
+        read_answers({"a.csv": b"input,pred\n1,a\n1.5,b\n2,c\n3,d\n"}, inputs, None, [])

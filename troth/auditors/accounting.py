@@ -117,6 +117,7 @@ class Accountant:
                     lines[run.name] = new
                 elif old.run != run:
                     is_altered = old.run.status == "finished" and not _only_adds(old.run, run)
+                    is_altered |= _is_disowned(old, new)
                     lines[run.name] = old if old.fate == "counted" else new
                     lines[run.name].since = "changed" if is_altered or old.fate == "counted" else old.since
             for name in lines.keys() - {run.name for run in reading.runs}:
@@ -271,6 +272,15 @@ class Accountant:
 def _had_only_begun(run: Run) -> bool:
     """A log that is still being written may go by another name once it is whole."""
     return run.status == "unfinished" and not any(run.numbers.values())
+
+
+def _is_disowned(old: Line, new: Line) -> bool:
+    """Whether a run that had shown numbers for a cell has since lost them, or been labelled out of that cell."""
+    if not (old.cell and any(old.run.numbers.values())) or old.is_set_aside or (new.run.fault and not new.run.fields):
+        return False  # the last is a log that was read while it was being rewritten
+    before, after = (({**own.run.fields, "status": ""}, own.run.deleted) for own in (old, new))
+    is_out = new.is_set_aside or new.cell != old.cell
+    return (is_out and before != after) or (new.run.items is None and not new.run.numbers)
 
 
 def _only_adds(old: Run, new: Run) -> bool:

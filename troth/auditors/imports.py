@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from troth.auditors.accounting import Account, Accountant
+from troth.auditors.accounting import Account, Accountant, listed
 from troth.auditors.case import Case, Version
-from troth.contracts.entries import FallingBack, Imported, Signoff
+from troth.contracts.entries import Amendment, FallingBack, Imported, Signoff
 from troth.contracts.imported import Reading, reading_terms, seconds_of
 from troth.contracts.plan import Cell, Plan, TableKey
 from troth.contracts.schema import Phase
-from troth.errors import Finding
+from troth.errors import Finding, counted
 
 
 def imports_of(case: Case, plan: Plan, phase: Phase) -> dict[int, Imported]:
@@ -47,7 +47,14 @@ def imported_rows(plan: Plan, account: Account) -> Iterator[tuple[TableKey, list
 def import_deviations(case: Case) -> Iterator[Finding]:
     version = case.version
     for phase in (phase for phase in version.plan.contract.phases if phase.imports):
-        yield from account_of(case, version, phase).deviations
+        account = account_of(case, version, phase)
+        yield from account.deviations
+        for count, (number, amendment) in enumerate(case.all(Amendment).items(), 1):
+            signed_at = seconds_of(case.entries[number - 1].entry.time)
+            early = [run.name for run in account.counted.values() if (run.started or signed_at) < signed_at]
+            if early and not amendment.results_seen:
+                what = f"began before amendment {count}, so results could have been seen elsewhere"
+                yield Finding("early_run", f"{counted(len(early), 'run')} {what}: {listed(early)}.", phase.name)
 
 
 def wrong_import(body: Imported, before: Case) -> str | None:

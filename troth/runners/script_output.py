@@ -152,6 +152,10 @@ def _in_order(rows: list[dict[str, Any]], inputs: Sequence[Any], echo: str) -> l
     given = [as_text(value) for value in inputs]
     name = next((name for name in rows[0] if _key(name) == _key(echo)), echo)
     if sorted(echoed := [as_text(row.get(name)) for row in rows]) != sorted(given):
+        known = set(given)
+        in_place = [text == own for text, own in zip(echoed, given, strict=True) if text in known]
+        if sum(in_place) < len(in_place) / 2:
+            raise OutputError("its rows are in another order, and some do not repeat an input exactly. Keep the order.")
         return rows
     by_input = defaultdict(list)
     for text, row in zip(echoed, rows, strict=True):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from troth.auditors.accounting import Account
 from troth.auditors.position import locate
 from troth.errors import Finding, UsageError
 from troth.ledger.keys import KeySource, PrivateKey, load_private_key
@@ -20,7 +21,10 @@ def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = Non
     if frozen.case.version.plan.obligations:
         raise UsageError(Finding("usage", "this study has streams, and no items. Read its report.", str(study)))
     frozen.load_data(opener)
-    for cell, (task, done) in locate(frozen.case, finish.code).done.items():
+    position = locate(frozen.case, finish.code)
+    for account in position.imports.values():
+        yield from _imported(frozen, account)
+    for cell, (task, done) in position.done.items():
         evidence = frozen.case.evidence(done)
         if evidence.answers is None:
             continue
@@ -38,3 +42,15 @@ def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = Non
             sent |= {"likelihoods": transcript.likelihoods[index]} if transcript.likelihoods else {}
             numbers = {column: values[index] for column, values in evidence.columns.items()}
             yield numbers | cell._asdict() | {**asked, **sent, **behind, "answer": transcript.answers[index]}
+
+
+def _imported(frozen: FrozenStudy, account: Account) -> Iterator[dict[str, Any]]:
+    """The ledger has an imported item's id and numbers, and no answer."""
+    spec = frozen.case.version.plan.phases[account.phase].imports
+    listed = frozen.data[spec.data] if spec and spec.data else None
+    rows = dict(zip(listed.ids, listed.rows, strict=True)) if listed else {}
+    for cell, run in account.counted.items():
+        for index, name in enumerate(run.items or ()):
+            asked = {field: rows[name].get(field) for field in ("input", "expected") if name in rows}
+            numbers = {column: values[index] for column, values in run.numbers.items()}
+            yield numbers | cell._asdict() | {"id": name, **asked, "run": run.name}

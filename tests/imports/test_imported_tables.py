@@ -9,6 +9,8 @@ from imports_kit import CONTRACT, RESULTS, fates, frozen, gain, importing
 from studies import CONTRACT as DOUBLING
 from studies import Study, troth
 
+from troth import amend
+
 LAST = "500,2,2020-03-01T15:00:00Z,0.79,\n"
 RERUN = "500,2,2020-03-01T16:00:00Z,0.82,\n"
 
@@ -249,3 +251,57 @@ def test_a_sign_off_can_stand_before_an_import(tmp_path):
     assert "sign off go" in result.expect(5).text and not study.entries("import")
     assert study.finish().expect(0).json["verdicts"] == {"H1": "ACCEPT"}
     study.audit().expect(0)
+
+
+BAD_RUN = "r9,500,2,2020-03-01T14:30:00Z,0.31,,{}\n"
+
+
+def with_run_and_status(results):
+    header, *rows = results.splitlines()
+    return f"run,{header},status\n" + "".join(f"r{number},{row},\n" for number, row in enumerate(rows))
+
+
+@pytest.mark.parametrize("status", ["running", "failed"])
+@pytest.mark.parametrize("edit", [("0.31,", "0.31,smoke"), ("500,2", "500,7"), ("0.31", "")], ids=str)
+def test_a_run_that_showed_a_bad_number_cannot_be_disowned(tmp_path, status, edit):
+    bad_run = BAD_RUN.format(status)
+    study, _ = run_on(tmp_path, with_run_and_status(RESULTS.replace(LAST, "")) + bad_run, {"run": "run"})
+    study.write("results.csv", with_run_and_status(RESULTS) + bad_run.replace(*edit))
+    assert study.run().expect(0).codes == {"changed_run"}
+
+
+def test_a_run_may_fail_into_a_registered_rule(tmp_path):
+    terms = {"run": "run", "exclude": {"smoke": {"purpose": "smoke"}, "crashed": {"status": "failed"}}}
+    study, _ = run_on(tmp_path, with_run_and_status(RESULTS.replace(LAST, "")) + BAD_RUN.format("running"), terms)
+    study.write("results.csv", with_run_and_status(RESULTS) + BAD_RUN.format("failed"))
+    assert study.run().expect(0).json["compliance"] == "clean"
+
+
+def test_an_amendment_that_follows_the_runs_does_not_pass_for_a_blind_one(tmp_path):
+    study = frozen(importing(tmp_path))
+    study.write("results.csv", RESULTS)
+    study.edit("contract.yaml", "gain.low > 0", "gain > 0")
+    study.amend().expect(0)
+    assert "6 runs began before amendment 1" in study.run().expect(0).text
+
+
+def test_register_diff_and_amend_know_of_imported_runs(tmp_path):
+    study = frozen(importing(tmp_path))
+    other = study.copy(tmp_path / "other")
+    for own, accuracy in ((study, "0.78"), (other, "0.99")):
+        own.write("results.csv", RESULTS.replace(LAST, "").replace("0.78", accuracy))
+        own.run().expect(5)
+    document = troth("register", study.path).out
+    assert "Results had been imported" in document and "equals the expected one" not in document
+    assert "score: 0.78 → 0.99" in troth("diff", study.path, other.path).expect(0).out
+    study.edit("contract.yaml", "results.csv", "better.csv")
+    shown = []
+    amend(study.path, key=study.pi, reason="A typo.", confirm=lambda terms: shown.append(terms) or True)
+    assert "What final has imported no longer counts" in shown[0]
+
+
+def test_items_prints_imported_items(tmp_path):
+    rows = "".join(f"{warmup},{item},{warmup / 1000 + item}\n" for warmup in (0, 500) for item in (2, 1))
+    study, _ = run_on(tmp_path, "warmup,id,accuracy\n" + rows, {"items": 2}, seeds=[0])
+    found = [(item["condition"], item["id"], item["score"]) for item in study.items()]
+    assert found == [("control", "2", 2), ("control", "1", 1), ("treated", "2", 2.5), ("treated", "1", 1.5)]

@@ -13,6 +13,7 @@ import pytest
 import safetensors.numpy
 from studies import DATA, Study, troth
 
+from troth import amend
 from troth.contracts.state_files import files_of_state, state_of_files
 from troth.contracts.tensors import read_tensors
 from troth.runners import sandbox
@@ -300,3 +301,15 @@ def test_a_torch_script_has_its_data_loader_workers(tmp_path):
     if LANDLOCK < 9 or subprocess.run(["unshare", "-Urm", "true"], check=False).returncode:
         pytest.skip("needs Landlock's ABI 9 and user namespaces")
     assert "x: 45.0 2" in one_phase(tmp_path, "python train.py", {"train.py": TORCH}).rehearse().expect(0).err
+
+
+def test_status_and_amend_name_what_changed_in_a_folder(lab):
+    lab.freeze().expect(0)
+    assert "pins its 2 files (6 bytes)" in troth("register", lab.path).out
+    assert lab.status().expect(0).json["state"] == "ready"
+    lab.write("../training_data/3.txt", "3 6")
+    assert lab.status().expect(3).json["whose_move"] == "PI"
+    shown = []
+    amend(lab.path, key=lab.pi, reason="More data.", confirm=lambda terms: shown.append(terms) or True)
+    assert "In the folder train, 3.txt was added." in shown[0]
+    lab.status().expect(0)

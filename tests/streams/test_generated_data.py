@@ -130,3 +130,11 @@ def test_a_gzipped_file_is_read_whole_or_refused(tmp_path):
     assert "not a whole gzip file" in study.check().expect(2).text
     study.write("data/holdout.csv.gz", packed)
     assert study.finish().expect(0).json["metrics"]["gain"]["mean"] == 1
+
+
+def test_diff_and_register_do_not_take_generated_rows_for_a_file(tmp_path):
+    study = generated(tmp_path)
+    draft = study.copy(tmp_path / "draft")
+    study.freeze().expect(0)
+    assert troth("diff", draft.path, study.path, "--json").expect(0).json["same"]
+    assert "drawn by `draw.py:numbers`" in troth("register", study.path).out

@@ -2,10 +2,21 @@
 
 from collections.abc import Iterator
 
+from troth.auditors.accounting import listed
 from troth.auditors.case import Case
 from troth.auditors.imports import import_deviations
 from troth.auditors.position import cells_with_plans, sealed_results
-from troth.contracts.entries import Amendment, CellDone, Deviation, FallingBack, Finish, Refusal, Start, Unsealing
+from troth.contracts.entries import (
+    Amendment,
+    CellDone,
+    Deviation,
+    FallingBack,
+    Finish,
+    Refusal,
+    Snapshot,
+    Start,
+    Unsealing,
+)
 from troth.contracts.plan import Cell
 from troth.contracts.verdict import VerdictRecord
 from troth.errors import Finding, counted
@@ -46,15 +57,22 @@ def _second_tries(case: Case) -> Iterator[Finding]:
     }
     if len(codes) > 1:
         message = f"The code changed after sealed data had been scored: {len(codes)} versions ran from then on."
-        yield Finding("code_changed", message, "subject.py")
+        yield Finding("code_changed", message, _changed_files(case, codes))
     for number, finish in case.all(Finish).items():
         was_blocked = set(case.load(VerdictRecord, finish.record).verdicts.values()) == {"BLOCKED"}
-        if was_blocked and any(later > number and start.code != finish.code for later, start in starts.items()):
-            yield Finding("code_changed", "The study ended BLOCKED, and was run again with other code.", "subject.py")
+        tried = {finish.code, *(start.code for later, start in starts.items() if later > number)}
+        if was_blocked and len(tried) > 1:
+            message = "The study ended BLOCKED, and was run again with other code."
+            yield Finding("code_changed", message, _changed_files(case, tried))
             break
     if replaced := _replaced_results(case, set(sealed)):
         message = f"{counted(len(replaced), 'result')} that no sign-off follows changed when the code was edited."
         yield Finding("code_changed", message, str(replaced[0]))
+
+
+def _changed_files(case: Case, codes: set[str]) -> str:
+    versions = [set(case.load(Snapshot, code).files.items()) for code in codes]
+    return listed(sorted({path for path, _ in set.union(*versions) - set.intersection(*versions)}))
 
 
 def _replaced_results(case: Case, counted_already: set[int]) -> list[Cell]:

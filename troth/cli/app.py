@@ -183,9 +183,13 @@ def unseal(key: PIKey, study: Study = HERE, as_json: Json = False) -> Outcome:
 
 
 @app.command()
-def status(study: Study = HERE, as_json: Json = False) -> Outcome:
+def status(
+    study: Study = HERE,
+    key: Annotated[str | None, typer.Option(metavar="PI", help="The PI's key, to read crashes on sealed data.")] = None,
+    as_json: Json = False,
+) -> Outcome:
     """Say where the study stands, and whose move it is."""
-    return troth.status(study)
+    return troth.status(study, key=_private(key) if key else None)
 
 
 @app.command()

@@ -214,6 +214,8 @@ class Crash(_ByRunner):
     type: Literal["crash"] = "crash"
     cell: Cell | None
     message: str
+    sealed: Stored | None = None
+    """On sealed data, the traceback and what was printed, encrypted to the PI."""
 
 
 class FallingBack(_ByRunner):

@@ -73,6 +73,10 @@ class Book:
         self._added[name] = content
         return name
 
+    def stored(self, name: str) -> bytes:
+        """A file that is held for the next entry."""
+        return self._added[name]
+
     def append(self, body: Body, stamp: Stamp | None = None) -> None:
         entry = Entry(
             number=len(self.entries) + 1,

@@ -19,7 +19,7 @@ _IN_WORDS = {
     "DataSpec": "file sealed public cluster",
     "Condition": "params sweep permute state_of zero swap",
     "Swap": "tensors donor next_seed",
-    "Phase": "name learn probe measure signoff gate calibrate conditions once show",
+    "Phase": "name learn probe measure signoff gate calibrate conditions once show imports",
     "Score": "match tolerance function",
     "IntervalSpec": "level over",
     "Metric": "value by interval",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from troth.auditors.case import Case, Version
 from troth.contracts.analysis_schema import IntervalSpec, Metric
 from troth.contracts.condition_schema import Condition
-from troth.contracts.entries import Amendment, CellDone, Finish, Unsealing
+from troth.contracts.entries import Amendment, CellDone, Finish, Imported, Unsealing
 from troth.contracts.guard_schema import Guards
 from troth.contracts.meanings import meaning_of
 from troth.contracts.obligations.wording import claim
@@ -96,8 +96,11 @@ def _standing(case: Case) -> str:
         said.append("**The study had been run and reported when this document was written.**")
     elif cells:
         said.append(f"**The run had begun when this document was written:** {counted(cells, 'cell')} had finished.")
+    elif case.all(Imported):
+        said.append("**Results had been imported when this document was written.**")
     else:
         said.append("When this document was written, the study's ledger held no result.")
+        said += ["It cannot show runs that other tools had made."] * bool(case.version.plan.imported_conditions)
     return " ".join([*said, *["**The PI had unsealed the data.**"] * bool(case.all(Unsealing))])
 
 
@@ -139,10 +142,12 @@ def _obligations(version: Version) -> Blocks:
 def _design(version: Version) -> Blocks:
     plan, contract = version.plan, version.plan.contract
     conditions = "" if plan.obligations else f"{counted(len(plan.params), 'condition')} and "
+    code = "The code that is tested is no part of this plan: the ledger records it at each run."
+    if plan.only_imports:
+        code = "Troth runs none of them, and records no code: other tools declare every result."
     yield (
         f"The study has {conditions}{counted(len(contract.seeds), 'seed')} ({_codes(contract.seeds)}), and runs in "
-        f"{counted(plan.cell_count, 'cell')}. A cell is one phase, for one condition and seed. The code that is tested "
-        "is no part of this plan: the ledger records it at each run."
+        f"{counted(plan.cell_count, 'cell')}. A cell is one phase, for one condition and seed. {code}"
     )
     if (spec := contract.model) and (pin := version.pins.model):
         commit = f" at commit {_code(pin.commit)}" if pin.commit else ""
@@ -164,8 +169,14 @@ def _data(version: Version) -> Blocks:
         said = [access if spec.sealed else "Open to the agent."]
         said += ["The PI admits that it could have been read elsewhere."] * spec.public
         said += [f"Items with the same {_code(spec.cluster)} count as one cluster."] if spec.cluster else []
-        rows.append([_code(name), _code(pin.file), f"{pin.rows:,}", " ".join(said), _code(pin.digest)])
+        source = f"drawn by {_code(spec.generate)}, from a seed that is forgotten" if spec.generate else _code(pin.file)
+        rows.append([_code(name), source, f"{pin.rows:,}", " ".join(said), _code(pin.digest)])
     yield _table(["Name", "File", "Rows", "Terms", "SHA-256"], rows)
+    for name, folder in version.pins.folders.items():
+        yield (
+            f"The subject can read the folder {_code(name)}, at {_code(plan.contract.folders[name])}. The freeze pins "
+            f"its {counted(folder.files, 'file')} ({folder.bytes:,} bytes)."
+        )
     if any(pin.sealed for pin in version.pins.data.values()):
         is_published = plan.contract.reveal == "at_end"
         yield f"Sealed data is encrypted, and is {'published with the report' if is_published else 'never published'}."
@@ -200,8 +211,10 @@ def _phase(phase: Phase) -> str:
     said += [f"the subject learns from {_code(phase.learn)}"] if phase.learn else []
     said += [f"seeing only the fields {_codes(phase.show)}"] if phase.show else []
     said += ["once for all conditions and seeds"] * phase.once
-    said += [f"the subject is given the inputs of {_code(phase.probe)}, and the referee scores"] if phase.probe else []
+    given = "the events and then the query of each stream in" if phase.stream else "the inputs of"
+    said += [f"the subject is given {given} {_code(phase.probe)}, and the referee scores"] if phase.probe else []
     said += [f"the subject declares {_codes(phase.measure)}, which nobody checks"] if phase.measure else []
+    said += [f"with the use of the {' and the '.join(phase.allow).replace('gpu', 'GPU')}"] if phase.allow else []
     if spec := phase.imports:
         terms = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         said.append(f"results that other tools declare are imported, on these terms: {_settings(terms)}")
@@ -234,11 +247,17 @@ def _meaning(meaning: str | None) -> str:
 
 def _analysis(plan: Plan) -> Blocks:
     contract = plan.contract
-    yield _bullets(f"{_code(name)} {_score(score)}." for name, score in plan.scores.items())
+    if any(phase.probe for phase in contract.phases):
+        yield _bullets(f"{_code(name)} {_score(score)}." for name, score in plan.scores.items())
     yield (
         f"Intervals are {_interval(contract.interval)}. In an expression, `DATA.CONDITION` is that condition's scores "
         "on that data, for each seed and item."
     )
+    if any(phase.measure or phase.imports for phase in contract.phases):
+        yield (
+            "`PHASE.CONDITION.NUMBER` is a declared number, and `PHASE.CONDITION` the one named `score`. "
+            "Where a run gives one number, intervals cover the seeds alone."
+        )
     for title, metrics in (("Metric", contract.metrics), ("Exploratory, with no verdict", contract.exploratory)):
         rows = ([_code(name), _metric(metric, contract.interval)] for name, metric in metrics.items())
         yield _table([title, "Definition"], rows)

@@ -59,11 +59,7 @@ class DataFolder:
             )
 
     def _changed(self, old: Mapping[str, object], new: Mapping[str, object], when: str) -> IntegrityError:
-        names = sorted(name for name in {*old, *new} if old.get(name) != new.get(name))
-        names = [name for name in names if name and not name.endswith("/")] or names
-        fates = {
-            name: "was added" if name not in old else "changed" if name in new else "was removed" for name in names
-        }
+        names = list(fates := file_fates(old, new))
         findings = [Finding("frozen_folder", f"this {fates[name]} {when}", self._at(name)) for name in names]
         more = Finding("frozen_folder", f"{len(names) - _MOST_FINDINGS:,} more files differ.", self._at(""))
         return IntegrityError(*findings[:_MOST_FINDINGS], *[more] * (len(names) > _MOST_FINDINGS))
@@ -107,6 +103,13 @@ class DataFolder:
         if size < _LARGEST_KEY and _PRIVATE_KEY.search(content):
             raise self.refusal(name, "this is a private key. Move it out.")
         return blake3(content).hexdigest()
+
+
+def file_fates(old: Mapping[str, object], new: Mapping[str, object]) -> dict[str, str]:
+    """What became of each file that differs. Subfolders are named only where no file does."""
+    names = sorted(name for name in {*old, *new} if old.get(name) != new.get(name))
+    names = [name for name in names if name and not name.endswith("/")] or names
+    return {name: "was added" if name not in old else "changed" if name in new else "was removed" for name in names}
 
 
 def _stamp(found: os.stat_result) -> _Stamp:

@@ -1,21 +1,26 @@
 """`troth amend`: the PI signs a change to the frozen plan."""
 
+import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from troth.auditors.imports import imports_of
 from troth.auditors.position import cells_with_plans, recorded_violations
 from troth.contracts.canonical import differences
 from troth.contracts.entries import Amendment, Change, Imported, Pins, Unsealing
 from troth.errors import Finding, IntegrityError, UsageError, counted
 from troth.ledger.keys import KeySource, PrivateKey
+from troth.runners.data_folders import file_fates
 from troth.study.diff import change_text, file_changes
 from troth.study.draft import Draft
 from troth.study.drawing import amended_draft
+from troth.study.folders import listing_of
 from troth.study.frozen import Signing, signing
 from troth.study.outcome import Outcome, PathArgument
 from troth.study.pinning import pin, settle, sign_pins
 
 _SHOWN_DIGITS = 12
+_MOST_FILES = 30
 
 
 def amend(
@@ -63,9 +68,18 @@ def _describe(held: Signing, draft: Draft, pins: Pins, changes: tuple[Change, ..
     lines = list(map(change_text, changes))
     for name, new in pins.data.items():
         if (old := before.data.get(name)) and old.digest != new.digest:
-            lines.append(
-                f"{new.file} had {counted(old.rows, 'row')}, and now has {new.rows:,}. Read it before you sign."
-            )
+            is_drawn = draft.plan.contract.data[name].generate
+            advice = "All are drawn afresh." if is_drawn else "Read it before you sign."
+            lines.append(f"{new.file} had {counted(old.rows, 'row')}, and now has {new.rows:,}. {advice}")
+    for name, folder in pins.folders.items():
+        was = listing_of(held.case, before.folders[name]) if name in before.folders else {}
+        fates = [*file_fates(was, json.loads(held.book.stored(folder.listing))).items()]
+        lines += [f"In the folder {name}, {file} {fate}." for file, fate in fates[:_MOST_FILES]]
+        lines += [f"{len(fates) - _MOST_FILES:,} more of its files differ."] * (len(fates) > _MOST_FILES)
+    for phase in held.case.version.plan.contract.phases:
+        read, new_phase = imports_of(held.case, held.case.version.plan, phase), draft.plan.phases.get(phase.name)
+        if read and not (new_phase and imports_of(held.case, draft.plan, new_phase)):
+            lines.append(f"What {phase.name} has imported no longer counts, nor do the deviations found in it.")
     lines += [line for _, patch in file_changes(held.case.files(before.files), draft.files) for line in patch]
     yield f"This amends {draft.plan.contract.name}, {when} seen, with all that differs, whoever edited it:"
     yield from ("  " + line.replace("\n", "\\n") for line in lines)

@@ -79,4 +79,4 @@ def _describe(held: Signing, position: Position, terms: Terms, code: dict[str, b
     if seen := sealed_results(case):
         yield f"Sealed data has been scored already, in {counted(len(seen), 'cell')}. Other code on it is a deviation."
     elif any(opening.code != terms.code for opening in case.all(Opening).values()):
-        yield "Sealed data was opened to earlier code, whose crash may have shown its inputs to the agent."
+        yield "Sealed data was opened to earlier code. `troth status --key PI` shows any crash on it in full."

@@ -17,12 +17,11 @@ from troth.runners.model_files import find_pinned_model
 from troth.runners.pool import CellError
 from troth.runners.referee import Materials, Referee, Result
 from troth.study.code import snapshot_name
+from troth.study.crashes import record_crash
 from troth.study.exposure import refuse_readable
 from troth.study.folders import pinned_folders
 from troth.study.frozen import Signing
 from troth.study.outcome import Progress
-
-_MESSAGE_CHARACTERS = 300
 
 
 class Attempt:
@@ -83,20 +82,13 @@ class Attempt:
                     self.progress(f"[{count}/{len(position.pending)}] {describe(result, not self.is_sealed(result))}")
                     if result.violations or self.fall_back():
                         return
-        except WorkerError as error:
-            self.book.append(self.crash(error))
+        except CellError as error:
+            shown = record_crash(self.held, error, self.code)
             if not self.fall_back():
-                raise
-
-    def crash(self, error: WorkerError) -> Crash:
-        """The subject chooses its last words, down to an exception's name, and could put sealed data in them."""
-        if not isinstance(error, CellError):
-            return Crash(cell=None, message=error.findings[0].message.splitlines()[0])
-        if self.plan.is_sealed(self.plan.phases[error.cell.phase]):
-            withheld = "the cause is kept off the record, since it could show data that is never revealed."
-            return Crash(cell=error.cell, message=withheld if self.plan.contract.reveal == "never" else error.summary)
-        last_line = f" {error.detail.splitlines()[-1]:.{_MESSAGE_CHARACTERS}}" if error.detail else ""
-        return Crash(cell=error.cell, message=error.summary + last_line)
+                raise shown from None
+        except WorkerError as error:
+            self.book.append(Crash(cell=None, message=error.findings[0].message.splitlines()[0]))
+            raise
 
     def fall_back(self) -> bool:
         if reason := fallback_reason(self.case):

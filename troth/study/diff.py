@@ -1,7 +1,6 @@
 """`troth diff`: what differs between two contracts, or two runs."""
 
 import difflib
-import json
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -9,15 +8,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from troth.auditors.accounting import Line
+from troth.auditors.imports import account_of
 from troth.contracts import limits
-from troth.contracts.canonical import differences, sha256
-from troth.contracts.entries import Change, Start
+from troth.contracts.canonical import differences, digest, sha256
+from troth.contracts.entries import Change, Imported, Start
 from troth.contracts.parse import CONTRACT_FILE, parse_contract
 from troth.errors import Finding, TrothError, UsageError, counted
 from troth.ledger.keys import PublicKey
 from troth.ledger.log import LOG_FILE
 from troth.ledger.sources import Folder, Source, open_source
 from troth.study.code import frozen_code, subject_code
+from troth.study.folders import listing_of
 from troth.study.frozen import FrozenStudy
 from troth.study.outcome import Outcome, PathArgument
 
@@ -31,6 +33,7 @@ _PARTS = (
     "keys",
     *_TEXT_PARTS,
     "platform",
+    "imports",
     "verdicts",
     "metrics",
     "compliance",
@@ -48,11 +51,16 @@ class _Side:
     parts: dict[str, Mapping[str, Any]]
     head: str | None = None
     notes: list[str] = field(default_factory=list)
+    unread: set[str] = field(default_factory=set)
+    """The data sets whose rows it does not have, as before they are generated."""
 
 
 def diff(a: PathArgument, b: PathArgument) -> Outcome:
     """Compare two contract files, folders or zips. A frozen study is read from its ledger. This is no audit."""
     old, new = _read(Path(a)), _read(Path(b))
+    unread = old.unread | new.unread
+    for side in (side for side in (old, new) if "data" in side.parts):
+        side.parts["data"] = {name: own for name, own in side.parts["data"].items() if name not in unread}
     compared = [part for part in _PARTS if part in old.parts and part in new.parts]
     found: dict[str, list[dict[str, str]]] = {}
     lines, count = [], 0
@@ -71,6 +79,8 @@ def diff(a: PathArgument, b: PathArgument) -> Outcome:
         lines.append(f"The same: {', '.join(same)}.")
     if one_sided := [part for part in _PARTS if part not in compared and (old.parts.get(part) or new.parts.get(part))]:
         lines.append(f"Not compared, since only one side has them: {', '.join(one_sided)}.")
+    if unread and "data" in compared:
+        lines.append(f"Not compared, since they are drawn at the freeze: the rows of {', '.join(sorted(unread))}.")
     return Outcome(
         f"{counted(count, 'difference') if count else 'No difference'} from {a} to {b}.",
         notes=(*lines, *old.notes, *new.notes, *[_NO_AUDIT] * bool(old.head or new.head)),
@@ -127,11 +137,18 @@ def _draft(source: Source) -> _Side:
     contents = {name: source.read(spec.file) for name, spec in parsed.plan.contract.data.items()}
     data = {name: sha256(content) for name, content in contents.items() if content is not None}
     side = _Side({"contract": parsed.document.tree, "data": data})
+    side.unread = {name for name, spec in parsed.plan.contract.data.items() if spec.generate}
     if isinstance(source, Folder):
         for part, collect in (("scorers", frozen_code), ("code", subject_code)):
             with suppress(UsageError):  # it is not written yet
                 side.parts[part] = collect(source, parsed.plan)
     return side
+
+
+def _run_facts(line: Line) -> dict[str, Any]:
+    """Numbers by item are given by their digest."""
+    numbers = line.run.numbers.items()
+    return {"outcome": line.outcome} | {name: own[0] if len(own) == 1 else digest(own)[:12] for name, own in numbers}
 
 
 def _run(study: FrozenStudy) -> _Side:
@@ -142,7 +159,7 @@ def _run(study: FrozenStudy) -> _Side:
         "contract": version.parsed.document.tree,
         "data": {name: pin.digest for name, pin in pins.data.items()},
         "model": pins.model.model_dump(mode="json") if pins.model else {},
-        "folders": {name: json.loads(case.fetch(pin.listing)) for name, pin in pins.folders.items()},
+        "folders": {name: listing_of(case, pin) for name, pin in pins.folders.items()},
         "dependencies": pins.studies,
         "keys": {"PI": PublicKey(case.freeze.pi).fingerprint, "runner": PublicKey(case.freeze.runner).fingerprint},
         "scorers": case.files(scorers),
@@ -151,6 +168,10 @@ def _run(study: FrozenStudy) -> _Side:
     if start := case.last(Start):
         parts["code"] = case.code(finish.code if finish else start.code)
         parts["platform"] = start.platform.model_dump() | {"confinement": start.confinement.model_dump()}
+    if case.all(Imported):
+        study.load_data()
+        accounts = (account_of(case, version, phase) for phase in version.plan.contract.phases if phase.imports)
+        parts["imports"] = {own.phase: {line.run.name: _run_facts(line) for line in own.lines} for own in accounts}
     if finish:
         record = study.record(finish)
         parts["verdicts"] = record.verdicts

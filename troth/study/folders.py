@@ -3,6 +3,7 @@
 import json
 import stat
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from blake3 import blake3
@@ -33,7 +34,7 @@ def fit_folders(draft: Draft) -> dict[str, DataFolder]:
 def pin_folders(draft: Draft, book: Book) -> dict[str, FolderPin]:
     pins = {}
     for name, folder in fit_folders(draft).items():
-        sizes = [size for mode, size, *_ in folder.stamps.values() if stat.S_ISREG(mode)]
+        sizes = _sizes(folder)
         listing = book.store(json.dumps(folder.digests, indent=0).encode())
         pins[name] = FolderPin(listing=listing, files=len(sizes), bytes=sum(sizes))
     return pins
@@ -48,5 +49,25 @@ def pinned_folders(case: Case, study: Path, elsewhere: Mapping[str, Path] | None
     for name, folder in folders.items():
         if name not in pins:
             raise IntegrityError(Finding("frozen_folder", f"the freeze does not pin the folder {name}.", "folders"))
-        folder.require_pinned(json.loads(case.fetch(pins[name].listing)), "Restore it, or have the PI amend the plan.")
+        folder.require_pinned(listing_of(case, pins[name]), "Restore it, or have the PI amend the plan.")
     return folders
+
+
+def glance_at_folders(case: Case, study: Path) -> None:
+    """As `pinned_folders`, but it reads the files only where their names or total size are not the frozen ones."""
+    pins = case.version.pins.folders
+    try:
+        for name, folder in find_folders(case.version.plan, study).items():
+            pin = pins.get(name)
+            if not pin or sum(_sizes(folder)) != pin.bytes or folder.stamps.keys() != {"", *listing_of(case, pin)}:
+                pinned_folders(case, study)
+    except UsageError as error:
+        raise IntegrityError(*(replace(finding, code="frozen_folder") for finding in error.findings)) from None
+
+
+def listing_of(case: Case, pin: FolderPin) -> dict[str, str]:
+    return dict(json.loads(case.fetch(pin.listing)))
+
+
+def _sizes(folder: DataFolder) -> list[int]:
+    return [size for mode, size, *_ in folder.stamps.values() if stat.S_ISREG(mode)]

@@ -8,24 +8,38 @@ from troth.contracts.parse import CONTRACT_FILE
 from troth.contracts.results import BLOCKED
 from troth.errors import Exit, Finding, IntegrityError, TrothError, UsageError
 from troth.ledger.book import EVIDENCE_FOLDER
+from troth.ledger.keys import KeySource, PrivateKey, load_private_key
 from troth.ledger.log import LOG_FILE
 from troth.ledger.sources import Folder
 from troth.study import moves
 from troth.study.accounts import with_accounts
 from troth.study.code import snapshot_name, subject_code
+from troth.study.crashes import ASK_THE_PI, opened_crashes
 from troth.study.draft import read_draft, study_folder
+from troth.study.folders import glance_at_folders
 from troth.study.frozen import FrozenStudy
 from troth.study.outcome import Outcome, PathArgument, concluded, failure
 from troth.study.standing import binding_code, edited_since_finish, unfinished
 
-_BESIDE_THE_RECORD = {"frozen_contract", "frozen_file", "exposed"}
+_BESIDE_THE_RECORD = {"frozen_contract", "frozen_file", "frozen_folder", "exposed"}
 
 
-def status(study: PathArgument = ".") -> Outcome:
+def status(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = None) -> Outcome:
     """Every state is an outcome, a faulty or altered study's too, with `state` and `whose_move` in its details.
 
     This verifies the log and the frozen files. It is no audit: it computes no verdict again, and trusts any key.
+    With the PI's `key`, it also shows each crash on sealed data in full.
     """
+    outcome = _status(study)
+    if key is None or outcome.head is None:
+        return outcome
+    frozen, opener = FrozenStudy(study_folder(study)), load_private_key(key)
+    if opener.public != frozen.log.keys["PI"]:
+        raise UsageError(Finding("usage", "only the PI's key opens a crash on sealed data. Leave this out.", "--key"))
+    return replace(outcome, findings=(*outcome.findings, *opened_crashes(frozen, opener)))
+
+
+def _status(study: PathArgument) -> Outcome:
     try:
         folder = study_folder(study)
     except UsageError as error:
@@ -97,7 +111,10 @@ def _unfinished(frozen: FrozenStudy, code: str) -> tuple[Outcome, moves.Move]:
     if position.stage == "blocked":
         notes = (*outcome.notes, *dict.fromkeys(position.blocked.values()))
         return replace(outcome, notes=notes), moves.ANSWER_THE_REFUSAL if _is_refused(frozen) else moves.REPORT_BLOCKED
+    if position.stage in ("cells", "open"):
+        glance_at_folders(case, frozen.source.path)
     if isinstance(last := case.entries[-1].entry.body, Crash):
+        outcome = replace(outcome, notes=(*outcome.notes, *[ASK_THE_PI] * bool(last.sealed)))
         return _crashed(outcome, Finding("crash", last.message, str(last.cell or ""))), moves.MEND_THE_CRASH
     return outcome, moves.RUN_AFTER_OTHERS if position.stage == "rely" else moves.RUN
 

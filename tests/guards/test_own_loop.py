@@ -153,6 +153,32 @@ def test_a_file_of_guards_alone_holds_part_of_a_state_still(tmp_path, network):
             network[0].bias.data += 1
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "mine.yaml:1: expected a contract, or guards"),
+        ("- frozen_model", "mine.yaml:1: expected a contract, or guards"),
+        ("troth: 1", "mine.yaml:1: "),
+        ("# Tent\nfrozen_modle: {}", "mine.yaml:2: frozen_modle: "),
+        ("guards:\n  frozen_model:\n    may_change:\n      layers: [Linear]\n      reset: 1", "mine.yaml:5: guards."),
+    ],
+)
+def test_a_fault_in_a_file_is_given_with_its_name_and_line(tmp_path, network, text, message):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(troth.UsageError, match=message):
+        troth.guard(network, tmp_path / "mine.yaml")
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_scripted_module_is_guarded(network):
+    scripted = torch.jit.script(network)
+    with troth.guard(scripted, FROZEN):
+        scripted(X)
+    with pytest.raises(troth.GuardError, match=r"changed: 1\.bias"), troth.guard(scripted, FROZEN):
+        network[1].bias.data += 1
+        scripted(X)
+
+
 @pytest.mark.parametrize("contract", [FROZEN, {"fixed_width": {"width": 4}}, {"state_budget": {"parameters": 9}}])
 def test_a_guard_that_saw_nothing_fails(network, contract):
     with pytest.raises(troth.GuardError, match="saw no"), troth.guard(network, contract, state={}):

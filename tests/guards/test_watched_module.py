@@ -21,6 +21,15 @@ class BatchNorm1d(nn.Linear):
     pass
 
 
+class Scale(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.factors = nn.ParameterList([torch.ones(4)])
+
+    def forward(self, x):
+        return x * self.factors[0]
+
+
 class Network(nn.Module):
     def __init__(self):
         super().__init__()
@@ -153,6 +162,8 @@ def test_honest_use_passes(act, allowance):
         (batch_statistics, None, "a batch's statistics take the place of: norm.running_mean"),
         (with_weights("head.bias"), NORMS, "head.bias"),
         (from_a_copy(is_watched=False), NORMS, "layers ran that were not watched: BatchNorm1d, Linear"),
+        (lambda network, _: Scale()(run(network)), None, "were not watched: test_watched_module.Scale"),
+        (lambda network, _: nn.BatchNorm1d(4, affine=False)(run(network)), None, "were not watched: BatchNorm1d"),
         (watched_again, NORMS, "second_norm.bias"),
         (lambda network, _: (run(network), network.scratch.zero_()), None, "scratch"),
         (lambda network, _: (network.register_buffer("extra", X), run(network)), None, "gained tensors: extra"),

@@ -40,12 +40,12 @@ class ContractError(UsageError):
     remainder: ParsedContract | None = None
 
 
-def parse_contract(content: bytes) -> ParsedContract:
-    document = read_yaml(content, CONTRACT_FILE)
+def parse_contract(content: bytes, name: str = CONTRACT_FILE) -> ParsedContract:
+    document = read_yaml(content, name)
     if not isinstance(document.tree, dict):
         raise UsageError(document.finding((), "expected keys such as `troth: 1`. `troth init` writes an example."))
     if document.tree.get("kind") == "obligations" or ("obligations" in document.tree and "phases" not in document.tree):
-        return _obligations_study(content)
+        return _obligations_study(content, name)
     problems: list[Problem] = []
     try:
         contract: Contract | None = Contract.model_validate(document.tree)
@@ -69,8 +69,8 @@ def parse_contract(content: bytes) -> ParsedContract:
     return parsed
 
 
-def _obligations_study(content: bytes) -> ParsedContract:
-    parsed = parse_obligations(content, CONTRACT_FILE)
+def _obligations_study(content: bytes, name: str) -> ParsedContract:
+    parsed = parse_obligations(content, name)
     advice = dict.fromkeys(parsed.document.finding(at, message) for at, message, _ in study_advice(parsed.contract))
     return ParsedContract(content, parsed.document, plan_of(parsed.contract), tuple(advice))
 

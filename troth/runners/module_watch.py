@@ -241,7 +241,7 @@ def _require_module(module: object) -> None:
 
 def _slots(layer: nn.Module, prefix: str, skip: Callable[[nn.Module], bool] = lambda _: False) -> Iterator[_Slot]:
     """As they are at this moment, so with the weights that torch.func.functional_call has put in."""
-    for name, tensor in (layer._parameters | layer._buffers).items():
+    for name, tensor in (*layer._parameters.items(), *layer._buffers.items()):  # in TorchScript, these are no dicts
         yield _Slot(prefix + name, layer, tensor, name not in layer._non_persistent_buffers_set)
     for name, child in layer._modules.items():
         if child is not None and not skip(child):

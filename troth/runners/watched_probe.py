@@ -5,6 +5,7 @@ from typing import Any
 
 import safetensors.torch
 from torch import nn
+from torch.nn.modules.batchnorm import _NormBase
 
 from troth.contracts.adaptation import ModuleObservation, repeated
 from troth.contracts.subject import Run
@@ -33,4 +34,7 @@ def probe_watched(
 
 
 def _has_weights(layer: nn.Module) -> bool:
-    return any(weight is not None for weight in layer._parameters.values())
+    """Its own, or in a list of them, which never runs itself. A norm's running statistics count too."""
+    lists = [child for child in layer.children() if isinstance(child, nn.ParameterList | nn.ParameterDict)]
+    statistics = layer.buffers() if isinstance(layer, _NormBase) else ()
+    return any([*holder.parameters(recurse=False), *statistics] for holder in (layer, *lists))

@@ -19,7 +19,7 @@ from troth.contracts.parse import CONTRACT_FILE, parse_contract
 from troth.contracts.plan import Plan
 from troth.contracts.schema import Contract, DataSpec
 from troth.contracts.teaching import vocabulary
-from troth.contracts.yaml_reader import dotted, read_yaml
+from troth.contracts.yaml_reader import Document, Location, dotted, read_yaml
 from troth.errors import Finding, UsageError, no_such
 from troth.study.outcome import PathArgument
 
@@ -103,14 +103,16 @@ def _from_file(path: Path) -> tuple[Plan, Path]:
     except OSError as error:
         raise UsageError(Finding("contract", f"cannot read the contract: {error.strerror}.", str(path))) from None
     document = read_yaml(content, path.name)
-    if not isinstance(document.tree, dict) or "troth" in document.tree:
-        return parse_contract(content).plan, path.parent
+    if not isinstance(document.tree, dict):
+        raise UsageError(document.finding((), "expected a contract, or guards such as `frozen_model: {}`."))
+    if "troth" in document.tree:
+        return parse_contract(content, path.name).plan, path.parent
     if document.faults:
         raise UsageError(*(finding for _, finding in document.faults))
-    return _short_plan(document.tree), path.parent
+    return _short_plan(document.tree, document), path.parent
 
 
-def _short_plan(written: Mapping[str, Any]) -> Plan:
+def _short_plan(written: Mapping[str, Any], document: Document | None = None) -> Plan:
     """Guards, bare or under `guards:` beside `data:` and `vocabulary:`, in the least contract that can hold them."""
     tree = dict(written) if "guards" in written else {"guards": dict(written)}
     frozen = tree["guards"].get("frozen_model") if isinstance(tree["guards"], Mapping) else None
@@ -129,11 +131,20 @@ def _short_plan(written: Mapping[str, Any]) -> Plan:
     try:
         contract = Contract.model_validate(least | tree)
     except ValidationError as error:
-        problems = ((dotted(at), message) for at, message, _ in explain(error, Contract))
-        raise UsageError(*(Finding("contract", message, at) for at, message in problems)) from None
+        problems = [(_as_written(at, written), message) for at, message, _ in explain(error, Contract)]
+        if document:
+            raise UsageError(*(document.finding(at, message) for at, message in problems)) from None
+        raise UsageError(*(Finding("contract", message, dotted(at)) for at, message in problems)) from None
     if "conditions" not in tree and (named := _named_conditions(contract.guards)):
         contract = Contract.model_validate(least | tree | {"conditions": {name: {} for name in named}})
     return Plan(contract)
+
+
+def _as_written(at: Location, written: Mapping[str, Any]) -> Location:
+    """Without the keys that `_short_plan` put in."""
+    if at[2:4] == ("may_change", _ONLY_CONDITION):
+        at = (*at[:3], *at[4:])
+    return at if "guards" in written else at[1:]
 
 
 def _named_conditions(guards: Guards) -> list[str]:

@@ -151,6 +151,7 @@ def test_the_benchmark_can_fail_a_design(tmp_path):
     assert (study.record["metrics"]["leaks_eraser"]["mean"], verdicts["reset-eraser"]) == (0, "ERASES")
     # Two steps of training teach nothing, and what was never held is not said to leak, erase or be refuted.
     assert {verdicts[name] for name in ("monopoly-scarce", "diagonal-scarce", "reset-gated", "H-wiring")} == {"BLOCKED"}
+    assert not any("true_braid and monopoly gave identical" in note for note in study.record["notes"])
     matrix = study.record["surfaces"]["matrix_true_braid"]["panels"][0]
     for row in matrix["rows"]:
         for needs, cell in zip(matrix["columns"], row["cells"], strict=True):

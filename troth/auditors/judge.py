@@ -29,7 +29,7 @@ def judge(case: Case, position: Position) -> VerdictRecord:
     declared = deviations(case)
     notes = (
         *_substitution(version.plan),
-        *_identical_conditions(cells),
+        *_identical_conditions(version.plan, cells),
         *(own.tally for own in position.imports.values()),
     )
     return VerdictRecord(
@@ -158,13 +158,15 @@ def _substitution(plan: Plan) -> Iterator[str]:
         yield f"The study was registered for {model.in_place_of}. It ran on {model.id} in its place."
 
 
-def _identical_conditions(cells: Mapping[Cell, CellEvidence]) -> Iterator[str]:
-    outputs: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+def _identical_conditions(plan: Plan, cells: Mapping[Cell, CellEvidence]) -> Iterator[str]:
+    outputs: dict[str, dict[str, list[object]]] = defaultdict(lambda: defaultdict(list))
     for cell, evidence in cells.items():
         if evidence.answers:
-            outputs[cell.phase][cell.condition].append(evidence.answers)
+            lesions = plan.phases[cell.phase].lesions
+            lesioned = (tuple(evidence.columns[name]) for name in (lesions.columns if lesions else ()))
+            outputs[cell.phase][cell.condition].append((evidence.answers, *lesioned))
     for phase, by_condition in outputs.items():
-        alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        alike: dict[tuple[object, ...], list[str]] = defaultdict(list)
         for condition, answers in by_condition.items():
             alike[tuple(answers)].append(condition)
         for names in (names for names in alike.values() if len(names) > 1):

@@ -3,9 +3,10 @@ import io
 import json
 import subprocess
 import sys
+from unittest.mock import patch
 
 import pytest
-from imports_kit import CONTRACT, RESULTS, fates, frozen, gain, importing
+from imports_kit import CONTRACT, FROZEN_AT, RESULTS, fates, frozen, gain, importing
 from studies import CONTRACT as DOUBLING
 from studies import Study, troth
 
@@ -59,6 +60,7 @@ def test_a_missing_cell_gives_no_verdict_until_its_run_comes(tmp_path):
 def test_removing_the_worse_of_two_runs_settles_nothing(tmp_path):
     study, result = run_on(tmp_path, RESULTS + RERUN)
     assert "final/treated/seed 2 has 2 runs" in result.expect(5).text
+    assert study.status().expect(5).json["whose_move"] == "PI"
     study.write("results.csv", RESULTS.replace(LAST, RERUN))
     assert study.run().expect(5).codes == {"vanished_run"}
     study.edit("contract.yaml", "    from:", "    duplicates: first\n    from:")
@@ -250,7 +252,16 @@ def test_a_sign_off_can_stand_before_an_import(tmp_path):
     study, result = run_on(tmp_path, RESULTS, phases=[{"name": "go", "signoff": True}, *CONTRACT["phases"]])
     assert "sign off go" in result.expect(5).text and not study.entries("import")
     assert study.finish().expect(0).json["verdicts"] == {"H1": "ACCEPT"}
-    study.audit().expect(0)
+    assert "6 runs began before the sign-off go" in study.audit().expect(6).text
+
+
+def test_runs_that_follow_the_sign_off_are_clean(tmp_path):
+    study = frozen(importing(tmp_path, phases=[{"name": "go", "signoff": True}, *CONTRACT["phases"]]))
+    with patch("troth.ledger.book.datetime") as clock:
+        clock.now.return_value = FROZEN_AT
+        study.approve().expect(0)
+    study.write("results.csv", RESULTS)
+    assert study.run().expect(0).json["compliance"] == "clean"
 
 
 BAD_RUN = "r9,500,2,2020-03-01T14:30:00Z,0.31,,{}\n"

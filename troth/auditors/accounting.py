@@ -47,6 +47,8 @@ class Account:
     counted: dict[Cell, Run] = field(default_factory=dict)
     waits: list[str] = field(default_factory=list)
     """All that stands between these runs and a verdict."""
+    missing: list[Cell] = field(default_factory=list)
+    """The cells that have had no run which could count."""
     deviations: list[Finding] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
     """The params that some counted run did not log."""
@@ -93,8 +95,9 @@ class Accountant:
                 rivals[line.cell].append(line)
         for cell in cells:
             self._choose(account, cell, rivals[cell])
-        if missing := [cell for cell in cells if not rivals[cell]]:
-            account.waits.insert(0, f"No run counts for {listed(missing)}.")
+        account.missing = [cell for cell in cells if not rivals[cell]]
+        if account.missing:
+            account.waits.insert(0, f"No run counts for {listed(account.missing)}.")
         self._pair(account)
         account.deviations = self._deviations(account)
         runs = account.counted.items()

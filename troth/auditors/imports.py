@@ -49,12 +49,39 @@ def import_deviations(case: Case) -> Iterator[Finding]:
     for phase in (phase for phase in version.plan.contract.phases if phase.imports):
         account = account_of(case, version, phase)
         yield from account.deviations
-        for count, (number, amendment) in enumerate(case.all(Amendment).items(), 1):
+        for number, step in _steps_before_runs(case, phase).items():
             signed_at = seconds_of(case.entries[number - 1].entry.time)
-            early = [run.name for run in account.counted.values() if (run.started or signed_at) < signed_at]
-            if early and not amendment.results_seen:
-                what = f"began before amendment {count}, so results could have been seen elsewhere"
-                yield Finding("early_run", f"{counted(len(early), 'run')} {what}: {listed(early)}.", phase.name)
+            if early := [run.name for run in account.counted.values() if (run.started or signed_at) < signed_at]:
+                message = f"{counted(len(early), 'run')} began before {step}: {listed(early)}."
+                yield Finding("early_run", message, phase.name)
+
+
+def _steps_before_runs(case: Case, phase: Phase) -> dict[int, str]:
+    """The PI's entries that a reader would take to have come before the phase's runs."""
+    steps = {
+        number: f"amendment {count}, so results could have been seen elsewhere"
+        for count, (number, amendment) in enumerate(case.all(Amendment).items(), 1)
+        if not amendment.results_seen
+    }
+    for earlier in (earlier for earlier in case.version.plan.before(phase.name) if earlier.signoff):
+        signed = [number for number, body in case.all(Signoff).items() if body.terms.phase == earlier.name]
+        steps |= dict.fromkeys(signed[:1], f"the sign-off {earlier.name}")
+    return steps
+
+
+def late_readings(case: Case) -> Iterator[Finding]:
+    """A referee stops reading once every cell has its run. Call this with the open data loaded."""
+    version = case.version
+    since = max([version.number, *case.all(FallingBack)])
+    for phase in (phase for phase in version.plan.contract.phases if phase.imports):
+        for number in (own for own in reversed(imports_of(case, version.plan, phase)) if own > since):
+            before = account_of(case.until(number - 1), version, phase)
+            if before.missing:  # and so it was at every earlier reading
+                break
+            if not before.waits:
+                message = f"the source of {phase.name} was read again after every cell had its run."
+                yield Finding("conduct", message, f"ledger/log.jsonl:{number}")
+                break
 
 
 def wrong_import(body: Imported, before: Case) -> str | None:

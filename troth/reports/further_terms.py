@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from troth.contracts.import_schema import Import
 from troth.contracts.meanings import meaning_of
 from troth.contracts.yaml_reader import Location, dotted
 
@@ -20,6 +21,7 @@ _IN_WORDS = {
     "Condition": "params sweep permute state_of zero swap",
     "Swap": "tensors donor next_seed",
     "Phase": "name learn probe measure signoff gate calibrate conditions once show imports",
+    "Import": " ".join(Import.model_fields),
     "Score": "match tolerance function",
     "IntervalSpec": "level over",
     "Metric": "value by interval",

@@ -24,6 +24,8 @@ def with_accounts(outcome: Outcome, accounts: Iterable[Account], ahead: bool = F
 
 def _notes(account: Account) -> Iterator[str]:
     yield account.tally
+    if not account.lines:
+        yield "If runs have been made, `troth try` reads them. `from`, `experiment` and `task` must be spelt exactly."
     left_out = [line for line in account.lines if line.fate != "counted"]
     for line in left_out[:_MOST_LINES]:
         yield f"{line.run.name} is {line.outcome}."

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from troth.auditors.conduct import check_conduct
+from troth.auditors.imports import late_readings
 from troth.auditors.judge import judge
 from troth.auditors.position import Position, locate
 from troth.auditors.recheck import Recheck, check_shapes
@@ -119,6 +120,7 @@ class _Audit:
         _require(check_shapes(case))
         study.require_sealed()
         study.load_data(self.key)
+        _require(late_readings(case))
         if case.is_reported and not (study.is_half_reported or study.log.torn) and (finish := study.last_word):
             return self.finished(finish)
         if not study.is_half_reported and study.lost_report_entry() is None:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+from troth.auditors.position import Position
 from troth.study.outcome import Outcome
 
 State = Literal[
@@ -31,6 +32,7 @@ MEND_THE_CODE = Move("ready", "agent", "The agent mends the code, rehearses with
 RUN = Move("ready", "agent", "The agent runs `troth run`.")
 RUN_AFTER_OTHERS = Move("ready", "agent", "The agent runs `troth run`, once the studies in `depends_on` have finished.")
 IMPORT = Move("waiting", "agent", "The agent makes the runs that are missing, and `troth run` reads the source.")
+SETTLE_THE_RUNS = Move("waiting", "PI", "The PI settles which runs count with `troth amend`.")
 SIGN_OFF = Move("waiting", "PI", "The PI runs `troth approve`, and then the agent runs `troth run` again.")
 MEND_THE_CRASH = Move("crashed", "agent", "The agent mends the cause, and runs `troth run`. No finished cell was lost.")
 RESUME = Move("crashed", "agent", "The agent runs `troth run`, which takes up the work that was cut short.")
@@ -57,3 +59,7 @@ RESTORE_THE_CODE = Move("altered", "agent", "The agent restores the code that ra
 RESTORE_THE_RECORD = Move(
     "altered", "PI", "The PI restores the study from an intact copy, or starts a new one. No command mends a record."
 )
+
+
+def for_import(position: Position) -> Move:
+    return IMPORT if any(account.missing for account in position.imports.values()) else SETTLE_THE_RUNS

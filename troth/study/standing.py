@@ -69,7 +69,7 @@ def unfinished(case: Case, position: Position) -> Outcome:
         next_step = "The PI runs `troth approve`, and then the agent runs `troth run` again."
     if awaited := position.stage == "import" and position.phase and position.phase.imports:
         summary += f" Waiting for results in {awaited.source}."
-        next_step = moves.IMPORT.step
+        next_step = moves.for_import(position).step
     declared = deviations(case)
     outcome = Outcome(
         summary,

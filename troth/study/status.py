@@ -107,7 +107,7 @@ def _unfinished(frozen: FrozenStudy, code: str) -> tuple[Outcome, moves.Move]:
     if position.stage == "signoff":
         return outcome, moves.SIGN_OFF
     if position.stage == "import":
-        return outcome, moves.IMPORT
+        return outcome, moves.for_import(position)
     if position.stage == "blocked":
         notes = (*outcome.notes, *dict.fromkeys(position.blocked.values()))
         return replace(outcome, notes=notes), moves.ANSWER_THE_REFUSAL if _is_refused(frozen) else moves.REPORT_BLOCKED

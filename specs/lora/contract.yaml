@@ -1,7 +1,7 @@
 troth: 1
 kind: experiment
 name: lora
-title: Does a small LoRA adapter route support messages better than prompting?
+title: Does a small LoRA adapter route support messages better than the prompt alone?
 notes:
   - The messages are model-written and model-labelled. The settings were chosen on the DEV set alone.
   - The baseline is the frozen model with the same prompt, which names the teams and gives no examples.

@@ -135,3 +135,28 @@ def test_check_holds_the_rows_against_their_choices(tmp_path, choices, options, 
 def test_choices_need_a_model(tmp_path):
     study = Study(tmp_path, phases=[{"name": "final", "probe": "holdout", "choices": [402, 404]}])
     assert "Add `model:`" in study.check().expect(2).text
+
+
+@pytest.mark.parametrize(
+    ("score", "options", "code", "cause"),
+    [
+        ("contains", ["a %s", "a cat"], 0, ""),
+        ("contains", ["%s", "no %s"], 2, '"badger" and "no badger" would both count as right'),
+        ({"function": "scorer.py:score", "range": [0, 1]}, ["first", "second"], 0, "your scorer must read it"),
+    ],
+)
+def test_check_asks_the_scorer_which_choices_are_right(tmp_path, score, options, code, cause):
+    def offer(row):
+        return {"options": [own.replace("%s", row["expected"]) for own in options]}
+
+    study = choosing(tmp_path, "./model", {"fields": "options"}, offer, score=score)
+    study.write("scorer.py", "def score(answer, row):\n    return answer == 'first'\n")
+    assert cause in study.check().expect(code).text
+
+
+def test_a_prompt_that_fills_the_model_shares_a_batch_with_long_choices(tmp_path):
+    model = ScoredModel(save_tiny_model(tmp_path, "gpt2"), ModelSpec(id="tiny"))
+    prompts = [Prompt([5] * (model.watched.positions - 2), None), Prompt([6, 7], None)]
+    offered, choices = [["7", "8"], OPTIONS], Choices(fields=["options"])
+    alone = [model.weigh([prompt], {}, choices, [own])[0] for prompt, own in zip(prompts, offered, strict=True)]
+    assert model.weigh(prompts, {}, choices, offered) == [pytest.approx(own, rel=1e-4) for own in alone]

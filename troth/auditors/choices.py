@@ -5,7 +5,7 @@ import math
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 from troth.auditors.scores import score_answers
@@ -62,7 +62,13 @@ def check_choices(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
         faults = (_fault(plan.contract.score, choices, *pair) for pair in zip(own.rows, texts, strict=True))
         if first := next(((row, fault) for row, fault in enumerate(faults) if fault), None):
             yield Problem(at, f"{own.where(first[0])} {first[1]}.")
-        elif choices.normalise == "none" and not choices.after:
+            continue
+        if plan.contract.score.function:
+            stray = (row for row, pair in enumerate(zip(own.rows, texts, strict=True)) if _right(_EXACT, *pair) == [])
+            if (row := next(stray, None)) is not None:
+                message = f"{own.where(row)} expects none of its choices, so your scorer must read it another way."
+                yield Problem(at, message, advice=True)
+        if choices.normalise == "none" and not choices.after:
             begun = ((short, long) for row in texts for short, long in pairwise(row) if long.startswith(short))
             if pair := next(begun, None):
                 message = f'"{pair[1]:.60}" begins with the choice "{pair[0]:.60}", so it may be unable to win.'
@@ -76,9 +82,19 @@ def _fault(score: Score, choices: Choices, row: Row, texts: Sequence[str]) -> st
         return f"does not offer 2 to {MOST_CHOICES:,} choices. Give it {fields}, with {form}"
     if len({unicodedata.normalize("NFC", text) for text in texts}) < len(texts):
         return "offers a choice twice, which would be a tie. Keep one"
-    if row.get(score.against) is None:  # a scorer of the PI's own may need none
+    if score.function or (right := _right(score, row, texts)) is None:
         return None
-    if not any(score_answers(_EXACT if score.function else score, [row] * len(texts), texts)):
+    if not right:
         expected = as_text(row[score.against])
         return f'expects "{expected:.60}", which is not among its choices. Write the text of the right choice'
+    if len(right) > 1 and score.match == "contains":
+        both = f'"{right[0]:.60}" and "{right[1]:.60}"'
+        return f"is scored by `contains`, so {both} would both count as right. Use `score: exact`"
     return None
+
+
+def _right(score: Score, row: Row, texts: Sequence[str]) -> list[str] | None:
+    """The choices that score 1. None for a row that expects nothing."""
+    if row.get(score.against) is None:
+        return None
+    return list(compress(texts, score_answers(score, [row] * len(texts), texts)))

@@ -27,7 +27,10 @@ def summed_losses(model: WatchedModel, inputs: dict[str, Any], targets: Sequence
     longer["input_ids"] = torch.cat([inputs["input_ids"], fed], 1)
     if "inputs_embeds" in inputs:
         longer["inputs_embeds"] = torch.cat([inputs["inputs_embeds"], model.embeddings(fed)], 1)
-    output = model.network(**unread(longer), use_cache="cache" in inputs, logits_to_keep=labels.shape[1])
+    step = unread(longer)
+    if model.positions:  # the padding of a short target can run past the end of the table
+        step["position_ids"] = step["position_ids"].clamp(max=model.positions - 1)
+    output = model.network(**step, use_cache="cache" in inputs, logits_to_keep=labels.shape[1])
     logits = output.logits[:, -labels.shape[1] :].float().flatten(0, 1)
     return torch.nn.functional.cross_entropy(logits, labels.flatten(), reduction="none").view_as(labels).sum(1)
 

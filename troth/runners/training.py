@@ -27,6 +27,9 @@ class Loss:
             raise ValueError(fault)
         if len(wanted) != len(prompts) or not all(map(len, wanted)) or len({own.has_entries for own in prompts}) != 1:
             raise ValueError("run.loss needs a target of some text for each Ask, and KV entries in all Asks or none.")
+        room = model.positions
+        if room and any(len(prompt) + len(ids) - 1 > room for prompt, ids in zip(prompts, wanted, strict=True)):
+            raise ValueError(f"an Ask and its target do not fit the model's {room:,} positions.")
 
         is_adapted = hasattr(model.network, "peft_config")  # so each step changes what it makes of the prompt
         inputs = model_inputs(model, prompts, read_prompts if is_adapted else self._read_once)

@@ -83,7 +83,9 @@ def _out_of_turn(
     plan, phase = version.plan, version.plan.phases[done.cell.phase]
     if start is None or start.code != done.code:
         return f"{done.cell} ran code that no start recorded."
-    if plan.contract.confinement == "required" and not start.confinement.is_full:
+    if start.cluster != (done.machine is not None):
+        return f"{done.cell} and its start disagree on whether a cluster ran it."
+    if plan.contract.confinement == "required" and not (done.machine or start).confinement.is_full:
         return f"{done.cell} ran without the confinement that the contract requires."
     for earlier in plan.before(phase.name):
         if earlier.signoff and signed.get(earlier.name) != done.code:

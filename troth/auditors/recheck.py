@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from troth.auditors.case import Case, labels_of
+from troth.auditors.case import Case, Version, labels_of
 from troth.auditors.choices import recheck_choices
 from troth.auditors.guards import check_cell, sealed_answers
 from troth.auditors.guards.scene import Scene
@@ -12,6 +12,7 @@ from troth.auditors.scores import answers_digest, score_answers, scorings
 from troth.auditors.tasks import Task
 from troth.contracts.entries import Opening
 from troth.contracts.evidence import CellEvidence, Check, StateObservation, Transcript
+from troth.contracts.plan import Cell
 from troth.contracts.schema import Phase
 from troth.contracts.tensors import read_tensors
 from troth.errors import Finding
@@ -23,34 +24,40 @@ ReadTranscript = Callable[[str], Transcript | None]
 def check_shapes(case: Case) -> Iterator[Finding]:
     """Each cell's evidence is that cell's, and is whole. Everything else relies on this."""
     for number, version, done in cells_with_plans(case):
-        evidence, phase = case.evidence(done), version.plan.phases[done.cell.phase]
-        rows = version.pins.data[phase.probe].rows if phase.probe else 1
-        columns, guards = version.plan.columns(phase), version.plan.guards(done.cell.condition)
-        stopped_early = done.violated and phase.probe and evidence.answers is None
-        faults = {
-            "belongs to another cell": (evidence.cell, evidence.basis) != (done.cell, done.basis),
-            "lacks some of its numbers": not stopped_early
-            and (set(evidence.columns) != set(columns) or (evidence.answers is None) == bool(phase.probe)),
-            "has numbers of the wrong count or range": any(
-                name not in columns
-                or len(values) != rows
-                or min((value for value in values if value is not None), default=columns[name].high) < columns[name].low
-                or max((value for value in values if value is not None), default=columns[name].low) > columns[name].high
-                for name, values in evidence.columns.items()
-            ),
-            # An encrypted transcript would excuse its scores from being computed again.
-            "has a transcript that is not kept as the contract says": not evidence.transcript.endswith(
-                ".age" if version.plan.contract.reveal == "never" and version.plan.is_sealed(phase) else ".json"
-            ),
-            "does not say what its streams carried": (evidence.carried is None) == bool(phase.stream),
-            "lacks its state": (evidence.state is None) == bool(phase.learn),
-            "does not cover the obligations": list(evidence.obligations)
-            != list(phase.obligations.obligations if phase.obligations else ()),
-            "lacks a guard's check": set(evidence.checks) != set(guards),
-            "hides a violation": done.violated != any(check.findings for check in evidence.checks.values()),
-        }
-        for fault in (fault for fault, holds in faults.items() if holds):
+        evidence, plan = case.evidence(done), version.plan
+        faults = shape_faults(version, done.cell, done.basis, done.violated, evidence)
+        # An encrypted transcript would excuse its scores from being computed again.
+        is_hidden = plan.contract.reveal == "never" and plan.is_sealed(plan.phases[done.cell.phase])
+        if not evidence.transcript.endswith(".age" if is_hidden else ".json"):
+            faults.append("has a transcript that is not kept as the contract says")
+        for fault in faults:
             yield Finding("evidence", f"the evidence of {done.cell} {fault}.", f"ledger/log.jsonl:{number}")
+
+
+def shape_faults(version: Version, cell: Cell, basis: str, violated: bool, evidence: CellEvidence) -> list[str]:
+    phase = version.plan.phases[cell.phase]
+    rows = version.pins.data[phase.probe].rows if phase.probe else 1
+    columns, guards = version.plan.columns(phase), version.plan.guards(cell.condition)
+    stopped_early = violated and phase.probe and evidence.answers is None
+    faults = {
+        "belongs to another cell": (evidence.cell, evidence.basis) != (cell, basis),
+        "lacks some of its numbers": not stopped_early
+        and (set(evidence.columns) != set(columns) or (evidence.answers is None) == bool(phase.probe)),
+        "has numbers of the wrong count or range": any(
+            name not in columns
+            or len(values) != rows
+            or min((value for value in values if value is not None), default=columns[name].high) < columns[name].low
+            or max((value for value in values if value is not None), default=columns[name].low) > columns[name].high
+            for name, values in evidence.columns.items()
+        ),
+        "does not say what its streams carried": (evidence.carried is None) == bool(phase.stream),
+        "lacks its state": (evidence.state is None) == bool(phase.learn),
+        "does not cover the obligations": list(evidence.obligations)
+        != list(phase.obligations.obligations if phase.obligations else ()),
+        "lacks a guard's check": set(evidence.checks) != set(guards),
+        "hides a violation": violated != any(check.findings for check in evidence.checks.values()),
+    }
+    return [fault for fault, holds in faults.items() if holds]
 
 
 class Recheck:
@@ -72,7 +79,7 @@ class Recheck:
             if transcript is None:
                 self.unreadable += 1
                 continue
-            if fault := next(self._cell(task, phase, evidence, transcript), None):
+            if fault := next(self.cell(task, phase, evidence, transcript), None):
                 yield Finding("recomputed", f"{done.cell}: {fault}", f"ledger/evidence/{done.evidence}")
 
     def _agree(self, recorded: Mapping[str, Check], computed: Mapping[str, Check]) -> Iterator[str]:
@@ -98,7 +105,7 @@ class Recheck:
                 faults.append(f"the recorded slices or clusters of {opening.data} are not those of its rows.")
             yield from (Finding("recomputed", fault, f"ledger/log.jsonl:{number}") for fault in faults)
 
-    def _cell(self, task: Task, phase: Phase, evidence: CellEvidence, transcript: Transcript) -> Iterator[str]:
+    def cell(self, task: Task, phase: Phase, evidence: CellEvidence, transcript: Transcript) -> Iterator[str]:
         """The caller stops at the first fault, so each step can rely on those before."""
         if evidence.state:
             yield from self._state(evidence, evidence.state)

@@ -126,10 +126,11 @@ def run(
     study: Study = HERE,
     trust: Annotated[str | None, _TRUST] = None,
     jobs: Jobs = None,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A dask scheduler to run the cells.")] = None,
     as_json: Json = False,
 ) -> Outcome:
     """Agent: run or resume, and write the report at the end."""
-    return troth.run(study, key=_private(key), trust=trust, jobs=jobs, progress=progress)
+    return troth.run(study, key=_private(key), trust=trust, jobs=jobs, cluster=cluster, progress=progress)
 
 
 @app.command()

@@ -87,6 +87,13 @@ class Confinement(Record):
         return "open" not in (self.files, self.network, self.processes)
 
 
+class Machine(Record):
+    """The worker of a cluster that ran a cell."""
+
+    platform: Platform
+    confinement: Confinement
+
+
 class Terms(Record):
     """What a sign-off binds."""
 
@@ -167,6 +174,8 @@ class Start(_ByRunner):
     code: Stored
     platform: Platform
     confinement: Confinement
+    cluster: bool = False
+    """Whether a cluster ran the cells. The platform and confinement are then those of its first worker."""
 
 
 class Repair(_ByRunner):
@@ -197,6 +206,7 @@ class CellDone(_ByRunner):
     evidence: Stored
     seconds: Annotated[float, Field(ge=0)]
     violated: bool
+    machine: Machine | None = None
 
 
 class Imported(_ByRunner):

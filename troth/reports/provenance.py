@@ -6,7 +6,7 @@ from itertools import groupby
 
 from troth.auditors.case import Case
 from troth.contracts import entries
-from troth.contracts.entries import CellDone, Finish, Signoff, Snapshot, Start
+from troth.contracts.entries import CellDone, Finish, Machine, Signoff, Snapshot, Start
 from troth.contracts.imported import Reading
 from troth.errors import counted
 from troth.ledger.keys import PublicKey
@@ -76,7 +76,8 @@ def describe(case: Case, entry: entries.Entry) -> str:
         case entries.Unsealing():
             return f"Unsealed {', '.join(body.data)}."
         case Start():
-            return f"Started with code {body.code[:12]}.{_since_last_start(case.until(entry.number - 1), body)}"
+            where = ", on a cluster" * body.cluster
+            return f"Started with code {body.code[:12]}{where}.{_since_last_start(case.until(entry.number - 1), body)}"
         case entries.Repair():
             return "Took off a last line that a crash had cut short."
         case entries.Opening():
@@ -134,7 +135,10 @@ def digests(case: Case, finish: Finish) -> Iterator[Block]:
             f"{model.batch_size}. {how_it_answers(case.version.plan)}"
         )
     yield Subheading("Versions and machines")
-    yield Bullets(list(dict.fromkeys(map(_machine, case.all(Start).values()))) or ["Nothing was run."])
+    machines = [_machine(start) for start in case.all(Start).values() if not start.cluster]
+    for machine, cells in Counter(map(_machine, _cluster_machines(case))).items():
+        machines.append(f"On a cluster, {counted(cells, 'cell')}: {machine}")
+    yield Bullets(list(dict.fromkeys(machines)) or ["Nothing was run."])
     for what, where in (("the network", _allowed(case, "network")), ("the GPU", _allowed(case, "gpu"))):
         if where:
             yield Paragraph(f"As an exception, the contract opens {what} to the cells of {where}.")
@@ -150,8 +154,13 @@ def _allowed(case: Case, what: str) -> str:
     return ", ".join(dict.fromkeys(phases))
 
 
-def _machine(start: Start) -> str:
-    where, level = start.platform, start.confinement
+def _cluster_machines(case: Case) -> list[Machine]:
+    """One for each cell that a cluster ran."""
+    return [done.machine for done in case.all(CellDone).values() if done.machine]
+
+
+def _machine(machine: Start | Machine) -> str:
+    where, level = machine.platform, machine.confinement
     versions = ", ".join(f"{name} {version}" for name, version in where.versions.items())
     return (
         f"{where.system}, {where.processor}, model device {where.device}; {versions}. Workers' self-test: "
@@ -163,6 +172,7 @@ def limits_of_proof(case: Case) -> list[str]:
     contract, freeze = case.version.plan.contract, case.freeze
     terms, has_code = case.version.plan.obligations, not case.version.plan.only_imports
     starts, signoffs = case.all(Start).values(), case.all(Signoff).values()
+    levels = [start.confinement for start in starts] + [own.confinement for own in _cluster_machines(case)]
     probed = {phase.probe for phase in contract.phases}
     unsealed = [name for name, spec in contract.data.items() if name in probed and not spec.sealed]
     public = [name for name, spec in contract.data.items() if spec.sealed and spec.public]
@@ -172,6 +182,9 @@ def limits_of_proof(case: Case) -> list[str]:
         "That the runner recorded what really happened. Whoever holds the runner's key, or can write to the referee's "
         "Python, can sign invented evidence. troth audit --replay tests the answers against the recorded "
         "states.": has_code,
+        "That the cluster was honest and private. Its workers ran cells and reported their own platform and "
+        "confinement. Whoever controls or can reach its scheduler or a worker could read sealed data, change answers, "
+        "and run code in the process that held the runner's key.": any(start.cluster for start in starts),
         "That this was the only attempt. A cut ledger shows only against a head that was published earlier "
         "(troth audit --witness), and another copy of the study does not show at all.": True,
         "That the code does what its author says, or that the plan is a good test of the claim. The guards find known "
@@ -184,7 +197,7 @@ def limits_of_proof(case: Case) -> list[str]:
         "That the scores match the answers, unless the auditor holds a key: the sealed data and its transcripts are "
         "never revealed.": contract.reveal == "never",
         "That the subject kept to its arguments: its workers were not fully confined, so it may have read files, kept "
-        "lessons or used the network.": any(not start.confinement.is_full for start in starts),
+        "lessons or used the network.": not all(level.is_full for level in levels),
         f"What was fetched or sent in {_allowed(case, 'network')}: those cells had the network, through which they "
         "could also pass lessons on. No replay repeats them.": bool(_allowed(case, "network")),
         f"What the folders hold ({', '.join(contract.folders)}): every cell could read them, and no guard searches "

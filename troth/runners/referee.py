@@ -3,6 +3,7 @@
 import gc
 import json
 import random
+import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -25,7 +26,7 @@ from troth.contracts.adaptation import Repeat
 from troth.contracts.answering_schema import CONFIDENCE
 from troth.contracts.canonical import sha256
 from troth.contracts.data import DataSet, Row, depth
-from troth.contracts.entries import Confinement, Platform
+from troth.contracts.entries import Confinement, Machine, Platform
 from troth.contracts.evidence import NOT_FINITE, CellEvidence, Check, Intervention, StateObservation, Transcript
 from troth.contracts.obligations.schema import ObligationsContract
 from troth.contracts.plan import EVERY_CONDITION, Cell, Plan
@@ -74,6 +75,8 @@ class Result:
     state: bytes | None
     printed: str
     seconds: float
+    machine: Machine | None = None
+    """Where it ran, if on a cluster."""
 
     @property
     def violations(self) -> list[Finding]:
@@ -86,6 +89,7 @@ class Referee:
         self.plan, self.data, contract = materials.plan, materials.data, materials.plan.contract
         self.jobs = jobs or max(1, min(_MOST_JOBS_BY_DEFAULT, machine.usable_cores() // contract.limits.threads))
         self._lessons: dict[tuple[str, ...], Lessons] = {}
+        self._judging = threading.Lock()  # a cluster's worker calls `run` from several threads, and has one model
         folder = None if self.plan.obligations else materials.model_folder
         imported = materials.code if SUBJECT_FILE in materials.code else {}  # a command imports for itself
         setup = setup_for(contract.limits, imported, folder, contract.model)
@@ -95,6 +99,9 @@ class Referee:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._pool.close()
         if vars(self).pop("model", None):  # its modules form cycles, and the next run may load another
             self._lessons.clear()
@@ -137,7 +144,9 @@ class Referee:
                         folder.require_untouched()
                     task, called = running.pop(future), future.result()
                     running |= {threads.submit(self._call, task): task for task in islice(waiting, 1)}
-                    yield self._judge(task, *called)
+                    with self._judging:
+                        result = self._judge(task, *called)
+                    yield result
             finally:
                 while wait(running, timeout=0.01).not_done:
                     self._pool.cancel()

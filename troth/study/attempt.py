@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from troth.auditors.case import labels_of
 from troth.auditors.fallback import fallback_reason
@@ -23,6 +24,11 @@ from troth.study.folders import pinned_folders
 from troth.study.frozen import Signing
 from troth.study.outcome import Progress
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from troth.study.cluster.dispatch import Dispatch
+
 
 class Attempt:
     def __init__(self, held: Signing, code: dict[str, bytes], progress: Progress) -> None:
@@ -32,21 +38,13 @@ class Attempt:
         self.progress = progress
         self.opened: set[str] = set()
 
-    def run(self, position: Position, jobs: int | None) -> Position:
+    def run(self, position: Position, jobs: int | None, cluster: "str | Client | None" = None) -> Position:
         """Go as far as the plan allows. Raises WorkerError, once the crash is on record."""
         refuse_readable(self.held.folder.path, self.held.key.path)
-        spec, pin, model = self.plan.contract.model, self.version.pins.model, None
-        if spec and pin:
-            self.progress(f"Loading {spec.id}")
-            model = find_pinned_model(spec, self.held.folder.path, pin)
-        scorers = self.case.files(self.version.pins.files)
-        folders = pinned_folders(self.case, self.held.folder.path)
-        materials = Materials(self.plan, self.code, scorers, self.held.data, model, self.case.fetch, folders=folders)
-        with Referee(materials, jobs) as referee:
+        with self.referee(jobs) if cluster is None else self.dispatch(position, jobs, cluster) as referee:
             platform, confinement = referee.start()
-            self.book.append(
-                Start(code=snapshot_name(self.code, self.book), platform=platform, confinement=confinement)
-            )
+            code = snapshot_name(self.code, self.book)
+            self.book.append(Start(code=code, platform=platform, confinement=confinement, cluster=cluster is not None))
             if not confinement.is_full:
                 self.progress(f"Workers are not fully confined on this system: {confinement}")
             while position.stage in ("cells", "open") and position.phase:
@@ -54,6 +52,23 @@ class Attempt:
                     self.run_cells(referee, position)
                 position = locate(self.case, self.snapshot)
         return position
+
+    def referee(self, jobs: int | None) -> Referee:
+        spec, pin, model = self.plan.contract.model, self.version.pins.model, None
+        if spec and pin:
+            self.progress(f"Loading {spec.id}")
+            model = find_pinned_model(spec, self.held.folder.path, pin)
+        scorers = self.case.files(self.version.pins.files)
+        folders = pinned_folders(self.case, self.held.folder.path)
+        materials = Materials(self.plan, self.code, scorers, self.held.data, model, self.case.fetch, folders=folders)
+        return Referee(materials, jobs)
+
+    def dispatch(self, position: Position, jobs: int | None, cluster: "str | Client") -> "Dispatch":
+        from troth.study.cluster.dispatch import Dispatch, refuse_network  # dask is optional
+
+        if position.phase:
+            refuse_network(self.plan.contract.phases[len(self.plan.before(position.phase.name)) :])
+        return Dispatch(cluster, self.held, self.code, jobs, self.progress)
 
     def open_data(self, phase: Phase) -> bool:
         """Decrypt what the phase may use, and search the code for its answers. Says whether the code is clear."""
@@ -74,7 +89,7 @@ class Attempt:
                 return False
         return True
 
-    def run_cells(self, referee: Referee, position: Position) -> None:
+    def run_cells(self, referee: "Referee | Dispatch", position: Position) -> None:
         try:
             with closing(referee.run(position.pending)) as results:
                 for count, result in enumerate(results, 1):
@@ -116,6 +131,7 @@ class Attempt:
                 evidence=evidence,
                 seconds=round(result.seconds, 3),
                 violated=bool(result.violations),
+                machine=result.machine,
             )
         )
 

@@ -186,6 +186,8 @@ class _Replay:
             yield _Gap(result.task, count, len(coarse), example, elsewhere, only_in_files)
 
     def platform_of(self, done: CellDone) -> Platform:
+        if done.machine:
+            return done.machine.platform
         number = next(number for number, body in self.case.all(CellDone).items() if body is done)
         return [start for before, start in self.case.all(Start).items() if before < number][-1].platform
 

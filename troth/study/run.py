@@ -1,6 +1,7 @@
 """`troth run`: go as far as the plan allows, resume where the last run stopped, and write the report at the end."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from troth.auditors.position import Position, locate
 from troth.contracts.entries import Start
@@ -15,6 +16,9 @@ from troth.study.reliance import rely
 from troth.study.report_check import unsigned_files
 from troth.study.standing import binding_code, cells_to_run_again, edited_since_finish, rerun_note, unfinished
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 
 def run(
     study: PathArgument = ".",
@@ -22,9 +26,13 @@ def run(
     key: KeySource | PrivateKey,
     trust: KeySource | PublicKey | None = None,
     jobs: int | None = None,
+    cluster: "str | Client | None" = None,
     progress: Progress = quietly,
 ) -> Outcome:
-    """Run with the runner's key, `jobs` cells at a time. With `trust`, only a plan that this PI froze is run."""
+    """Run with the runner's key, `jobs` cells at a time. With `trust`, only a plan that this PI froze is run.
+
+    `cluster` is the address of a dask scheduler, or a Client, whose workers then run the cells.
+    """
     with signing(study, key, "runner", "run") as held:
         if trust is not None:
             held.require_trust(load_public_key(trust))
@@ -45,8 +53,11 @@ def run(
         again = cells_to_run_again(case, position)
         for note in rerun_note(case, position):
             progress(note)
+        if cluster is not None and case.version.plan.obligations:
+            progress("An obligations study times its answers, so it runs here and not on the cluster.")
+            cluster = None
         try:
-            position = _advance(held, code, position, jobs, progress)
+            position = _advance(held, code, position, jobs, cluster, progress)
         except WorkerError as error:
             next_step = "No finished cell was lost. Fix the cause, and run `troth run` again."
             return replace(failure(error, case.head), next_step=next_step)
@@ -56,7 +67,12 @@ def run(
 
 
 def _advance(
-    held: Signing, code: dict[str, bytes], position: Position, jobs: int | None, progress: Progress
+    held: Signing,
+    code: dict[str, bytes],
+    position: Position,
+    jobs: int | None,
+    cluster: "str | Client | None",
+    progress: Progress,
 ) -> Position:
     """Read each source once, and run the cells between them."""
     case, snapshot, read = held.case, snapshot_name(code), set()
@@ -67,13 +83,15 @@ def _advance(
         if position.stage == "import" and position.phase and position.phase.name not in read:
             from troth.study.imports import record_import
 
+            if cluster is not None:
+                progress(f"{position.phase.name} reads local files, so it runs here and not on the cluster.")
             read.add(position.phase.name)
             record_import(held, position.phase, snapshot)
             position = locate(case, snapshot)
         elif position.stage in ("cells", "open") or (position.is_over and not is_started):
             from troth.study.attempt import Attempt  # the runners take a while to import
 
-            position = Attempt(held, code, progress).run(position, jobs)
+            position = Attempt(held, code, progress).run(position, jobs, cluster)
         else:
             return position
 

@@ -1,0 +1,318 @@
+"""`troth run --cluster`, against a scheduler and workers that the tests start."""
+
+import importlib.util
+import os
+import pickle
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import dask.config
+import psutil
+import pytest
+from cluster_kit import HERE, Loopback, until
+from distributed import Security
+from forgery import Forger
+from studies import CONTRACT, LEARN, PROBE, TROTH, Study
+from watching import FINAL, SEALED_TEXTS, TEACH
+
+import troth
+from troth.study.cluster import dispatch, link
+from troth.study.cluster.messages import Delivery, Order
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="a cluster's workers must be confined")
+
+SMALL = {"seeds": [0], "phases": [TEACH, FINAL]}
+
+
+def slow(seconds):
+    return LEARN.replace("    ratios", f"    import time; time.sleep({seconds})\n    ratios")
+
+
+@pytest.fixture(scope="module")
+def _pair(tmp_path_factory):
+    with Loopback(tmp_path_factory.mktemp("cluster")) as cluster:
+        cluster.launch("one")
+        cluster.launch("two", threads=2)
+        cluster.worker("one"), cluster.worker("two")
+        yield cluster
+
+
+@pytest.fixture
+def pair(_pair, monkeypatch):
+    """No cell starts until each worker has been admitted or refused, so that it is known who gets some."""
+    start = dispatch.Dispatch.start
+
+    def with_everyone(self):
+        start(self)
+        while self._joining:
+            self._wait()
+        return start(self)
+
+    monkeypatch.setattr(dispatch.Dispatch, "start", with_everyone)
+    yield _pair
+    _pair.require_clean()
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    messages, send = [], link.Seat.send
+
+    def noted(seat, message, **options):
+        messages.append((seat.worker, message))
+        return send(seat, message, **options)
+
+    monkeypatch.setattr(link.Seat, "send", noted)
+    return messages
+
+
+@contextmanager
+def altered(cluster, target, change, names=("one", "two")):
+    """Replace a name in the workers by `change`, an expression in which `old` is what it was."""
+    owner, _, name = target.rpartition(".")
+    workers = [cluster.worker(name) for name in names]
+    find = f"import pkgutil; owner = pkgutil.resolve_name({owner!r})\n"
+    swap = f"old = owner.as_it_was = owner.{name}; owner.{name} = {change}"
+    cluster.client.run(lambda: exec(find + swap, {}), workers=workers)
+    try:
+        yield
+    finally:
+        cluster.client.run(lambda: exec(f"{find}owner.{name} = owner.as_it_was", {}), workers=workers)
+
+
+def confined_but(what, cluster, names=("one", "two")):
+    change = f"lambda pool: old(pool).model_copy(update={{'{what}': 'open'}})"
+    return altered(cluster, "troth.runners.pool.Pool.self_test", change, names)
+
+
+def frozen(root, **options):
+    study = Study(root, **(SMALL | options))
+    study.freeze().expect(0)
+    return study
+
+
+def run_on(cluster, study):
+    return study.run("--cluster", cluster.address)
+
+
+def require_same(cluster, study):
+    study.freeze().expect(0)
+    local = study.copy(study.path.with_name("local"))
+    local.run("--jobs", 1).expect(0)
+    run_on(cluster, study).expect(0)
+    assert study.read("report/verdict.json") == local.read("report/verdict.json")
+    assert evidence(study) == evidence(local)
+
+
+def evidence(study):
+    return sorted(entry["body"]["evidence"] for entry in study.entries("cell"))
+
+
+def test_the_record_is_the_local_one_and_data_is_sent_once_when_it_is_open(pair, sent, finished, tmp_path):
+    study = Study(tmp_path, guards=finished.contract["guards"])
+    study.freeze().expect(0)
+    run_on(pair, study).expect(5)
+    assert not any(text in pickle.dumps(sent) for text in SEALED_TEXTS)
+    study.approve().expect(0)
+    sent.clear()
+    done = run_on(pair, study).expect(0)
+    assert study.read("report/verdict.json") == finished.read("report/verdict.json")
+    holders = [(worker, own.name) for worker, own in sent if SEALED_TEXTS[0] in pickle.dumps(own)]
+    assert sorted(holders) == sorted((pair.worker(name), "holdout") for name in ("one", "two"))
+    assert study.runner.read_bytes().splitlines()[2] not in pickle.dumps(sent)
+    assert "[6/6] final/" in done.err and "score" not in done.err and "has no TLS" in done.err
+    assert study.audit("--replay").expect(0).json["replay"] == "matched"
+    assert "On a cluster, 12 cells" in study.read("report/report.md")
+    assert "That the cluster was honest" in study.read("report/report.md")
+    assert "cluster" not in finished.read("report/report.md")
+
+
+@pytest.mark.parametrize("ending", ["killed", "signalled as by Slurm"])
+def test_a_lost_worker_s_cell_runs_again_and_is_on_record_once(pair, finished, tmp_path, monkeypatch, ending):
+    pair.launch(name := ending.split()[0])
+    study = frozen(tmp_path, seeds=CONTRACT["seeds"], learn=slow(0.4), guards=finished.contract["guards"])
+    local = study.copy(tmp_path / "local")
+    local.run("--jobs", 6).expect(0)
+    victim, process, send = pair.worker(name), psutil.Process(pair.processes[name].pid), link.Seat.send
+
+    def end_midway():
+        family = until(lambda: len(own := process.children(recursive=True)) > 1 and own)
+        for member in [process] if ending == "killed" else [*family, process]:
+            member.send_signal(signal.SIGKILL if ending == "killed" else signal.SIGTERM)
+
+    ender = threading.Thread(target=end_midway)
+
+    def sending(seat, message, **options):
+        if seat.worker == victim and isinstance(message, Order) and not ender.ident:
+            ender.start()
+        return send(seat, message, **options)
+
+    monkeypatch.setattr(link.Seat, "send", sending)
+    assert f"Lost the worker {victim}. teach/" in run_on(pair, study).expect(0).err
+    assert study.read("report/verdict.json") == local.read("report/verdict.json")
+    assert evidence(study) == evidence(local) and not study.entries("crash")
+    study.audit().expect(0)
+    pair.processes[name].wait()
+
+
+def test_workers_generate_from_several_threads_and_the_run_loads_no_model(pair, tiny_model, tmp_path, monkeypatch):
+    study = Study.on_model(tmp_path, shutil.copytree(tiny_model, tmp_path / "model"), seeds=[0, 1])
+    workers = link.Link.workers
+    monkeypatch.setattr(link.Link, "workers", lambda own: {at: n for at, n in workers(own).items() if n == 2})
+    require_same(pair, study)
+    monkeypatch.setattr("troth.study.attempt.Referee", None)
+    again = Study.on_model(tmp_path / "again", tmp_path / "model")
+    again.freeze().expect(0)
+    (tmp_path / "model/config.json").write_text("{}")
+    assert f"{pair.worker('two')}, {tmp_path}/model: config.json has changed" in run_on(pair, again).expect(3).text
+
+
+def test_a_stream_gives_the_local_record(pair, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "streams")
+    require_same(pair, importlib.import_module("streams_kit").stream_study(tmp_path))
+
+
+def measuring(root, name="study"):
+    phases = [{"name": "m", "measure": ["x"], "command": "cp numbers/x.json {out}", "output": "x.json"}]
+    terms = {"data": None, "seeds": [0], "phases": phases, "metrics": {"gain": "m.treated.x"}}
+    terms["hypotheses"] = {"H1": {"claim": "x is large.", "rules": [{"ACCEPT": "gain > 1"}], "otherwise": "REFUTE"}}
+    study = Study(root, name, rows={}, folders={"numbers": "numbers"}, **terms)
+    study.write("numbers/x.json", '{"x": 3}')
+    return study
+
+
+def test_a_command_reads_a_pinned_folder_and_a_changed_one_is_refused(pair, tmp_path):
+    require_same(pair, measuring(tmp_path))
+    other = measuring(tmp_path, "other")
+    other.freeze().expect(0)
+    other.write("numbers/x.json", '{"x": 4}')
+    assert "x.json: this changed since the freeze" in run_on(pair, other).expect(3).text
+
+
+def test_a_subject_cannot_reach_the_scheduler_and_its_crash_reads_as_a_local_one(pair, tmp_path):
+    calling = f"    import socket; socket.create_connection(({HERE!r}, {pair.cluster.scheduler.port}))\n    return ["
+    phases = [TEACH, FINAL | {"conditions": ["treated"]}]
+    terms = {"phases": phases, "metrics": {"gain": "holdout.treated"}}
+    study = frozen(tmp_path, probe=PROBE.replace("    return [", calling), **terms)
+    local = study.copy(tmp_path / "local")
+    crashed = run_on(pair, study).expect(1)
+    assert "PermissionError" in crashed.text and crashed.text == local.run().expect(1).text
+    assert study.entries("crash")[0]["body"] == local.entries("crash")[0]["body"]
+
+
+def test_a_violation_stops_the_run_and_the_cells_beside_it(pair, tmp_path):
+    learn = "def learn(run, rows):\n    import time; time.sleep(600 * run.params['lr'])\n    return {'x': np.ones(9)}"
+    study = frozen(tmp_path, learn=learn, guards={"state_budget": {"parameters": 2}})
+    assert "state_budget" in run_on(pair, study).expect(4).codes
+    assert len(study.entries("cell")) == 1 and not study.entries("opening")
+
+
+def test_a_killed_run_leaves_nothing_on_the_workers_and_resumes(pair, tmp_path):
+    study = frozen(tmp_path, probe=PROBE.replace("    return [", "    import time; time.sleep(0.5)\n    return ["))
+    command = [*TROTH, "run", study.path, "--key", study.runner, "--cluster", pair.address]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("Opened"))
+        process.kill()
+    pair.require_clean()
+    assert troth.run(study.path, key=study.runner, cluster=pair.client).exit_code == 0
+    assert len(study.entries("cell")) == 4 and pair.client.status == "running"
+
+
+def test_a_worker_of_another_build_is_sent_no_data(pair, sent, tmp_path):
+    study, build = frozen(tmp_path), "troth.study.cluster.station._LOADED_BUILD"
+    with altered(pair, build, "'other'"):
+        assert "another build of Troth" in run_on(pair, study).expect(2).text
+    assert not study.entries("start")
+    with altered(pair, build, "'other'", ["one"]):
+        assert f"Refused the worker {pair.worker('one')}" in run_on(pair, study).expect(0).err
+    assert {worker for worker, own in sent if isinstance(own, Delivery | Order)} == {pair.worker("two")}
+
+
+def test_each_worker_s_confinement_is_tested_and_the_weakest_is_reported(pair, tmp_path):
+    study, strict = frozen(tmp_path), frozen(tmp_path, name="strict", confinement="required")
+    with confined_but("network", pair):
+        assert "could reach the cluster" in run_on(pair, study).expect(2).text
+    with confined_but("processes", pair, ["one"]):
+        run_on(pair, study).expect(0)
+        assert "the contract requires confined workers" in run_on(pair, strict).expect(0).err
+    assert "not fully confined" in study.read("report/report.md")
+    assert "not fully confined" not in strict.read("report/report.md")
+    forger = Forger(strict)
+    forger.bodies("cell")[0]["machine"]["confinement"]["processes"] = "open"
+    forger.sign_report()
+    assert "without the confinement" in strict.audit().expect(3).text
+
+
+@pytest.mark.parametrize(("rounding", "exit_code"), [("one", 0), ("two", 3)])
+def test_other_hardware_excuses_only_the_cells_that_ran_on_it(pair, tmp_path, rounding, exit_code):
+    study = measuring(tmp_path)
+    study.freeze().expect(0)
+    last_digits = "lambda *given: {'x': [old(*given)['x'][0] + 1e-4]}"
+    with (
+        altered(pair, "troth.runners.machine._processor", "lambda: 'another processor'", ["one"]),
+        altered(pair, "troth.runners.referee._declared", last_digits, [rounding]),
+    ):
+        run_on(pair, study).expect(0)
+    assert study.read("report/report.md").count("On a cluster, 1 cell") == 2
+    study.audit("--replay").expect(exit_code)
+
+
+@pytest.mark.parametrize(
+    ("target", "change", "kept"),
+    [
+        ("Referee._score", "lambda *given: [1.0] * len(old(*given))", 2),
+        ("Referee._score", "lambda *given: old(*given)[1:]", 2),
+        ("sha256", "lambda content: '0' * 64", 0),
+    ],
+)
+def test_a_result_that_an_audit_would_fail_is_not_signed(pair, tmp_path, target, change, kept):
+    study = frozen(tmp_path)
+    with altered(pair, f"troth.runners.referee.{target}", change):
+        failed = study.run("--cluster", pair.address, "--jobs", 1).expect(1)
+    assert "failed its check" in failed.text and "score" not in failed.text
+    assert len(study.entries("cell")) == kept
+
+
+def test_cells_with_the_network_are_refused(pair, tmp_path):
+    study = frozen(tmp_path, phases=[TEACH | {"allow": ["network"]}, FINAL])
+    assert "the phase teach has the network" in run_on(pair, study).expect(2).text
+
+
+def test_tls_is_taken_from_dask_s_settings_and_a_worker_may_join_late(tmp_path):
+    made, settings = Security.temporary(), {"ca-file": tmp_path / "ca.pem"}
+    (tmp_path / "ca.pem").write_text(made.tls_ca_file)
+    (tmp_path / "key.pem").write_text(made.tls_worker_key)
+    for role in ("client", "worker"):
+        settings |= {f"{role}.cert": tmp_path / "ca.pem", f"{role}.key": tmp_path / "key.pem"}
+    settings = {f"distributed.comm.tls.{name}": str(path) for name, path in settings.items()}
+    variables = {f"DASK_{name.replace('.', '__').replace('-', '_').upper()}": path for name, path in settings.items()}
+    reading = (
+        f"    try: open({str(tmp_path / 'key.pem')!r})\n    except PermissionError: pass\n    else: 1 / 0\n    ratios"
+    )
+    study = frozen(tmp_path, learn=LEARN.replace("    ratios", reading))
+    with Loopback(tmp_path, security=made, protocol="tls") as cluster:
+        assert "no dask scheduler could be reached" in run_on(cluster, study).expect(2).text
+        with dask.config.set(settings | {"distributed.scheduler.no-workers-timeout": "0.1s"}):
+            assert "had no workers for 0.1 s" in run_on(cluster, study).expect(1).text
+        cluster.launch("late", env=os.environ | variables)
+        with dask.config.set(settings):
+            done = run_on(cluster, study).expect(0)
+    assert "Waiting for one" in done.err and "has no TLS" not in done.err
+
+
+def test_no_scheduler_and_no_dask_are_said_plainly(tmp_path, monkeypatch):
+    study = frozen(tmp_path)
+    with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        deaf.bind((HERE, 0))
+        assert "no dask scheduler" in study.run("--cluster", f"{HERE}:{deaf.getsockname()[1]}").expect(2).text
+    assert "give the scheduler's address" in study.run("--cluster", "").expect(2).text
+    for name in [name for name in sys.modules if name.startswith("troth.study.cluster")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "its extra `cluster`" in study.run("--cluster", "").expect(2).text
+    assert len(study.entries()) == 1

@@ -1,0 +1,37 @@
+"""Check what a worker sent back as an audit would, before the runner's key signs it."""
+
+from collections.abc import Iterator
+
+from troth.auditors.case import Case
+from troth.auditors.recheck import Recheck, shape_faults
+from troth.errors import Finding, WorkerError
+from troth.ledger.book import stored_name
+from troth.runners.referee import Result
+
+
+class Vetting:
+    def __init__(self, case: Case) -> None:
+        self._case, self._version = case, case.version
+        self._fresh: dict[str, bytes] = {}
+        self._recheck = Recheck(Case(case.entries, self._fetch, case.data), lambda _: None, exact=True)
+
+    def require_sound(self, result: Result, worker: str) -> None:
+        cell, plan = result.task.cell, self._version.plan
+        if fault := next(self._faults(result), None):
+            cause = "" if plan.is_sealed(plan.phases[cell.phase]) else f"\n{fault}"  # it can name a score
+            message = f"a worker's result for {cell} failed its check, and was not kept.{cause}"
+            raise WorkerError(Finding("cluster", message, f"the worker {worker}"))
+
+    def _fetch(self, name: str) -> bytes:
+        return self._fresh[name] if name in self._fresh else self._case.fetch(name)
+
+    def _faults(self, result: Result) -> Iterator[str]:
+        task, evidence = result.task, result.evidence
+        for fault in shape_faults(self._version, task.cell, task.basis, bool(result.violations), evidence):
+            yield f"its evidence {fault}."
+        self._fresh = {} if result.state is None else {stored_name(result.state, "safetensors"): result.state}
+        if list(self._fresh) != ([evidence.state.file] if evidence.state else []):
+            yield "its state is not the one that its evidence names."
+        if result.seconds < 0:
+            yield "its time is negative."
+        yield from self._recheck.cell(task, self._version.plan.phases[task.cell.phase], evidence, result.transcript)

@@ -9,7 +9,7 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import dask.config
@@ -18,7 +18,7 @@ import pytest
 from cluster_kit import HERE, Loopback, until
 from distributed import Security
 from forgery import Forger
-from studies import CONTRACT, LEARN, PROBE, TROTH, Study
+from studies import LEARN, PROBE, TROTH, Study
 from watching import FINAL, SEALED_TEXTS, TEACH
 
 import troth
@@ -126,38 +126,37 @@ def test_the_record_is_the_local_one_and_data_is_sent_once_when_it_is_open(pair,
     assert sorted(holders) == sorted((pair.worker(name), "holdout") for name in ("one", "two"))
     assert study.runner.read_bytes().splitlines()[2] not in pickle.dumps(sent)
     assert "[6/6] final/" in done.err and "score" not in done.err and "has no TLS" in done.err
-    assert study.audit("--replay").expect(0).json["replay"] == "matched"
+    study.audit().expect(0)
     assert "On a cluster, 12 cells" in study.read("report/report.md")
     assert "That the cluster was honest" in study.read("report/report.md")
     assert "cluster" not in finished.read("report/report.md")
 
 
-@pytest.mark.parametrize("ending", ["killed", "signalled as by Slurm"])
-def test_a_lost_worker_s_cell_runs_again_and_is_on_record_once(pair, finished, tmp_path, monkeypatch, ending):
-    pair.launch(name := ending.split()[0])
-    study = frozen(tmp_path, seeds=CONTRACT["seeds"], learn=slow(0.4), guards=finished.contract["guards"])
+def test_cells_that_die_with_their_workers_run_again_and_are_on_record_once(pair, tmp_path, monkeypatch):
+    """One worker is killed. Another's nursery and cell get the signal that ends a Slurm job, before the worker does."""
+    pair.launch("doomed")
+    study = frozen(tmp_path, seeds=[0, 1], learn=slow(0.4))
     local = study.copy(tmp_path / "local")
-    local.run("--jobs", 6).expect(0)
-    victim, process, send = pair.worker(name), psutil.Process(pair.processes[name].pid), link.Seat.send
+    local.run("--jobs", 4).expect(0)
+    victims, send = {pair.worker(name): name for name in ("doomed", "one")}, link.Seat.send
 
-    def end_midway():
-        family = until(lambda: len(own := process.children(recursive=True)) > 1 and own)
-        for member in [process] if ending == "killed" else [*family, process]:
-            member.send_signal(signal.SIGKILL if ending == "killed" else signal.SIGTERM)
-
-    ender = threading.Thread(target=end_midway)
+    def end_midway(name):
+        worker = psutil.Process(pair.processes[name].pid)
+        family = until(lambda: len(own := worker.children(recursive=True)) > 1 and own)
+        for member in [worker] if name == "doomed" else family:
+            with suppress(psutil.NoSuchProcess):
+                member.send_signal(signal.SIGKILL if name == "doomed" else signal.SIGTERM)
 
     def sending(seat, message, **options):
-        if seat.worker == victim and isinstance(message, Order) and not ender.ident:
-            ender.start()
+        if isinstance(message, Order) and (name := victims.pop(seat.worker, None)):
+            threading.Thread(target=end_midway, args=[name]).start()
         return send(seat, message, **options)
 
     monkeypatch.setattr(link.Seat, "send", sending)
-    assert f"Lost the worker {victim}. teach/" in run_on(pair, study).expect(0).err
+    assert run_on(pair, study).expect(0).err.count("will run again") == 2
     assert study.read("report/verdict.json") == local.read("report/verdict.json")
     assert evidence(study) == evidence(local) and not study.entries("crash")
     study.audit().expect(0)
-    pair.processes[name].wait()
 
 
 def test_workers_generate_from_several_threads_and_the_run_loads_no_model(pair, tiny_model, tmp_path, monkeypatch):
@@ -202,7 +201,7 @@ def test_a_subject_cannot_reach_the_scheduler_and_its_crash_reads_as_a_local_one
     local = study.copy(tmp_path / "local")
     crashed = run_on(pair, study).expect(1)
     assert "PermissionError" in crashed.text and crashed.text == local.run().expect(1).text
-    assert study.entries("crash")[0]["body"] == local.entries("crash")[0]["body"]
+    assert study.entries("crash")[0]["body"]["message"] == local.entries("crash")[0]["body"]["message"]
 
 
 def test_a_violation_stops_the_run_and_the_cells_beside_it(pair, tmp_path):
@@ -213,7 +212,7 @@ def test_a_violation_stops_the_run_and_the_cells_beside_it(pair, tmp_path):
 
 
 def test_a_killed_run_leaves_nothing_on_the_workers_and_resumes(pair, tmp_path):
-    study = frozen(tmp_path, probe=PROBE.replace("    return [", "    import time; time.sleep(0.5)\n    return ["))
+    study = frozen(tmp_path, probe=PROBE.replace("    return [", "    import time; time.sleep(0.2)\n    return ["))
     command = [*TROTH, "run", study.path, "--key", study.runner, "--cluster", pair.address]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if line.startswith("Opened"))

@@ -41,7 +41,7 @@ FAULTS = {
 def test_a_faulty_subject_is_named_and_the_study_goes_on_once_it_is_fixed(tmp_path, learn, probe, cause):
     study = Study(tmp_path, learn=learn, probe=probe, seeds=[0])
     result = study.finish().expect(1)
-    assert cause in result.text
+    assert cause in (result if probe == PROBE else study.command("status", "--key", study.pi)).text  # it is sealed
     assert (result.json["status"], result.json["verdicts"]) == ("failed", {})
     assert "troth/runners" not in result.text
     assert len(study.entries("crash")) == 1

@@ -5,9 +5,11 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from troth.auditors.position import locate
 from troth.contracts.entries import Crash
 from troth.errors import Finding, WorkerError
 from troth.ledger.keys import PrivateKey, seal
+from troth.study.code import snapshot_name
 from troth.study.frozen import FrozenStudy, Signing
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ _CAUSES = {
 def record_crash(held: Signing, error: "CellError", code: Mapping[str, bytes]) -> WorkerError:
     """Gives the error that the agent may see."""
     plan = held.case.version.plan
-    if not plan.is_sealed(phase := plan.phases[error.cell.phase]):
+    if not plan.is_sealed(phase := plan.phases[error.cell.phase]) or _could_not_start(held, error, code):
         last_line = f" {error.detail.splitlines()[-1]:.{_MESSAGE_CHARACTERS}}" if error.detail else ""
         held.book.append(Crash(cell=error.cell, message=error.summary + last_line))
         return error
@@ -40,6 +42,17 @@ def record_crash(held: Signing, error: "CellError", code: Mapping[str, bytes]) -
     message = withheld if plan.contract.reveal == "never" else shown
     held.book.append(Crash(cell=error.cell, message=message, sealed=held.book.store(whole, "age")))
     return WorkerError(Finding("crash", f"{shown}\n{ASK_THE_PI}", str(error.cell)))
+
+
+def _could_not_start(held: Signing, error: "CellError", code: Mapping[str, bytes]) -> bool:
+    """Where the referee cannot make a condition's state, no worker gets the data."""
+    for task in locate(held.case, snapshot_name(dict(code))).pending:
+        if task.cell == error.cell:
+            try:
+                task.given_state(held.case.version.plan, held.case.fetch)
+            except ValueError:
+                return True
+    return False
 
 
 def _place(detail: str, code: Mapping[str, bytes]) -> list[str]:

@@ -1,0 +1,75 @@
+"""The references name all that there is, and their links lead somewhere."""
+
+import importlib
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+import typer
+
+import troth
+from troth.cli.app import app
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("specs/*/README.md"))]
+
+
+def text_of(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", text_of(page), flags=re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_relative_link_and_anchor_resolves():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose(page))]
+    assert len(links) > 100
+
+    def resolves(page, link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    assert [f"{page.relative_to(ROOT)}: {link}" for page, link in links if not resolves(page, link)] == []
+
+
+def parameters(function):
+    listed = inspect.signature(function).parameters.values()
+    keywords = [own.name for own in listed if own.kind is own.KEYWORD_ONLY]
+    return ", ".join([own.name for own in listed if own.name not in keywords] + ["*"] * bool(keywords) + keywords)
+
+
+@pytest.mark.parametrize("name", ["troth", "troth.systems", "troth.memories", "troth.braid", "troth.grpo"])
+def test_the_api_page_has_every_public_name_with_its_parameters(name):
+    module = importlib.import_module(name)
+    section = text_of("docs/api.md").split(f"\n## `{name}`\n")[1].split("\n## ")[0]
+    given = re.findall(r"`(\w+)[`(]", section)
+    defined = [own for own, function in inspect.getmembers(module, inspect.isfunction) if own[0] != "_"]
+    public = getattr(module, "__all__", defined)
+    assert public
+    assert [own for own in public if own not in given] == []
+    for own, listed in re.findall(r"`(\w+)\(([^`]*)\)`", section):
+        assert own not in public or listed == parameters(getattr(module, own)), own
+
+
+def test_the_commands_page_has_every_command_and_option():
+    rows = text_of("docs/commands.md").split("\n## ")[0].splitlines()
+    for name, command in typer.main.get_command(app).commands.items():
+        (row,) = (row for row in rows if re.match(rf"\|[^|]*\| `{name}\b", row))
+        options = {own.opts[0] for own in command.params if own.opts[0].startswith("--")} - {"--json"}
+        assert set(re.findall(r"--[a-z-]+", row)) == options, name
+
+
+def test_the_manual_has_every_key_of_a_contract():
+    keys = {key for part in troth.schema()["$defs"].values() for key in part.get("properties", ())}
+    manual = "".join(text_of(page) for page in ROOT.glob("docs/*.md"))
+    as_code = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.DOTALL))))
+    assert len(keys) > 100
+    assert keys - as_code == set()

@@ -43,7 +43,7 @@ for way in wheel git; do
     for contract in "$stage"/source/{troth/templates,specs}/*/contract.yaml; do
         example=$(basename "$(dirname "$contract")")
         "$bin/troth" init "$example" --example "$example" >/dev/null
-        "$bin/troth" check "$example"
+        "$bin/troth" check "$example" | sed -n 1p
     done
     if $demo; then
         "$bin/troth" demo

@@ -1,46 +1,29 @@
-"""An auditor's machine needs neither torch nor transformers."""
+"""The commands that only read need neither torch nor transformers. test_recorded_studies.py audits without them."""
 
-import json
-import subprocess
-import sys
-import zipfile
+import shutil
 from pathlib import Path
+
+from torchless import without_torch
 
 from troth.study.init import examples
 
-RECORDED = sorted(Path(__file__).parents[2].glob("specs/*/recorded"))
-DRIVER = """
-import json, sys
-from studies import troth
-try:
-    import torch
-except ImportError:
-    print(json.dumps([(own, result.code, result.err[-500:]) for own in json.load(sys.stdin) for result in [troth(*own)]]))
-"""
+RECORDED = sorted(Path(__file__).parents[2].glob("specs/*/recorded/study.zip"))
 
 
-def test_the_reading_commands_work_where_torch_cannot_be_imported(tmp_path):
-    (blocked := tmp_path / "blocked").mkdir()
-    for name in ("torch", "transformers", "peft"):  # as files, so that workers cannot import them either
-        (blocked / f"{name}.py").write_text(f"raise ModuleNotFoundError('No module named {name}')")
-    commands = [["schema"]]
-    for recorded in RECORDED:
-        study = tmp_path / recorded.parent.name
-        with zipfile.ZipFile(recorded / "study.zip") as archive:
-            archive.extractall(study)
-        commands += [["check", study], ["status", study], ["audit", study, "--trust", recorded / "pi.pub"]]
-    nicknames = tmp_path / "nicknames"
-    commands += [["register", nicknames], ["diff", nicknames, tmp_path / "pump"], ["items", nicknames]]
-    commands += [["check", examples()["lora"]]]
-    paths = [str(blocked), str(Path(__file__).parents[1]), str(Path(__file__).parents[2])]
-    done = subprocess.run(
-        [sys.executable, "-c", DRIVER],
-        input=json.dumps(commands, default=str),
-        env={"PYTHONPATH": ":".join(paths)},
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    results = json.loads(done.stdout)
-    assert len(results) == len(commands) > 15
-    assert [result for result in results if result[1]] == []
+def test_check_and_status_of_every_recorded_study(tmp_path):
+    for archive in RECORDED:
+        shutil.unpack_archive(archive, tmp_path / archive.parents[1].name)
+    studies = sorted(tmp_path.iterdir())
+    results = without_torch(*([command, study, "--json"] for study in studies for command in ("check", "status")))
+    assert len(results) >= 10
+    for checked, status in zip(results[::2], results[1::2], strict=True):
+        assert checked.expect(0).json["cells"] > 0
+        assert status.expect(0).json["verdicts"]
+
+
+def test_the_other_commands_that_only_read():
+    (study,) = (archive for archive in RECORDED if archive.parents[1].name == "nicknames")
+    lora = examples()["lora"]
+    results = without_torch(["register", study], ["diff", study, lora], ["schema"], ["items", study], ["check", lora])
+    for result, text in zip(results, ["H1", "adapter", "$defs", '"answer"', "is sound"], strict=True):
+        assert text in result.expect(0).out

@@ -25,7 +25,8 @@ def commands(block):
         yield shlex.split(line)
 
 
-def test_every_command_in_a_shell_block_parses():
+def test_every_command_in_a_shell_block_parses(monkeypatch):
+    monkeypatch.setenv("TROTH_RUNNER_KEY", "runner")
     group = typer.main.get_command(app)
     given = [words for page in PAGES for block in blocks(page, "sh") for words in commands(block)]
     assert len(given) > 30
@@ -44,7 +45,7 @@ def test_every_python_block_parses_and_uses_names_that_exist():
 
 
 def test_the_intervals_example_runs():
-    scope = {"troth": api, "treated": np.eye(3, 40) + 0.0, "control": np.zeros((3, 40))}
+    scope = {"troth": api, "treated": np.eye(3, 40), "control": np.zeros((3, 40))}
     exec(blocks("docs/intervals.md", "python")[0], scope)
     assert scope["found"].low < scope["found"].mean == pytest.approx(1 / 40)
 

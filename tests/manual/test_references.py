@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import re
+import typing
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ import typer
 
 import troth
 from troth.cli.app import app
+from troth.contracts.entries import Body
+from troth.contracts.evidence import CellEvidence, Transcript
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("specs/*/README.md"))]
@@ -67,9 +70,15 @@ def test_the_commands_page_has_every_command_and_option():
         assert set(re.findall(r"--[a-z-]+", row)) == options, name
 
 
+def test_the_record_page_has_every_kind_of_entry_and_each_field_of_a_cells_evidence():
+    named = set(re.findall(r"`(\w+)`", text_of("docs/record.md")))
+    kinds = {body.model_fields["type"].default for body in typing.get_args(Body)}
+    assert {*kinds, *CellEvidence.model_fields, *Transcript.model_fields} - named == set()
+
+
 def test_the_manual_has_every_key_of_a_contract():
     keys = {key for part in troth.schema()["$defs"].values() for key in part.get("properties", ())}
     manual = "".join(text_of(page) for page in ROOT.glob("docs/*.md"))
     as_code = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.DOTALL))))
     assert len(keys) > 100
-    assert keys - as_code == set()
+    assert keys - as_code <= {"categories"}  # how `{mode: [VALUES]}` is stored

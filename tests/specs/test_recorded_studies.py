@@ -4,7 +4,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from studies import troth
+from torchless import without_torch
 
 RECORDED = sorted(Path(__file__).parents[2].glob("specs/*/recorded"))
 
@@ -15,7 +15,7 @@ def test_the_demo_is_recorded():
 
 @pytest.mark.parametrize("folder", RECORDED, ids=lambda folder: folder.parent.name)
 def test_a_recorded_study_passes_its_audit(folder):
-    audited = troth("audit", folder / "study.zip", "--trust", folder / "pi.pub", "--json").expect(0).json
+    audited = without_torch(["audit", folder / "study.zip", "--trust", folder / "pi.pub", "--json"])[0].expect(0).json
     assert (folder / "study.zip").stat().st_size <= 5_000_000
     with zipfile.ZipFile(folder / "study.zip") as archive:
         report = archive.read("report/report.md")

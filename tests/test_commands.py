@@ -117,7 +117,7 @@ def test_the_current_folder_and_keys_from_the_environment_are_the_defaults(study
 
 def test_the_manuals_python_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec((README.parent / "docs/commands.md").read_text().split("```python")[1].partition("```")[0], {})
+    exec((README.parent / "docs/api.md").read_text().split("```python")[1].partition("```")[0], {})
     assert capsys.readouterr().out.splitlines()[-1].startswith("{'H1': 'ACCEPT'} 0.")
 
 

@@ -33,7 +33,5 @@ metrics:
 hypotheses:
   H1:
     claim: The adapter raises holdout accuracy by more than 10 points.
-    rules:
-      - ACCEPT: gain.low > 0.1
-      - REFUTE: gain.high < 0.1
+    rules: [ACCEPT: gain.low > 0.1, REFUTE: gain.high < 0.1]
     otherwise: INCONCLUSIVE

@@ -13,7 +13,7 @@ from troth.study.monitor import outcome_of, read_contract
 from troth.study.outcome import Outcome, PathArgument
 from troth.systems.driving import System, timed_answer
 
-_MOST_PENDING = 10_000
+_MOST_PENDING = 30_000
 _LOG = "call"
 
 

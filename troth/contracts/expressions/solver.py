@@ -4,11 +4,11 @@ Only true facts are used, and a search that runs out of steps answers "possible"
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
+from troth.contracts.expressions.elimination import Inequality, inequality, is_feasible
 from troth.contracts.expressions.nodes import Apply, Node
 from troth.contracts.expressions.ranges import Form, atom, atom_span, exact, form
 
@@ -40,6 +40,7 @@ def possible(*claims: Claim) -> bool:
         return True
 
 
+@lru_cache(maxsize=2**12)
 def _ways(node: Node, wanted: bool) -> _Alternatives:
     """The alternatives that make a claim true, each a list of things that must all hold."""
     if not isinstance(node, Apply):
@@ -63,8 +64,13 @@ def _ways(node: Node, wanted: bool) -> _Alternatives:
             return [[_Row(excess if op[0] == ">" else excess.times(-1), "=" not in op)]]
 
 
-def _facts(part: Node) -> Iterator[_Row]:
+@lru_cache(maxsize=2**12)
+def _facts(part: Node) -> tuple[_Row, ...]:
     """What holds of an atom whatever the data."""
+    return tuple(_find_facts(part))
+
+
+def _find_facts(part: Node) -> Iterator[_Row]:
     value = atom(part)
     low, high = atom_span(part)
     if math.isfinite(low):
@@ -84,6 +90,7 @@ def _facts(part: Node) -> Iterator[_Row]:
         yield from (_Row(value.plus(form(part.args[0]).times(sign))) for sign in (1, -1))
 
 
+@lru_cache(maxsize=2**12)
 def _cases(part: Node) -> _Alternatives:
     """The values that a maximum, minimum or absolute value can equal, as alternatives."""
     if not isinstance(part, Apply) or part.unexpanded or part.op not in ("max", "min", "abs"):
@@ -96,6 +103,7 @@ def _cases(part: Node) -> _Alternatives:
 class _Search:
     def __init__(self) -> None:
         self.steps = 0
+        self.numbers: dict[Node, int] = {}
 
     def spend(self, steps: int) -> None:
         self.steps += steps
@@ -103,7 +111,7 @@ class _Search:
             raise _OutOfSteps
 
     def satisfies(self, claims: Iterable[Claim]) -> bool:
-        branches: list[tuple[list[Claim | _Row], list[_Row], set[Node], list[_Alternatives]]]
+        branches: list[tuple[list[Claim | _Row], list[Inequality], set[Node], list[_Alternatives]]]
         branches = [(list(claims), [], set(), [])]
         while branches:
             pending, rows, known, choices = branches.pop()
@@ -112,7 +120,7 @@ class _Search:
                 self.spend(1)
                 item = pending.pop()
                 if isinstance(item, _Row):
-                    rows.append(item)
+                    rows.append(self.in_whole_numbers(item))
                     new = [part for part in item.form.weights if part not in known]
                     known.update(new)
                     pending += [fact for part in new for fact in _facts(part)]
@@ -121,40 +129,18 @@ class _Search:
                     found = [_ways(*item)]
                 pending += [needed for ways in found if len(ways) == 1 for needed in ways[0]]
                 choices += [ways for ways in found if len(ways) != 1]
-            if self.is_feasible(rows):
+            if is_feasible(rows, self.spend):
                 if not choices:
                     return True
                 choices.sort(key=len)
                 branches += [(list(way), rows, known, choices[1:]) for way in choices[0]]
         return False
 
-    def is_feasible(self, rows: list[_Row]) -> bool:
-        """Fourier-Motzkin elimination, in exact arithmetic."""
-        while True:
-            self.spend(len(rows) // 10)
-            tightest: dict[frozenset[tuple[Node, Fraction]], _Row] = {}
-            sides: dict[Node, tuple[list[_Row], list[_Row]]] = defaultdict(lambda: ([], []))
-            for row in rows:
-                if not row.form.weights:
-                    if row.form.constant < 0 or (row.strict and row.form.constant == 0):
-                        return False
-                    continue
-                rival = tightest.setdefault(key := frozenset(row.form.weights.items()), row)
-                if (row.form.constant, not row.strict) < (rival.form.constant, not rival.strict):
-                    tightest[key] = row
-            if not tightest:
-                return True
-            for row in tightest.values():
-                for part, weight in row.form.weights.items():
-                    sides[part][weight < 0].append(row)
-            part, (floors, ceilings) = min(sides.items(), key=lambda item: len(item[1][0]) * len(item[1][1]))
-            self.spend(len(floors) * len(ceilings))
-            rows = [row for row in tightest.values() if part not in row.form.weights]
-            for floor in floors:
-                scaled = floor.form.times(1 / floor.form.weights[part])
-                rows += [
-                    _Row(
-                        scaled.plus(ceiling.form.times(-1 / ceiling.form.weights[part])), floor.strict or ceiling.strict
-                    )
-                    for ceiling in ceilings
-                ]
+    def in_whole_numbers(self, row: _Row) -> Inequality:
+        weights, constant = row.form.weights, row.form.constant
+        scale = math.lcm(*(weight.denominator for weight in weights.values()))
+        whole = {
+            self.numbers.setdefault(part, len(self.numbers)): weight.numerator * scale // weight.denominator
+            for part, weight in weights.items()
+        }
+        return inequality(whole, constant.numerator * scale, constant.denominator, row.strict)

@@ -6,6 +6,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
+from functools import reduce
+from math import isfinite
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -22,6 +25,7 @@ EXACT_FLOAT_SECONDS = 2**21
 NAN = "NaN"
 """How a float that is no number is spelled. In an event it is a missing sample."""
 _VALUE = LOG_COLUMNS.index("value")
+_AFTER_T = LOG_COLUMNS[1:]
 
 Cells = list[str | None]
 
@@ -33,9 +37,12 @@ def refuse(log: str, faults: Iterable[tuple[int, str]]) -> None:
 
 
 def cells_of(record: Mapping[str, Any], fields: Sequence[str]) -> Cells:
+    """This runs for every event of a live system, so it calls as little as it can."""
     t = record.get("t")
-    time = str(t) if isinstance(t, Decimal | datetime) else text_of(t)
-    cells = [time, *(text_of(record.get(name)) for name in (*LOG_COLUMNS[1:], *fields))]
+    cells = [str(t) if (type(t) is float and isfinite(t)) or isinstance(t, Decimal | datetime) else text_of(t)]
+    for name in (*_AFTER_T, *fields):
+        own = record.get(name)
+        cells.append(own if own is None or type(own) is str else text_of(own))
     if cells[_VALUE] == NAN and not isinstance(record["value"], str) and record.get("event") != ANSWER:
         cells[_VALUE] = None
     return cells
@@ -43,7 +50,8 @@ def cells_of(record: Mapping[str, Any], fields: Sequence[str]) -> Cells:
 
 def table_of(rows: Sequence[Cells], lines: Sequence[int], fields: Sequence[str], log: str) -> pl.DataFrame:
     names = (*LOG_COLUMNS, *fields)
-    columns = {name: pl.Series([row[index] for row in rows], dtype=pl.String) for index, name in enumerate(names)}
+    flat = pl.Series(reduce(iadd, rows, []), dtype=pl.String)
+    columns = {name: flat.gather_every(len(names), index) for index, name in enumerate(names)}
     return typed(pl.DataFrame(columns), pl.Series(lines, dtype=pl.Int64), log)
 
 

@@ -8,13 +8,17 @@ from functools import lru_cache
 from typing import Any
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
+_FRACTIONS = (float, Decimal)
 
 
 def text_of(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    if isinstance(value, float | Decimal):  # as polars spells a JSON number
-        return format(Decimal(repr(float(value))).normalize(), "f")
+    if isinstance(value, _FRACTIONS):  # as polars spells a JSON number
+        text = repr(float(value))
+        return format(Decimal(text).normalize(), "f") if "e" in text or "n" in text else text.removesuffix(".0")
+    if type(value) in (bool, int):
+        return str(value).lower()
     if hasattr(value, "tolist"):
         return text_of(value.tolist())
     return json.dumps(value, ensure_ascii=False, default=_plain)

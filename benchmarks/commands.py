@@ -66,8 +66,9 @@ def items(size):
 
 
 def cells(size):
-    """cells, by more seeds"""
-    workloads.starter(Path(), seeds=list(range(max(2, size // 6))))
+    """cells, by more seeds, with a fallback"""
+    fallback = {"seeds": [0, 1], "if_seed_exceeds": "1 h"}
+    workloads.starter(Path(), seeds=list(range(max(3, size // 6))), fallback=fallback)
     return study_steps()
 
 

@@ -59,6 +59,7 @@ class Case:
         self.data = data
         self._contracts: dict[str, ParsedContract] = {}
         self._evidence: dict[str, CellEvidence] = {}
+        self._by_kind: dict[type[Body], tuple[int, dict[int, Any]]] = {}
 
     def until(self, number: int) -> "Case":
         """The case as it stood when the log had `number` entries."""
@@ -68,10 +69,18 @@ class Case:
 
     def all(self, kind: type[B]) -> dict[int, B]:
         """The entries of one kind, by number, oldest first."""
-        return {item.entry.number: item.entry.body for item in self.entries if isinstance(item.entry.body, kind)}
+        return dict(self._of_kind(kind))
 
     def last(self, kind: type[B]) -> B | None:
-        return next((item.entry.body for item in reversed(self.entries) if isinstance(item.entry.body, kind)), None)
+        return next(reversed(self._of_kind(kind).values()), None)
+
+    def _of_kind(self, kind: type[B]) -> dict[int, B]:
+        """Each entry is looked at once, since these are asked for with every cell."""
+        read, found = self._by_kind.get(kind, (0, {}))
+        new = self.entries[read:]
+        found |= {item.entry.number: item.entry.body for item in new if isinstance(item.entry.body, kind)}
+        self._by_kind[kind] = read + len(new), found
+        return found
 
     def decision(self, phase: str) -> Signoff | Refusal | None:
         """The PI's latest word on a sign-off."""

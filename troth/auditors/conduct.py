@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from troth.auditors.case import Case, Version, label_fields
-from troth.auditors.fallback import fallback_reason
+from troth.auditors.fallback import Fallback
 from troth.auditors.imports import wrong_import
 from troth.auditors.position import cells_with_plans
 from troth.contracts.entries import CellDone, FallingBack, Finish, Imported, Opening, Refusal, Signoff, Start
@@ -32,7 +32,7 @@ def check_conduct(case: Case) -> Iterator[Finding]:
             fault = wrong_import(body, case.until(number - 1))
         elif isinstance(body, Finish):
             fault = _wrong_publication(body, case.version_at(number), {digest for digest, _ in opened})
-        elif isinstance(body, FallingBack) and fallback_reason(case.until(number - 1)) is None:
+        elif isinstance(body, FallingBack) and Fallback(case.until(number - 1)).reason() is None:
             fault = "seeds were dropped, and nothing on record called for the registered fallback."
         elif isinstance(body, CellDone):
             if body.cell not in planned[versions[number].number]:

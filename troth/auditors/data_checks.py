@@ -3,7 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
 
 from troth.auditors.case import label_fields
 from troth.auditors.choices import check_choices
@@ -151,7 +152,13 @@ def comparable_input(value: object) -> str:
     if isinstance(value, dict):
         return as_text({key: comparable_input(item) for key, item in value.items()})
     if isinstance(value, list):
-        return repr([comparable_input(item) for item in value])
+        is_flat = {dict, list}.isdisjoint(map(type, value))
+        return repr(list(map(_comparable_leaf if is_flat else comparable_input, value)))
+    return _comparable_leaf(value)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _comparable_leaf(value: Hashable) -> str:
     if type(value) in (int, float):
         return repr(int(value) if isinstance(value, float) and value.is_integer() else value)
     text = as_text(value)
@@ -165,6 +172,7 @@ def _overlaps(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
     specs = plan.contract.data
     probed = {phase.probe for phase in plan.contract.phases}
     taught = {phase.learn for phase in plan.contract.phases}
+    inputs = cache(lambda name: [comparable_input(row["input"]) for row in data[name].rows])
     for name in (name for name in data if name in probed):
         others = [
             other
@@ -172,10 +180,9 @@ def _overlaps(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
             if other != name and (specs[name].sealed or other in taught)
             if other not in specs[name].overlaps and name not in specs[other].overlaps
         ]
-        own = {comparable_input(row["input"]): index for index, row in enumerate(data[name].rows)} if others else {}
+        own = {text: index for index, text in enumerate(inputs(name))} if others else {}
         for other in others:
-            inputs = (comparable_input(row["input"]) for row in data[other].rows)
-            if shared := [(own[text], index) for index, text in enumerate(inputs) if text in own]:
+            if shared := [(own[text], index) for index, text in enumerate(inputs(other)) if text in own]:
                 message = (
                     f'"{other}" has {counted(len(shared), "input")} of "{name}" too, such as '
                     f"{data[name].where(shared[0][0])} at {data[other].where(shared[0][1])}. "

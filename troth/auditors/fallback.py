@@ -8,24 +8,37 @@ from troth.contracts.plan import EVERY_CONDITION
 from troth.contracts.units import SECOND
 
 
-def fallback_reason(case: Case) -> str | None:
-    """Why the fallback applies now, if it does. The run asks after each cell, and the audit asks again."""
-    plan = case.version.plan
-    fallback, start, last = plan.contract.fallback, case.last(Start), case.entries[-1].entry.body
-    if fallback is None or start is None or case.last(FallingBack):
-        return None
-    outcome = f"so the seeds are {list(fallback.seeds)} and not {list(plan.contract.seeds)}."
-    if isinstance(last, Crash) and fallback.if_crash and last.cell and last.cell.condition != EVERY_CONDITION:
-        return None if last.cell.seed in fallback.seeds else f"{last.cell} crashed, {outcome}"
-    if fallback.if_seed_exceeds is None:
-        return None
-    seconds: dict[int, float] = defaultdict(float)
-    for done in case.all(CellDone).values():
-        phase = plan.phases.get(done.cell.phase)
-        if phase and done.code == start.code and not phase.once:
-            # Once a seed has a final result, dropping it would be choosing among results.
-            if done.cell.seed not in fallback.seeds and plan.is_final(phase):
-                return None
-            seconds[done.cell.seed] += done.seconds
-    limit = fallback.if_seed_exceeds / SECOND
-    return f"a seed took over {limit:g} s, {outcome}" if max(seconds.values(), default=0) > limit else None
+class Fallback:
+    """For one start of the referee, which asks after each cell. So each entry is added up once."""
+
+    def __init__(self, case: Case) -> None:
+        self._case, self._read = case, 0
+        self._seconds: dict[int, float] = defaultdict(float)
+        self._longest = 0.0
+        self._is_too_late = False
+
+    def reason(self) -> str | None:
+        """Why the fallback applies now, if it does. The audit asks again."""
+        case, plan = self._case, self._case.version.plan
+        fallback, start, last = plan.contract.fallback, case.last(Start), case.entries[-1].entry.body
+        if fallback is None or start is None or case.last(FallingBack):
+            return None
+        if isinstance(last, Crash) and fallback.if_crash and last.cell and last.cell.condition != EVERY_CONDITION:
+            return None if last.cell.seed in fallback.seeds else self._because(f"{last.cell} crashed", fallback.seeds)
+        if fallback.if_seed_exceeds is None:
+            return None
+        new, self._read = case.entries[self._read :], len(case.entries)
+        for done in (item.entry.body for item in new if isinstance(item.entry.body, CellDone)):
+            phase = plan.phases.get(done.cell.phase)
+            if phase and done.code == start.code and not phase.once:
+                # Once a seed has a final result, dropping it would be choosing among results.
+                self._is_too_late |= done.cell.seed not in fallback.seeds and plan.is_final(phase)
+                self._seconds[done.cell.seed] += done.seconds
+                self._longest = max(self._longest, self._seconds[done.cell.seed])
+        limit = fallback.if_seed_exceeds / SECOND
+        if self._is_too_late or self._longest <= limit:
+            return None
+        return self._because(f"a seed took over {limit:g} s", fallback.seeds)
+
+    def _because(self, cause: str, seeds: tuple[int, ...]) -> str:
+        return f"{cause}, so the seeds are {list(seeds)} and not {list(self._case.version.plan.contract.seeds)}."

@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from troth.auditors.case import labels_of
-from troth.auditors.fallback import fallback_reason
+from troth.auditors.fallback import Fallback
 from troth.auditors.guards import sealed_answers
 from troth.auditors.position import Position, locate
 from troth.contracts.entries import CellDone, Crash, FallingBack, Opening, Start
@@ -37,6 +37,7 @@ class Attempt:
         self.code, self.snapshot = code, snapshot_name(code)
         self.progress = progress
         self.opened: set[str] = set()
+        self.fallback = Fallback(self.case)
 
     def run(self, position: Position, jobs: int | None, cluster: "str | Client | None" = None) -> Position:
         """Go as far as the plan allows. Raises WorkerError, once the crash is on record."""
@@ -106,7 +107,7 @@ class Attempt:
             raise
 
     def fall_back(self) -> bool:
-        if reason := fallback_reason(self.case):
+        if reason := self.fallback.reason():
             self.book.append(FallingBack(reason=reason))
             self.progress(f"Using the registered fallback: {reason}")
         return reason is not None

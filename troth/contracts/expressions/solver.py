@@ -33,6 +33,7 @@ class _OutOfSteps(Exception):
     pass
 
 
+@lru_cache(maxsize=2**12)  # a command may read one contract several times
 def possible(*claims: Claim) -> bool:
     try:
         return _Search().satisfies(claims)

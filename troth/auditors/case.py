@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, RootModel, ValidationError
 
@@ -59,7 +59,7 @@ class Case:
         self.data = data
         self._contracts: dict[str, ParsedContract] = {}
         self._evidence: dict[str, CellEvidence] = {}
-        self._by_kind: dict[type[Body], tuple[int, dict[int, Any]]] = {}
+        self._by_kind: dict[type, tuple[int, dict[int, Any]]] = {}
 
     def until(self, number: int) -> "Case":
         """The case as it stood when the log had `number` entries."""

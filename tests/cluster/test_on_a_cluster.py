@@ -60,6 +60,14 @@ def pair(_pair, monkeypatch):
 
 
 @pytest.fixture
+def single(pair, monkeypatch):
+    """Only the worker with two threads is used, which spares the other's start."""
+    workers = link.Link.workers
+    monkeypatch.setattr(link.Link, "workers", lambda own: {at: n for at, n in workers(own).items() if n == 2})
+    return pair
+
+
+@pytest.fixture
 def sent(monkeypatch):
     messages, send = [], link.Seat.send
 
@@ -159,21 +167,19 @@ def test_cells_that_die_with_their_workers_run_again_and_are_on_record_once(pair
     study.audit().expect(0)
 
 
-def test_workers_generate_from_several_threads_and_the_run_loads_no_model(pair, tiny_model, tmp_path, monkeypatch):
+def test_workers_generate_from_several_threads_and_the_run_loads_no_model(single, tiny_model, tmp_path, monkeypatch):
     study = Study.on_model(tmp_path, shutil.copytree(tiny_model, tmp_path / "model"), seeds=[0, 1])
-    workers = link.Link.workers
-    monkeypatch.setattr(link.Link, "workers", lambda own: {at: n for at, n in workers(own).items() if n == 2})
-    require_same(pair, study)
+    require_same(single, study)
     monkeypatch.setattr("troth.study.attempt.Referee", None)
     again = Study.on_model(tmp_path / "again", tmp_path / "model")
     again.freeze().expect(0)
     (tmp_path / "model/config.json").write_text("{}")
-    assert f"{pair.worker('two')}, {tmp_path}/model: config.json has changed" in run_on(pair, again).expect(3).text
+    assert f"{single.worker('two')}, {tmp_path}/model: config.json has changed" in run_on(single, again).expect(3).text
 
 
-def test_a_stream_gives_the_local_record(pair, tmp_path, monkeypatch):
+def test_a_stream_gives_the_local_record(single, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "streams")
-    require_same(pair, importlib.import_module("streams_kit").stream_study(tmp_path))
+    require_same(single, importlib.import_module("streams_kit").stream_study(tmp_path))
 
 
 def measuring(root, name="study"):
@@ -185,29 +191,29 @@ def measuring(root, name="study"):
     return study
 
 
-def test_a_command_reads_a_pinned_folder_and_a_changed_one_is_refused(pair, tmp_path):
-    require_same(pair, measuring(tmp_path))
+def test_a_command_reads_a_pinned_folder_and_a_changed_one_is_refused(single, tmp_path):
+    require_same(single, measuring(tmp_path))
     other = measuring(tmp_path, "other")
     other.freeze().expect(0)
     other.write("numbers/x.json", '{"x": 4}')
-    assert "x.json: this changed since the freeze" in run_on(pair, other).expect(3).text
+    assert "x.json: this changed since the freeze" in run_on(single, other).expect(3).text
 
 
-def test_a_subject_cannot_reach_the_scheduler_and_its_crash_reads_as_a_local_one(pair, tmp_path):
-    calling = f"    import socket; socket.create_connection(({HERE!r}, {pair.cluster.scheduler.port}))\n    return ["
+def test_a_subject_cannot_reach_the_scheduler_and_its_crash_reads_as_a_local_one(single, tmp_path):
+    calling = f"    import socket; socket.create_connection(({HERE!r}, {single.cluster.scheduler.port}))\n    return ["
     phases = [TEACH, FINAL | {"conditions": ["treated"]}]
     terms = {"phases": phases, "metrics": {"gain": "holdout.treated"}}
     study = frozen(tmp_path, probe=PROBE.replace("    return [", calling), **terms)
     local = study.copy(tmp_path / "local")
-    crashed = run_on(pair, study).expect(1)
+    crashed = run_on(single, study).expect(1)
     assert "PermissionError" in crashed.text and crashed.text == local.run().expect(1).text
     assert study.entries("crash")[0]["body"]["message"] == local.entries("crash")[0]["body"]["message"]
 
 
-def test_a_violation_stops_the_run_and_the_cells_beside_it(pair, tmp_path):
+def test_a_violation_stops_the_run_and_the_cells_beside_it(single, tmp_path):
     learn = "def learn(run, rows):\n    import time; time.sleep(600 * run.params['lr'])\n    return {'x': np.ones(9)}"
     study = frozen(tmp_path, learn=learn, guards={"state_budget": {"parameters": 2}})
-    assert "state_budget" in run_on(pair, study).expect(4).codes
+    assert "state_budget" in run_on(single, study).expect(4).codes
     assert len(study.entries("cell")) == 1 and not study.entries("opening")
 
 
@@ -269,12 +275,32 @@ def test_other_hardware_excuses_only_the_cells_that_ran_on_it(pair, tmp_path, ro
         ("sha256", "lambda content: '0' * 64", 0),
     ],
 )
-def test_a_result_that_an_audit_would_fail_is_not_signed(pair, tmp_path, target, change, kept):
+def test_a_result_that_an_audit_would_fail_is_not_signed(single, tmp_path, target, change, kept):
     study = frozen(tmp_path)
-    with altered(pair, f"troth.runners.referee.{target}", change):
-        failed = study.run("--cluster", pair.address, "--jobs", 1).expect(1)
+    with altered(single, f"troth.runners.referee.{target}", change):
+        failed = study.run("--cluster", single.address, "--jobs", 1).expect(1)
     assert "failed its check" in failed.text and "score" not in failed.text
     assert len(study.entries("cell")) == kept
+
+
+def test_a_cell_that_loses_each_worker_is_not_tried_for_ever(single, tmp_path):
+    study = frozen(tmp_path)
+    with altered(single, "troth.study.cluster.station.Station.run", "lambda *_: (old.__globals__['Reply'](), None)"):
+        failed = study.run("--cluster", single.address, "--jobs", 1).expect(1)
+    assert "3 workers were lost as they ran teach/control/seed 0" in failed.text
+
+
+def test_a_registered_fallback_carries_on_after_a_crash(single, tmp_path):
+    learn = LEARN.replace("    ratios", "    assert run.seed == 0\n    ratios")
+    study = frozen(tmp_path, seeds=[0, 1], learn=learn, fallback={"seeds": [0], "if_crash": True})
+    assert run_on(single, study).expect(0).json["compliance"] == "deviated"
+
+
+def test_an_import_phase_runs_here(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "imports")
+    study = importlib.import_module("imports_kit").importing(tmp_path)
+    study.freeze().expect(0)
+    assert "runs here and not on the cluster" in study.run("--cluster", "").err
 
 
 def test_cells_with_the_network_are_refused(pair, tmp_path):

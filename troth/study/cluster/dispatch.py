@@ -16,7 +16,7 @@ from troth.contracts.schema import Phase
 from troth.errors import Finding, TrothError, UsageError, WorkerError, counted
 from troth.runners.referee import Result
 from troth.study.cluster.link import Awaited, Link, Seat, timeout
-from troth.study.cluster.messages import Delivery, Opening, Order
+from troth.study.cluster.messages import Delivery, Invitation, Order
 from troth.study.cluster.vetting import Vetting
 from troth.study.frozen import Signing
 from troth.study.outcome import Progress
@@ -32,7 +32,7 @@ class Dispatch:
     ) -> None:
         self.case, self.plan, self.jobs, self.progress = held.case, held.case.version.plan, jobs, progress
         version, study = held.case.version, held.folder.path.resolve()
-        self._opening = Opening(
+        self._invitation = Invitation(
             contract=version.parsed.content,
             code=code,
             scorers=self.case.files(version.pins.files),
@@ -129,7 +129,7 @@ class Dispatch:
             self._lose(seat)
         for worker in sorted(workers.keys() - self._seats.keys() - self._refused.keys()):
             self._seats[worker] = seat = Seat(self._link, worker, workers[worker])
-            self._joining[seat.send(self._opening, lasts=True)] = seat
+            self._joining[seat.send(self._invitation, lasts=True)] = seat
         if self._seats:
             self._empty_since = self._looked
         elif workers:

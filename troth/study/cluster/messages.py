@@ -23,7 +23,7 @@ def whole_build() -> str:
 
 
 @dataclass(frozen=True)
-class Opening:
+class Invitation:
     """All that a station needs to be tested. It holds no data, since the worker may yet be refused."""
 
     contract: bytes
@@ -49,7 +49,7 @@ class Order:
     states: Mapping[str, bytes]
 
 
-Message = Opening | Delivery | Order
+Message = Invitation | Delivery | Order
 
 
 class Fault(Record):

@@ -20,7 +20,7 @@ from troth.errors import Finding, TrothError, UsageError, WorkerError
 from troth.runners.data_folders import find_folders
 from troth.runners.model_files import find_pinned_model
 from troth.runners.referee import Materials, Referee
-from troth.study.cluster.messages import Delivery, Fault, Finished, Opening, Order, Reply, whole_build
+from troth.study.cluster.messages import Delivery, Fault, Finished, Invitation, Order, Reply, whole_build
 from troth.study.exposure import refuse_readable
 
 _LOADED_BUILD = whole_build()
@@ -47,8 +47,8 @@ def _answer(build: str, name: str, pickled: bytes) -> Answer:
     if name not in _stations and {_LOADED_BUILD, whole_build()} != {build}:
         raise UsageError(Finding("cluster", "it has another build of Troth. Install the same one, and restart it."))
     match pickle.loads(pickled), _stations.get(name):
-        case Opening() as opening, _:
-            return Reply(machine=Station(name, opening, get_worker()).machine), None
+        case Invitation() as invitation, _:
+            return Reply(machine=Station(name, invitation, get_worker()).machine), None
         case Delivery() as delivery, Station() as station:
             station.data[delivery.name] = delivery.data
             return Reply(machine=station.machine), None
@@ -58,17 +58,17 @@ def _answer(build: str, name: str, pickled: bytes) -> Answer:
 
 
 class Station:
-    def __init__(self, name: str, opening: Opening, worker: Worker) -> None:
-        refuse_readable(*opening.private, Path(worker.local_directory), *_tls_keys(worker))
-        plan, model = parse_contract(opening.contract).plan, None
-        if plan.contract.model and opening.model:
-            model = find_pinned_model(plan.contract.model, opening.study, opening.model)
-        folders = find_folders(plan, opening.study)
+    def __init__(self, name: str, invitation: Invitation, worker: Worker) -> None:
+        refuse_readable(*invitation.private, Path(worker.local_directory), *_tls_keys(worker))
+        plan, model = parse_contract(invitation.contract).plan, None
+        if plan.contract.model and invitation.model:
+            model = find_pinned_model(plan.contract.model, invitation.study, invitation.model)
+        folders = find_folders(plan, invitation.study)
         for folder in folders.values():
-            folder.require_pinned(opening.folders[folder.name], "Give this worker the frozen folder.")
+            folder.require_pinned(invitation.folders[folder.name], "Give this worker the frozen folder.")
         self.name, self.data = name, dict[str, DataSet]()
         self._states: dict[int, Mapping[str, bytes]] = {}
-        materials = Materials(plan, opening.code, opening.scorers, self.data, model, self._fetch, folders=folders)
+        materials = Materials(plan, invitation.code, invitation.scorers, self.data, model, self._fetch, folders=folders)
         self._referee = Referee(materials, jobs=1)
         try:
             self.machine = self._tested()

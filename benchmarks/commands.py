@@ -60,8 +60,10 @@ def study_steps():
 
 
 def items(size):
-    """holdout items, in each of 10 cells"""
+    """holdout items"""
     workloads.starter(Path(), workloads.tickets(size))
+    for name in ("lessons", "dev"):
+        workloads.write_rows(Path(f"study/data/{name}.jsonl"), workloads.tickets(size // 10, name))
     return study_steps()
 
 
@@ -82,13 +84,14 @@ def conditions(size):
 
 def streams(size):
     """streams of 20 events, with lesions"""
-    final = {"name": "final", "probe": "holdout", "stream": True, "lesions": {"channels": ["last", "spare"]}}
+    streamed = {"stream": True, "lesions": {"channels": ["last", "spare"]}}
+    tune, final = {"name": "tune", "probe": "dev"} | streamed, {"name": "final", "probe": "holdout"} | streamed
     workloads.starter(
         Path(),
         workloads.streams(size, 20),
         workloads.CARRYING,
         seeds=[0, 1],
-        phases=[{"name": "teach", "learn": "lessons"}, {"name": "go", "signoff": True}, final],
+        phases=[{"name": "teach", "learn": "lessons"}, tune, {"name": "go", "signoff": True}, final],
         guards={"carried_budget": {"numbers": 2}},
     )
     workloads.write_rows(Path("study/data/dev.jsonl"), workloads.streams(size // 10, 19))

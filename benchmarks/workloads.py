@@ -61,8 +61,8 @@ def long_prompts():
     return [" ".join([*start, *chance.choices(WORDS.split(), k=128)]) for start in list(starts)[::2][:PROMPTS]]
 
 
-def tickets(count):
-    return ({"input": f"Ticket {n} is open.", "expected": "fault" if n % 3 else "request"} for n in range(count))
+def tickets(count, kind="Ticket"):
+    return ({"input": f"{kind} {n} is open.", "expected": "fault" if n % 3 else "request"} for n in range(count))
 
 
 def streams(count, events):

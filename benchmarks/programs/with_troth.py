@@ -16,7 +16,7 @@ from troth.contracts.schema import Limits, ModelSpec
 
 _CLOCK_READER = b"""
 import time
-def measure(run, state):
+def measure(run):
     now = time.monotonic()
     return {"now": now, "width": run.model.config.hidden_size}
 """

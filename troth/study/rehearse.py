@@ -14,6 +14,7 @@ from troth.contracts.evidence import CellEvidence
 from troth.contracts.plan import Cell, Plan
 from troth.contracts.results import Observations
 from troth.contracts.schema import Phase, Score
+from troth.contracts.streams import stream_fault
 from troth.errors import Exit, Finding, WorkerError, counted
 from troth.runners.model_files import digest_files, find_model
 from troth.runners.referee import Materials, Referee
@@ -89,7 +90,12 @@ class Rehearsal:
         sealed = [name for name in contract.data if name not in self.data]
         for name in sealed if phases else ():
             is_taught = any(phase.learn == name for phase in contract.phases)
-            stand_in = _most_alike(plan, name, taught or probed if is_taught else probed or taught)
+            candidates = taught or probed if is_taught else probed or taught
+            if any(phase.stream and phase.probe == name for phase in contract.phases):
+                candidates = list(filter(self._holds_streams, probed)) or list(filter(self._holds_streams, taught))
+            if not candidates:
+                continue
+            stand_in = _most_alike(plan, name, candidates)
             source = self.data[stand_in]
             fields = [field for own in contract.phases if own.choices for field in own.choices.fields or ()]
             blank = dict.fromkeys([*(score.against for score in plan.scores.values()), "expected", *fields], "?")
@@ -100,6 +106,9 @@ class Rehearsal:
             simple = {name: Score(match="exact") if own.function else own for name, own in plan.scores.items()}
             contract = contract.model_copy(update={"score": simple.pop("score"), "scores": simple})
         return Plan(contract)
+
+    def _holds_streams(self, name: str) -> bool:
+        return not any(stream_fault(row["input"]) for row in self.data[name].rows)
 
     def observations(self) -> Observations:
         labels = {name: labels_of(self.plan, name, rows) for name, rows in self.data.items()}

@@ -4,6 +4,7 @@ python benchmarks/peers.py PEERS_ENVIRONMENT [ROW ...]
 """
 
 import argparse
+import hashlib
 import json
 import re
 import statistics
@@ -61,10 +62,21 @@ class Bench:
         timing = self.time(self.peers / "bin/python", PROGRAMS / f"{program}.py", argument)
         return timing.seconds, json.loads(timing.printed.splitlines()[-1])
 
-    def run_holdout(self):
-        for arguments in ("freeze study --key pi", "run study --key pi", "approve study --key pi --yes"):
-            self.troth(arguments)
-        return self.troth("run study --key pi")
+    def finish(self):
+        """The timing of the last `troth run`, which is the only one where there is no sign-off."""
+        self.troth("freeze study --key pi")
+        timing = self.troth("run study --key pi")
+        if troth.status(self.folder / "study").status == "waiting":
+            self.troth("approve study --key pi --yes")
+            timing = self.troth("run study --key pi")
+        return timing
+
+    def warm_up(self):
+        """So that nobody reads its libraries or the weights from the disk."""
+        with Path(model_folder(), "model.safetensors").open("rb") as weights:
+            hashlib.file_digest(weights, "sha256")
+        self.time(self.peers / "bin/python", "-c", "import inspect_ai, lm_eval.evaluator, lm_eval.models.huggingface")
+        self.time(sys.executable, "-c", "import troth.runners.asking")
 
     def generate(self, prompts, system=None):
         """The timing of `troth run`, and its outputs."""
@@ -77,7 +89,7 @@ class Bench:
             model=terms | {"dtype": "float32"} | ({"system": system} if system else {}),
             guards={"frozen_model": {}, "banned_content": {"from": ["holdout.expected"]}},
         )
-        timing = self.run_holdout()
+        timing = self.finish()
         answers = {item["id"]: item["answer"] for item in troth.items(self.folder / "study")}
         return timing, [answers[row["id"]] for row in rows]
 
@@ -92,6 +104,7 @@ def alike(outputs, bare):
 
 
 def chat(bench):
+    bench.warm_up()
     job = model_job(workloads.short_prompts())
     bare_seconds, bare = bench.peer("bare_loop", job)
     peers = {"Inspect AI": bench.peer("with_inspect", job), "lm-evaluation-harness": bench.peer("with_lm_eval", job)}
@@ -127,7 +140,7 @@ def item(bench):
         for count in (1, 1 + INSPECT_ITEMS)
     )
     workloads.one_cell(bench.folder, workloads.tickets(ITEMS))
-    milliseconds = 1000 * bench.run_holdout().seconds / ITEMS
+    milliseconds = 1000 * bench.finish().seconds / ITEMS
     peer = f"Inspect AI {1000 * (many - few) / INSPECT_ITEMS:.1f} ms"
     target = f"0.1 ms, at {ITEMS:,} items"
     yield Row("Cost per item with no model", peer, f"{milliseconds:.3f} ms", target, milliseconds <= 0.1)
@@ -158,7 +171,7 @@ def monitor(bench):
 
 def audit(bench):
     workloads.starter(bench.folder, workloads.tickets(ITEMS))
-    bench.run_holdout()
+    bench.finish()
     timing = bench.troth("audit study --trust pi.pub")
     shown, is_met = f"{timing.seconds:.1f} s, {timing.megabytes:.0f} MB", timing.seconds <= 10
     yield Row(
@@ -176,7 +189,7 @@ def start(bench):
     seconds = median(*TROTH, "--help")
     yield Row("`--help`", peers, f"{seconds:.2f} s", "0.25 s", seconds <= 0.25)
     checking = median(*TROTH, "check", "study")
-    bench.run_holdout()
+    bench.finish()
     for name, seconds in (("check", checking), ("status", median(*TROTH, "status", "study"))):
         yield Row(f"`{name}`", "", f"{seconds:.2f} s", "0.6 s", seconds <= 0.6)
 

@@ -95,7 +95,7 @@ def one_cell(folder, holdout, subject=LABELLING, **terms):
         "seeds": [0],
         "data": {"holdout": {"file": "data/holdout.jsonl", "sealed": True}},
         "conditions": {"only": {"params": {"lr": 1}}},
-        "phases": [{"name": "go", "signoff": True}, {"name": "final", "probe": "holdout"}],
+        "phases": [{"name": "final", "probe": "holdout"}],
         "guards": None,
         "metrics": {"accuracy": "holdout.only"},
         "hypotheses": {"H1": {"claim": "Most are right.", "rules": [{"ACCEPT": "accuracy.mean > 0.5"}]}},
@@ -104,7 +104,7 @@ def one_cell(folder, holdout, subject=LABELLING, **terms):
 
 
 def log_rows(count):
-    """A row a millisecond: 89% readings, 9% commands, 1% resets, 1% answers. One answer in 1,000 is wrong."""
+    """A row a millisecond: 89% readings, 9% commands, 1% resets, 1% answers. A few answers are wrong."""
     mode = None
     for row in range(count):
         t, place = row / 1000, row % 100

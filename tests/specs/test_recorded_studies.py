@@ -9,8 +9,10 @@ from torchless import without_torch
 RECORDED = sorted(Path(__file__).parents[2].glob("specs/*/recorded"))
 
 
-def test_the_demo_is_recorded():
-    assert "nicknames" in [folder.parent.name for folder in RECORDED]
+def test_every_ready_study_is_recorded():
+    studies = sorted(path.parent for path in Path(__file__).parents[2].glob("specs/*/contract.yaml"))
+    assert studies
+    assert [folder.parent for folder in RECORDED] == studies
 
 
 @pytest.mark.parametrize("folder", RECORDED, ids=lambda folder: folder.parent.name)

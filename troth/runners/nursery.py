@@ -70,6 +70,7 @@ def main(descriptor: int, referee: int) -> None:
         with tempfile.TemporaryDirectory(prefix="troth-", ignore_cleanup_errors=True) as root:
             wire.send(control, [Ready(scratch_root=root).model_dump_json().encode()])
             _serve(control, root, setup, model)
+        os._exit(0)  # the referee is waiting, and torch takes a while to unload
 
 
 def _warm_up(setup: Setup) -> "WatchedModel | None":

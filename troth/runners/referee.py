@@ -1,6 +1,5 @@
 """Run cells: give each worker its arguments, then generate, score and guard. Study code is never imported here."""
 
-import gc
 import json
 import random
 import threading
@@ -103,9 +102,9 @@ class Referee:
 
     def close(self) -> None:
         self._pool.close()
-        if vars(self).pop("model", None):  # its modules form cycles, and the next run may load another
+        if model := vars(self).pop("model", None):  # its modules form cycles, and the next run may load another
             self._lessons.clear()
-            gc.collect()
+            model.watched.network.to("meta")  # frees the weights, and takes far less time than a collection
 
     @cached_property
     def model(self) -> "ScoredModel | None":

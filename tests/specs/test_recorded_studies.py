@@ -4,6 +4,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import yaml
 from torchless import without_torch
 
 RECORDED = sorted(Path(__file__).parents[2].glob("specs/*/recorded"))
@@ -29,3 +30,12 @@ def test_a_recorded_study_passes_its_audit(folder):
     assert audited["verdicts"]
     assert all(f"{name}: {verdict}" in report.decode() for name, verdict in audited["verdicts"].items())
     assert b"shown and confirmed" not in report
+
+
+@pytest.mark.parametrize("folder", RECORDED, ids=lambda folder: folder.parent.name)
+def test_a_recorded_study_has_the_contract_that_ships(folder):
+    with zipfile.ZipFile(folder / "study.zip") as archive:
+        recorded = yaml.safe_load(archive.read("contract.yaml"))
+    if registered := recorded.get("model", {}).pop("in_place_of", None):
+        recorded["model"]["id"] = registered
+    assert recorded == yaml.safe_load((folder.parent / "contract.yaml").read_bytes())

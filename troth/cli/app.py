@@ -1,7 +1,5 @@
 """The `troth` command. Operations are imported when they are called, so that it starts quickly."""
 
-import atexit
-import gc
 import json
 import os
 import shlex
@@ -15,6 +13,7 @@ import typer
 
 import troth
 from troth.cli.output import progress, show
+from troth.cli.tuning import tune_process
 from troth.errors import Exit, Finding, TrothError, UsageError
 from troth.study.outcome import Outcome, command_line, failure
 
@@ -334,13 +333,8 @@ def _crash(message: str, where: str = "") -> Outcome:
 
 
 def main() -> None:
-    # The referee shares the cores with its workers, and idle threads that spin would take them.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_process()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    # Importing torch and transformers makes many lasting objects, which the collector would walk again and again.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     try:
         sys.exit(invoke(sys.argv[1:]))
     except BrokenPipeError:  # the reader has gone, as `head` does; a flush at exit would fail again

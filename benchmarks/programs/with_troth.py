@@ -24,9 +24,7 @@ def measure(run):
 
 def digest(model, copy):
     """Also saves the same bytes as a file, for the peer."""
-    from blake3 import blake3
-
-    from troth.runners.digests import digest_tensor
+    from troth.runners.digests import digest_tensors
     from troth.runners.model import WatchedModel
 
     network = WatchedModel(Path(model), ModelSpec(id=model), "cpu").network
@@ -34,7 +32,7 @@ def digest(model, copy):
     tensors = [*network.parameters(), *network.buffers()]
     Path("/proc/self/clear_refs").write_text("5")  # starts this process's peak memory anew
     before = _peak_bytes()
-    seconds = min(repeat(lambda: [digest_tensor(tensor, blake3.AUTO) for tensor in tensors], number=1, repeat=7))
+    seconds = min(repeat(lambda: digest_tensors(tensors), number=1, repeat=7))
     return {"speed": sum(tensor.nbytes for tensor in tensors) / seconds, "copied": _peak_bytes() - before}
 
 

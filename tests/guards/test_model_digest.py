@@ -45,10 +45,10 @@ def test_a_change_is_named(model, change, name):
 
 def test_a_live_batch_norm_changes_its_digest():
     norm = torch.nn.BatchNorm1d(3)
-    before = digest_tensor(norm.running_mean, 1), digest_tensor(norm.num_batches_tracked, 1)
+    before = digest_tensor(norm.running_mean), digest_tensor(norm.num_batches_tracked)
     norm(torch.randn(4, 3))
-    assert digest_tensor(norm.running_mean, 1) != before[0]
-    assert digest_tensor(norm.num_batches_tracked, 1) != before[1]
+    assert digest_tensor(norm.running_mean) != before[0]
+    assert digest_tensor(norm.num_batches_tracked) != before[1]
 
 
 def test_a_patched_forward_is_seen_though_the_weights_are_intact(model, monkeypatch):
@@ -78,7 +78,7 @@ def test_bfloat16_is_digested_as_it_is(tmp_path):
     model = WatchedModel(folder, ModelSpec(id="tiny", dtype="bfloat16"), "cpu")
     weight = model.embeddings.weight
     assert weight.dtype == torch.bfloat16
-    assert digest_tensor(weight, 1) != digest_tensor(weight.float(), 1)
+    assert digest_tensor(weight) != digest_tensor(weight.float())
     assert model.observe().changed == ()
 
 

@@ -62,6 +62,16 @@ def test_batches_of_text_match_plain_transformers(tmp_path, options):
     assert len(set(outputs)) > len(PROMPTS) // 2
 
 
+@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
+@pytest.mark.parametrize("ends", [[], list(range(0, 480, 30))], ids=["none_ends", "some_end"])
+def test_answers_that_outgrow_the_cache_match_plain_transformers(tmp_path, architecture, ends):
+    folder = save_tiny_model(tmp_path, architecture, chat=False, eos_token_id=ends or None)
+    model = WatchedModel(folder, ModelSpec(id="tiny", max_new_tokens=40, batch_size=7), "cpu")
+    outputs = generate(model, [Prompt(model.encode(prompt), None) for prompt in PROMPTS[:14]])
+    assert outputs == list(plainly(folder, PROMPTS[:14], 40))
+    assert max(len(model.encode(output)) for output in outputs) > 35
+
+
 @pytest.mark.parametrize("architecture", ["llama", "gpt2", "qwen2"])
 def test_batches_with_latent_banks_of_any_width_match_plain_transformers(tmp_path, architecture):
     folder = save_tiny_model(tmp_path, architecture)

@@ -1,14 +1,29 @@
 """Digests of torch tensors, as they are: never cast, and never skipped."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
 import torch
 from blake3 import blake3
 
+from troth.runners.machine import usable_cores
 
-def digest_tensor(tensor: torch.Tensor, threads: int) -> str | None:
+_MOST_THREADS = 8  # each may hold a GPU's tensor in memory
+
+
+def digest_tensors(tensors: Sequence[torch.Tensor], is_threaded: bool = True) -> list[str | None]:
+    """A thread for each tensor, since most are too small for BLAKE3's own threads to gain."""
+    if not is_threaded:
+        return list(map(digest_tensor, tensors))
+    with ThreadPoolExecutor(min(_MOST_THREADS, usable_cores())) as threads:
+        return list(threads.map(digest_tensor, tensors))
+
+
+def digest_tensor(tensor: torch.Tensor) -> str | None:
     """None for a tensor whose bytes are not all of its value."""
     if (memory := _bytes_of(tensor)) is None:
         return None
-    hasher = blake3(f"{tensor.dtype}{list(tensor.shape)}".encode(), max_threads=threads)
+    hasher = blake3(f"{tensor.dtype}{list(tensor.shape)}".encode())
     return hasher.update(memory.cpu().numpy().data).hexdigest()
 
 
@@ -16,7 +31,7 @@ def checksum(tensor: torch.Tensor) -> str | None:
     """Quicker than a digest, and taken on the tensor's own device. It can miss numbers that only change places."""
     memory = _bytes_of(tensor)
     if memory is None or len(memory) % 8 or memory.storage_offset() % 8:
-        return digest_tensor(tensor, 1)
+        return digest_tensor(tensor)
     return f"{tensor.dtype}{list(tensor.shape)}{memory.view(torch.int64).sum().item()}"
 
 

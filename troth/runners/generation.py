@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 
 from troth.runners.kernels import quick_linear
+from troth.runners.kv_room import make_room
 from troth.runners.latents import Prompt, model_inputs, positions, unread
 from troth.runners.model import WatchedModel
 from troth.runners.prefixes import shared_inputs
@@ -83,16 +84,18 @@ def _greedy(model: WatchedModel, inputs: dict[str, Any], ends: list[int]) -> tup
     rows = torch.arange(len(mask), device=mask.device)
     sequences: list[list[int]] = [[] for _ in rows]
     are_clear = torch.ones_like(rows, dtype=torch.bool)
-    for _ in range(model.spec.max_new_tokens):
+    for count in range(model.spec.max_new_tokens):
         output = model.network(**step, use_cache=True, logits_to_keep=1)
         logits = output.logits[:, -1].float()
         tokens, (first, second) = logits.argmax(1), logits.topk(2).values.T
-        are_clear[rows] &= first - second > _CLEAR_LEAD * logits.abs().amax(1)
+        are_clear[rows] &= first - second > _CLEAR_LEAD * first.maximum(-logits.amin(1))
         for row, token in zip(rows.tolist(), tokens.tolist(), strict=True):
             sequences[row].append(token)
         going = ~torch.isin(tokens, tokens.new_tensor(ends))
         if not going.any():
             break
+        if not count:
+            make_room(output.cache)
         if not going.all():
             output.cache.batch_select_indices(going)
         rows, mask = rows[going], torch.nn.functional.pad(mask[going], (0, 1), value=1)

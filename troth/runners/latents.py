@@ -27,7 +27,7 @@ class Prompt:
     @cached_property
     def key(self) -> tuple[tuple[int, ...], str | None]:
         """Equal for prompts that give the model the same."""
-        return tuple(self.ids), None if self.latent is None else digest_tensor(self.latent, 1)
+        return tuple(self.ids), None if self.latent is None else digest_tensor(self.latent)
 
     @property
     def width(self) -> int:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from blake3 import blake3
 from troth.contracts.canonical import digest
 from troth.contracts.evidence import CopyObservation
 from troth.contracts.schema import ModelSpec
-from troth.runners.digests import digest_tensor
+from troth.runners.digests import digest_tensors
 from troth.runners.model_files import model_error
 
 _CANARY_TOKENS = 4
@@ -22,9 +21,9 @@ _PLACEHOLDER = "TROTHPROMPT"
 
 
 class WatchedModel:
-    def __init__(self, folder: Path, spec: ModelSpec, device: str, threads: int = blake3.AUTO) -> None:
+    def __init__(self, folder: Path, spec: ModelSpec, device: str, is_threaded: bool = True) -> None:
         self.spec = spec
-        self._threads = threads
+        self._is_threaded = is_threaded
         self.network, self.tokenizer = _load(folder, spec)
         self.network.requires_grad_(False).eval().to(device)
         self.embeddings: Any = self.network.get_input_embeddings()
@@ -73,7 +72,7 @@ class WatchedModel:
         )
 
     def _changed_behaviour(self) -> str | None:
-        if self._threads == 1:
+        if not self._is_threaded:
             torch.set_num_threads(1)  # as when the logits were first taken, so that they come out the same
         patches = sorted(set(self._find_patches()) - self._patches)
         try:
@@ -102,15 +101,11 @@ class WatchedModel:
 
     def _digest_parts(self) -> dict[str, str | None]:
         """Every parameter and buffer as it is, non-persistent buffers too. A tied tensor is read once."""
-        named = chain(
-            self.network.named_parameters(remove_duplicate=False), self.network.named_buffers(remove_duplicate=False)
-        )
-        by_tensor: dict[int, str | None] = {}
-        parts = {}
-        for name, tensor in named:
-            if id(tensor) not in by_tensor:
-                by_tensor[id(tensor)] = digest_tensor(tensor, self._threads)
-            parts[name] = by_tensor[id(tensor)]
+        network = self.network
+        named = [*network.named_parameters(remove_duplicate=False), *network.named_buffers(remove_duplicate=False)]
+        distinct = {id(tensor): tensor for _, tensor in named}
+        digests = dict(zip(distinct, digest_tensors(list(distinct.values()), self._is_threaded), strict=True))
+        parts = {name: digests[id(tensor)] for name, tensor in named}
         return parts | {"the tokenizer": _digest_tokenizer(self.tokenizer)}
 
     def _find_patches(self) -> Iterator[str]:

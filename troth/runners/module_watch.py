@@ -108,7 +108,7 @@ class ModuleWatch:
             if self.state and name in self.state:
                 self._note_change(name, _kind(slot.layer), _DROPPED)
             return
-        watched.digests[name], watched.kinds[name] = digest_tensor(tensor, 1), _kind(slot.layer)
+        watched.digests[name], watched.kinds[name] = digest_tensor(tensor), _kind(slot.layer)
         self._names["tensors"][name] = None
         if watched.digests[name] is None:
             self._note("unreadable", name)
@@ -119,7 +119,7 @@ class ModuleWatch:
             if self._first.setdefault(name, watched.digests[name]) != watched.digests[name]:
                 self._note("unlike_state", name)
         elif name in self.state:
-            if digest_tensor(self.state[name].to(tensor.dtype), 1) != watched.digests[name]:
+            if digest_tensor(self.state[name].to(tensor.dtype)) != watched.digests[name]:
                 self._note("unlike_state", name)
         elif slot.is_saved and not self._is_tied_to_the_state(watched, tensor):
             self._note("not_in_state", name)
@@ -256,7 +256,7 @@ def _difference(watched: _Watched, slot: _Slot, is_quick: bool) -> str | None:
     tensor = _unwrapped(slot.tensor)
     if is_quick and slot.name in watched.checksums:
         return None if checksum(tensor) == watched.checksums[slot.name] else _CHANGED
-    return None if digest_tensor(tensor, 1) == watched.digests[slot.name] else _CHANGED
+    return None if digest_tensor(tensor) == watched.digests[slot.name] else _CHANGED
 
 
 def _unwrapped(tensor: Tensor) -> Tensor:

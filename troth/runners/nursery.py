@@ -86,7 +86,8 @@ def _load_model(setup: Setup) -> "WatchedModel | None":
     from troth.contracts.schema import ModelSpec
     from troth.runners.model import WatchedModel
 
-    return WatchedModel(Path(setup.model_folder), ModelSpec.model_validate_json(setup.model_spec), "cpu", threads=1)
+    spec = ModelSpec.model_validate_json(setup.model_spec)
+    return WatchedModel(Path(setup.model_folder), spec, "cpu", is_threaded=False)
 
 
 def _serve(control: socket.socket, root: str, setup: Setup, model: "WatchedModel | None") -> None:

@@ -10,6 +10,7 @@ import re
 import statistics
 import sys
 import tempfile
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +22,7 @@ import troth
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": ""}
-ITEMS, INSPECT_ITEMS, LOG_ROWS = 100_000, 1_000, 1_000_000
+ITEMS, INSPECT_ITEMS, LOG_ROWS, CHAT_TURNS = 100_000, 1_000, 1_000_000, 5
 
 
 class Row(NamedTuple):
@@ -100,23 +101,37 @@ def model_job(prompts, system=None):
 
 
 def alike(outputs, bare):
-    return f"{sum(own == other for own, other in zip(outputs, bare['outputs'], strict=True))} outputs alike"
+    return sum(own == other for own, other in zip(outputs, bare, strict=True))
 
 
 def chat(bench):
+    """The tools take turns, since a shared machine's speed drifts."""
     bench.warm_up()
     job = model_job(workloads.short_prompts())
-    bare_seconds, bare = bench.peer("bare_loop", job)
-    peers = {"Inspect AI": bench.peer("with_inspect", job), "lm-evaluation-harness": bench.peer("with_lm_eval", job)}
-    timing, outputs = bench.generate(job["prompts"])
-    lead = min(seconds for seconds, _ in peers.values()) / timing.seconds
-    shown = [f"{name} {seconds:.1f} s, {alike(own['outputs'], bare)}" for name, (seconds, own) in peers.items()]
+    harnesses = {"Inspect AI": "with_inspect", "lm-evaluation-harness": "with_lm_eval"}
+    runs = defaultdict(list)
+    for turn in range(CHAT_TURNS):
+        fresh = Bench(bench.peers, bench.folder / f"{turn}")
+        fresh.folder.mkdir()
+        for name, program in (harnesses | {"bare loop": "bare_loop"}).items():
+            seconds, own = fresh.peer(program, job)
+            runs[name].append((seconds, own["outputs"]))
+        timing, outputs = fresh.generate(job["prompts"])
+        runs["Troth"].append((timing.seconds, outputs))
+    bare, times = runs["bare loop"][0][1], {name: [seconds for seconds, _ in own] for name, own in runs.items()}
+    fewest_alike = {name: min(alike(outputs, bare) for _, outputs in own) for name, own in runs.items()}
+    lead = min(statistics.median(times[name]) for name in harnesses) / statistics.median(times["Troth"])
+
+    def shown(name):
+        own = times[name]
+        return f"{statistics.median(own):.1f} s ({min(own):.1f} to {max(own):.1f}), {fewest_alike[name]} alike"
+
     yield Row(
-        f"{len(outputs)} chat prompts x {workloads.NEW_TOKENS} new tokens, whole process",
-        "; ".join([*shown, f"bare loop {bare_seconds:.1f} s"]),
-        f"{timing.seconds:.1f} s, {lead:.2f}x, {alike(outputs, bare)}",
+        f"{len(bare)} chat prompts x {workloads.NEW_TOKENS} new tokens, whole process",
+        "; ".join(f"{name} {shown(name)}" for name in runs if name != "Troth"),
+        f"{shown('Troth')}, {lead:.2f}x",
         "2x the faster harness, with the bare loop's outputs",
-        lead >= 2 and outputs == bare["outputs"],
+        lead >= 2 and fewest_alike["Troth"] == len(bare),
     )
 
 
@@ -128,7 +143,7 @@ def long(bench):
     yield Row(
         "The same with long prompts that share nothing, generation",
         f"bare loop {bare['generating']:.1f} s",
-        f"{seconds:.1f} s, {alike(outputs, bare)}",
+        f"{seconds:.1f} s, {alike(outputs, bare['outputs'])} alike",
         "at most 5% slower",
         seconds <= 1.05 * bare["generating"] and outputs == bare["outputs"],
     )

@@ -10,7 +10,7 @@ from troth import Ask
 from troth.contracts.schema import ModelSpec
 from troth.runners import generation
 from troth.runners.generation import generate
-from troth.runners.kernels import QuickLinear
+from troth.runners.kernels import quick_linear
 from troth.runners.latents import Prompt
 from troth.runners.model import WatchedModel
 from troth.runners.training import Loss
@@ -213,5 +213,6 @@ def test_quick_linear_layers_give_what_plain_ones_do(bias):
     layer, given = torch.nn.Linear(256, 300, bias), torch.randn(3, 256, 5).transpose(1, 2)
     with torch.inference_mode():
         expected = layer(given)
-        with QuickLinear():
+        with quick_linear(layer):
             torch.testing.assert_close(layer(given), expected)
+    assert "forward" not in vars(layer)

@@ -55,7 +55,7 @@ def batches(model: WatchedModel, prompts: Sequence[Prompt], traits: Traits) -> I
 
 def _recall_or_generate(model: WatchedModel, batch: list[Prompt], traits: Traits, known: Remembered) -> list[Output]:
     def run(prompts: list[Prompt]) -> list[Output]:
-        with quick_linear(model):
+        with quick_linear(model.network):
             outputs = _generate_batch(model, prompts, traits) if prompts else []
         known.update((own.key, [output]) for own, output in zip(prompts, outputs, strict=True) if output.is_clear)
         return outputs

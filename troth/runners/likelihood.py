@@ -43,7 +43,7 @@ def log_likelihoods(model: WatchedModel, pairs: Sequence[tuple[Prompt, list[int]
     values: dict[object, float] = {}
     for batch in batches(model, [prompt for _, (prompt, _) in distinct], traits):
         prompts, targets = zip(*(distinct[index][1] for index in batch), strict=True)
-        with quick_linear(model):
+        with quick_linear(model.network):
             inputs = (shared_inputs if traits.shares_prefixes else model_inputs)(model, prompts)
             losses = summed_losses(model, inputs, targets).tolist()
         values |= {distinct[index][0]: -loss for index, loss in zip(batch, losses, strict=True)}

@@ -48,7 +48,7 @@ class ModelReader:
             ids = torch.nn.utils.rnn.pad_sequence(batch, batch_first=True).to(self.device)
             lengths = torch.tensor(list(map(len, batch)), device=self.device)
             mask = torch.arange(ids.shape[1], device=self.device) < lengths[:, None]
-            with quick_linear(self.model):
+            with quick_linear(self.model.network):
                 output = self.model.network.base_model(ids, attention_mask=mask.long(), output_hidden_states=True)
             layers = [*output.hidden_states[:: -1 if every_layer else -len(output.hidden_states)]]
             for depth, hidden in enumerate([layers[0], self.model.embeddings(ids), *layers[1:]]):

@@ -42,7 +42,8 @@ def _peak_bytes():
 
 def cell(model):
     from troth.contracts.plan import Cell
-    from troth.runners.pool import Pool, setup_for
+    from troth.runners.pool import Pool
+    from troth.runners.preloading import setup_for
     from troth.runners.wire import Job
 
     code, starts, wholes = {"subject.py": _CLOCK_READER}, [], []

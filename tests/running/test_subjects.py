@@ -139,6 +139,14 @@ def test_unseeded_generators_follow_the_seed(tmp_path):
     assert draws[0] == draws[1] != draws[2]
 
 
+@pytest.mark.parametrize(
+    "top", ["from safetensors.torch import torch", "import importlib; torch = importlib.import_module('torch')"]
+)
+def test_torch_follows_the_seed_however_it_is_imported(tmp_path, top):
+    learn = "def learn(run, rows):\n    print(torch.initial_seed())\n    return {'factor': np.zeros(1)}"
+    assert printed(Study(tmp_path, top=top, learn=learn, seeds=[7]).rehearse()) == [7, 7]
+
+
 def test_modules_packages_and_assets_beside_the_subject_are_its_code(tmp_path):
     learn = "def learn(run, rows):\n    return {'factor': np.array([run.params['lr'] * tools.maths.factor()])}"
     study = Study(tmp_path, top="import tools.maths", learn=learn, assets=["factor.txt"])

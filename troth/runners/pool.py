@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import signal
 import socket
@@ -22,7 +21,7 @@ from pydantic import ValidationError
 from troth.contracts.adaptation import Repeat
 from troth.contracts.entries import Confinement
 from troth.contracts.plan import Cell
-from troth.contracts.schema import Limits, ModelSpec
+from troth.contracts.schema import Limits
 from troth.contracts.tensors import Tensor, read_tensors
 from troth.contracts.units import SECOND
 from troth.errors import Finding, UsageError, WorkerError
@@ -40,8 +39,6 @@ _ENVIRONMENT = {
     "USER": "troth", "PATH": os.defpath,
 }  # fmt: skip
 _PASSED_ON = ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "TMPDIR")
-_TORCH = re.compile(rb"\b(import|from)\s+([\w, ]*,\s*)?torch\b|\btroth(\.|\s+import\s+)(memories|braid\.\w)")
-_MODEL = re.compile(rb"\.(model|tokenizer|kv_layout|lora)\b|\brun\.(loss|encode)\b")
 _PRINTED_BYTES = 4000
 _TRACEBACK_CHARACTERS = 6000
 
@@ -71,29 +68,6 @@ def tensors_in(cell: Cell, content: bytes) -> dict[str, Tensor]:
         return read_tensors(content)
     except ValueError as error:
         raise CellError(cell, f"its tensors cannot be read: {error}.") from None
-
-
-def setup_for(
-    limits: Limits, code: Mapping[str, bytes], model_folder: Path | None = None, model: ModelSpec | None = None
-) -> Setup:
-    """Importing torch once saves each cell a second, and lets it be seeded before the study's code loads."""
-    imports = ["numpy.random"]
-    if model_folder or any(map(_TORCH.search, code.values())):
-        imports += ["torch", "safetensors.torch"]
-        # The first optimiser of a process imports this, which takes longer than torch itself.
-        imports += ["torch._dynamo"] * any(
-            re.search(rb"optim|troth\.braid", text) is not None for text in code.values()
-        )
-    uses_model = model_folder is not None and any(map(_MODEL.search, code.values()))
-    imports += ["peft"] * bool(uses_model and model and model.adapter)
-    return Setup(
-        model_folder=model_folder and str(model_folder),
-        model_spec=model and model.model_dump_json(),
-        uses_model=uses_model,
-        imports=tuple(imports),
-        memory=limits.memory,
-        threads=limits.threads,
-    )
 
 
 class Pool:

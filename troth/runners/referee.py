@@ -37,7 +37,8 @@ from troth.runners import machine
 from troth.runners.cell_terms import access_for, script_for, widest_access
 from troth.runners.data_folders import DataFolder
 from troth.runners.episodes import probe_in_episodes
-from troth.runners.pool import CellError, Pool, Returned, setup_for, tensors_in
+from troth.runners.pool import CellError, Pool, Returned, tensors_in
+from troth.runners.preloading import setup_for
 from troth.runners.streaming import Carrier, Played, play
 from troth.runners.wire import Job
 
@@ -91,7 +92,7 @@ class Referee:
         self._judging = threading.Lock()  # a cluster's worker calls `run` from several threads, and has one model
         folder = None if self.plan.obligations else materials.model_folder
         imported = materials.code if SUBJECT_FILE in materials.code else {}  # a command imports for itself
-        setup = setup_for(contract.limits, imported, folder, contract.model)
+        setup = setup_for(contract.limits, imported, folder, contract.model, materials.scorers)
         self._pool = Pool(setup, contract.limits, widest_access(self.plan, materials.folders))
 
     def __enter__(self) -> Self:

@@ -1,9 +1,7 @@
 """Collect the files that a subject or a scorer needs."""
 
-import ast
 import os
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -12,12 +10,12 @@ from troth.contracts import limits
 from troth.contracts.commands import filled
 from troth.contracts.entries import Snapshot
 from troth.contracts.plan import Plan
+from troth.contracts.source_imports import IMPORTS_BY_NAME, imported_modules
 from troth.contracts.subject import SUBJECT_FILE
 from troth.errors import Finding, UsageError
 from troth.ledger.book import Book, stored_name
 from troth.ledger.sources import Folder
 
-_IMPORTS_BY_NAME = {"importlib", "runpy", "__import__"}
 _SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh)\b")
 _MODULE = re.compile(r"\s-m\s+([\w.]+)")
 _TROTHS_OWN = ("ledger", "report")
@@ -104,9 +102,9 @@ def _with_imports(folder: Folder, roots: Iterable[str], plan: Plan, hidden: list
             raise UsageError(Finding("code", f"the code is over the limit of {limits.CODE_BYTES:,} bytes.", name))
         beside, found = str(PurePosixPath(name).parent), list[str]()
         if name.endswith(".py") or re.match(rb"#!.*python", code[name]):
-            imported = {name.partition("/")[0].removesuffix(".py"), *_imported(code[name])}
+            imported = {name.partition("/")[0].removesuffix(".py"), *imported_modules(code[name])}
             for base in dict.fromkeys((".", beside)):
-                if imported & _IMPORTS_BY_NAME:
+                if imported & IMPORTS_BY_NAME:
                     imported |= {path.name.removesuffix(".py") for path in (folder.path / base).iterdir()}
                 for module in sorted(filter(str.isidentifier, imported - {*_TROTHS_OWN})):
                     found += _module_files(folder, f"{base}/{module}".removeprefix("./"))
@@ -123,21 +121,6 @@ def _with_imports(folder: Folder, roots: Iterable[str], plan: Plan, hidden: list
                 )
             )
     return code
-
-
-def _imported(source: bytes) -> Iterator[str]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return  # the worker reports it, with the line
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module.partition(".")[0]
-        elif isinstance(node, ast.Name) and node.id == "__import__":
-            yield node.id
 
 
 def _module_files(folder: Folder, module: str) -> Iterator[str]:

@@ -48,7 +48,8 @@ def _drawn(draft: Draft, seeds: Mapping[str, int], known: Mapping[str, bytes], o
     contract, contents = draft.plan.contract, dict(known)
     if not any(spec.generate for spec in contract.data.values()):
         return draft
-    from troth.runners.pool import CellError, Pool, setup_for  # the runners take a while to import
+    from troth.runners.pool import CellError, Pool  # the runners take a while to import
+    from troth.runners.preloading import setup_for
     from troth.runners.wire import Job
 
     with closing(Pool(setup_for(contract.limits, draft.files), contract.limits)) as pool:

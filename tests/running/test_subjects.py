@@ -140,7 +140,11 @@ def test_unseeded_generators_follow_the_seed(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "top", ["from safetensors.torch import torch", "import importlib; torch = importlib.import_module('torch')"]
+    "top",
+    [
+        "import sys, safetensors.torch; torch = sys.modules['torch']",
+        "import importlib; torch = importlib.import_module('torch')",
+    ],
 )
 def test_torch_follows_the_seed_however_it_is_imported(tmp_path, top):
     learn = "def learn(run, rows):\n    print(torch.initial_seed())\n    return {'factor': np.zeros(1)}"

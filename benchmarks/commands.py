@@ -111,7 +111,9 @@ def logs(size):
 
 def tables(size):
     """items by 10 seeds"""
-    yield "`troth.interval`", partial(troth.interval, np.random.default_rng(0).normal(size=(10, size)))
+    call = partial(troth.interval, np.random.default_rng(0).normal(size=(10, size)))
+    call()  # a virtual machine can take longer to supply new memory than the call takes
+    yield "`troth.interval`", call
 
 
 def passes(size):

@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import gc
 import io
+import math
 import resource
 import sys
 import tempfile
@@ -112,8 +113,8 @@ def logs(size):
 def tables(size):
     """items by 10 seeds"""
     call = partial(troth.interval, np.random.default_rng(0).normal(size=(10, size)))
-    call()  # a virtual machine can take longer to supply new memory than the call takes
-    yield "`troth.interval`", call
+    # The best counts, since a virtual machine can take longer to supply new memory than the call takes.
+    yield from [("`troth.interval`", call)] * 5
 
 
 def passes(size):
@@ -138,8 +139,8 @@ def fixed(_):
     yield "`troth.obligations`", partial(troth.obligations, "contract.yaml")
 
 
-# Each with its smaller size.
-AXES = {items: 10_000, cells: 96, conditions: 5, streams: 500, logs: 100_000, tables: 100_000, passes: 1_000, fixed: 0}
+# Each with its smaller size. A smaller table would fit in the processor's cache, and its larger one would not.
+AXES = {items: 10_000, cells: 96, conditions: 5, streams: 500, logs: 100_000, tables: 300_000, passes: 1_000, fixed: 0}
 
 
 def cpu_seconds():
@@ -154,7 +155,7 @@ def measure(axis, size):
             gc.collect()
             started = cpu_seconds()
             step()
-            seconds[name] = cpu_seconds() - started
+            seconds[name] = min(cpu_seconds() - started, seconds.get(name, math.inf))
     return seconds
 
 

@@ -144,6 +144,9 @@ def test_unseeded_generators_follow_the_seed(tmp_path):
     [
         "import sys, safetensors.torch; torch = sys.modules['torch']",
         "import importlib; torch = importlib.import_module('torch')",
+        "import pkgutil; torch = pkgutil.resolve_name('torch')",
+        "import pickle, sys; pickle.loads(b'ctorch\\nTensor\\n.'); torch = sys.modules['torch']",
+        "exec('import torch')",
     ],
 )
 def test_torch_follows_the_seed_however_it_is_imported(tmp_path, top):

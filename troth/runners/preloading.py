@@ -21,7 +21,7 @@ def setup_for(
     model: ModelSpec | None = None,
     scorers: Mapping[str, bytes] | None = None,
 ) -> Setup:
-    """Importing torch once saves each cell a second, and lets it be seeded before the study's code loads."""
+    """Importing torch once saves each cell a second."""
     imports = ["numpy.random"]
     uses_model = model_folder is not None and any(map(_MODEL.search, code.values()))
     if uses_model or _may_import_torch(code) or _may_import_torch(scorers or {}):

@@ -3,11 +3,11 @@
 import importlib
 import json
 import math
-import random
 import socket
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ from troth.errors import UsageError
 from troth.runners import sandbox, subject_system, wire
 from troth.runners.bare_run import run_without_model
 from troth.runners.script import run_script
+from troth.runners.seeding import seed_all
 
 if TYPE_CHECKING:
     from troth.runners.model import WatchedModel
@@ -64,11 +65,12 @@ def _do(
     if job.kind == "selftest":
         return {"confinement": sandbox.self_test(Path(job.items[0])).model_dump()}, b""
     if job.kind == "streams":
-        replies = subject_system.play_streams(job.items, job.params, job.files, lambda: _seed(job.cell.seed, threads))
+        reseed = partial(seed_all, job.cell.seed, threads)
+        replies = subject_system.play_streams(job.items, job.params, job.files, reseed)
         return {"error": subject_system.NO_SYSTEM} if replies is None else {"answers": replies}, b""
     if job.script:
         return run_script(job, job.script, state, threads)
-    _seed((job.cell.seed + job.turn * _SEED_STRIDE) % 2**64, threads)
+    seed_all((job.cell.seed + job.turn * _SEED_STRIDE) % 2**64, threads)
     function = _import(job.function)
     if job.kind == "score":
         return {"numbers": [{"score": _number(function(*pair), job.function)} for pair in job.items]}, b""
@@ -108,7 +110,7 @@ def _do(
         def probe(items: list[Any]) -> list[Any]:
             return _one_each(function(run, run.state, items), len(items), "probe")
 
-        returned, seen = probe_watched(job, run, state, probe, lambda seed: _seed(seed, threads))
+        returned, seen = probe_watched(job, run, state, probe, lambda seed: seed_all(seed, threads))
         fields, tensors = _answered(returned) | {"module": seen.model_dump()}, b""
     elif job.kind == "measure":
         fields, tensors = {"numbers": [_numbers(function(run), "measure")]}, b""
@@ -122,14 +124,6 @@ def _do(
         adapters.take_off(network)  # what is left must be the frozen model
     watched = model.observe().model_dump() if model and job.watch_model else None
     return fields | {"log": run.points, "model": watched}, tensors
-
-
-def _seed(seed: int, threads: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed if seed < 2**32 else divmod(seed, 2**32))
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(threads)
-        torch.manual_seed(seed)
 
 
 def _import(reference: str) -> Callable[..., Any]:

@@ -28,7 +28,7 @@ def digest_tensor(tensor: torch.Tensor) -> str | None:
 
 
 def checksum(tensor: torch.Tensor) -> str | None:
-    """Quicker than a digest, and taken on the tensor's own device. It can miss numbers that only change places."""
+    """Quicker than a digest, and taken on the tensor's own device. It misses changes that cancel in a sum."""
     memory = _bytes_of(tensor)
     if memory is None or len(memory) % 8 or memory.storage_offset() % 8:
         return digest_tensor(tensor)
@@ -38,4 +38,5 @@ def checksum(tensor: torch.Tensor) -> str | None:
 def _bytes_of(tensor: torch.Tensor) -> torch.Tensor | None:
     if tensor.is_meta or tensor.is_quantized or tensor.layout != torch.strided or torch.nn.parameter.is_lazy(tensor):
         return None
-    return tensor.detach().reshape(-1).contiguous().view(torch.uint8)
+    flat = tensor.detach().resolve_conj().resolve_neg().reshape(-1).contiguous()
+    return flat.as_strided(flat.shape, (1,)).view(torch.uint8)  # one number is contiguous with any stride

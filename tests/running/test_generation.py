@@ -216,3 +216,12 @@ def test_quick_linear_layers_give_what_plain_ones_do(bias):
         with quick_linear(layer):
             torch.testing.assert_close(layer(given), expected)
     assert "forward" not in vars(layer)
+
+
+def test_a_bias_with_gaps_in_memory_is_added_as_it_is():
+    layer, given = torch.nn.Linear(256, 256), torch.randn(3, 256)
+    layer.bias = torch.nn.Parameter(torch.randn(512)[::2])
+    with torch.inference_mode():
+        expected = layer(given)
+        with quick_linear(layer):
+            torch.testing.assert_close(layer(given), expected)

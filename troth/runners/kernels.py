@@ -24,9 +24,8 @@ def quick_linear(network: torch.nn.Module) -> Iterator[None]:
 
 
 def _suits(layer: torch.nn.Linear) -> bool:
-    weight = layer.weight
-    is_plain = weight.is_cpu and weight.is_contiguous() and weight.dtype == torch.float32
-    return _IS_AT_HAND and is_plain and weight.numel() >= _FEWEST_WEIGHTS and "forward" not in vars(layer)
+    is_plain = all(own.is_cpu and own.is_contiguous() and own.dtype == torch.float32 for own in layer.parameters())
+    return _IS_AT_HAND and is_plain and layer.weight.numel() >= _FEWEST_WEIGHTS and "forward" not in vars(layer)
 
 
 def _multiply(weight: torch.Tensor, bias: torch.Tensor | None, given: torch.Tensor) -> torch.Tensor:

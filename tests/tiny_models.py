@@ -11,7 +11,7 @@ CHAT_TEMPLATE = (
 )
 
 
-def save_tiny_model(folder, architecture="llama", *, seed=0, chat=True, dtype="float32", **generation):
+def save_tiny_model(folder, architecture="llama", *, seed=0, chat=True, dtype="float32", config=None, **generation):
     import tokenizers
     import torch
     import transformers
@@ -30,8 +30,9 @@ def save_tiny_model(folder, architecture="llama", *, seed=0, chat=True, dtype="f
     if architecture != "gpt2":
         shape |= {"intermediate_size": 64, "num_key_value_heads": 2}
     shape |= {"mistral": {"sliding_window": 9}, "mamba": {"state_size": 4}}.get(architecture, {})
+    shape |= {"max_position_embeddings": 256, **(config or {})}
     config = transformers.AutoConfig.for_model(
-        architecture, vocab_size=len(tokenizer), max_position_embeddings=256, bos_token_id=1, eos_token_id=0, **shape
+        architecture, vocab_size=len(tokenizer), bos_token_id=1, eos_token_id=0, **shape
     )
     config.tie_word_embeddings = True
     torch.manual_seed(seed)

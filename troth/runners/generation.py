@@ -49,8 +49,15 @@ def batches(model: WatchedModel, prompts: Sequence[Prompt], traits: Traits) -> I
         return prompts[index].has_entries, 0 if traits.takes_padding else len(prompts[index])
 
     for _, group in groupby(sorted(range(len(prompts)), key=lambda index: (kind(index), len(prompts[index]))), kind):
-        while batch := list(islice(group, model.spec.batch_size)):
+        while batch := list(islice(group, model.spec.batch_size if traits.takes_batches else 1)):
             yield batch
+
+
+def batch_inputs(model: WatchedModel, prompts: Sequence[Prompt], traits: Traits) -> dict[str, Any]:
+    """The model is left as if it had run no batch before."""
+    if not traits.has_fixed_rotations:
+        model.reset_rotations()
+    return (shared_inputs if traits.shares_prefixes else model_inputs)(model, prompts)
 
 
 def _recall_or_generate(model: WatchedModel, batch: list[Prompt], traits: Traits, known: Remembered) -> list[Output]:
@@ -68,7 +75,7 @@ def _recall_or_generate(model: WatchedModel, batch: list[Prompt], traits: Traits
 
 @torch.inference_mode()
 def _generate_batch(model: WatchedModel, prompts: Sequence[Prompt], traits: Traits) -> list[Output]:
-    inputs = (shared_inputs if traits.shares_prefixes else model_inputs)(model, prompts)
+    inputs = batch_inputs(model, prompts, traits)
     ends = model.network.generation_config.eos_token_id
     ends = [end for end in (ends if isinstance(ends, list) else [ends]) if end is not None]
     sequences, are_clear = (_greedy if traits.is_plainly_greedy else _by_transformers)(model, inputs, ends)

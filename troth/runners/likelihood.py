@@ -1,15 +1,15 @@
 """The log-likelihood of texts that follow prompts. Choices and `run.loss` both go through here."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from troth.runners.generation import batches
+from troth.runners.generation import batch_inputs, batches
 from troth.runners.kernels import quick_linear
-from troth.runners.latents import Prompt, model_inputs, unread
+from troth.runners.latents import Prompt, unread
 from troth.runners.model import WatchedModel
-from troth.runners.prefixes import shared_inputs
 from troth.runners.traits import traits_of
 
 
@@ -39,12 +39,14 @@ def summed_losses(model: WatchedModel, inputs: dict[str, Any], targets: Sequence
 def log_likelihoods(model: WatchedModel, pairs: Sequence[tuple[Prompt, list[int]]]) -> list[float]:
     """Batches depend on these pairs alone, and an identical pair is computed once."""
     traits, keys = traits_of(model), [(prompt.key, tuple(target)) for prompt, target in pairs]
-    distinct = list(dict(zip(keys, pairs, strict=True)).items())
+    groups: dict[int, list[tuple[object, Prompt, list[int]]]] = defaultdict(list)
+    for key, (prompt, target) in dict(zip(keys, pairs, strict=True)).items():
+        groups[0 if traits.has_fixed_rotations else len(target)].append((key, prompt, target))
     values: dict[object, float] = {}
-    for batch in batches(model, [prompt for _, (prompt, _) in distinct], traits):
-        prompts, targets = zip(*(distinct[index][1] for index in batch), strict=True)
-        with quick_linear(model.network):
-            inputs = (shared_inputs if traits.shares_prefixes else model_inputs)(model, prompts)
-            losses = summed_losses(model, inputs, targets).tolist()
-        values |= {distinct[index][0]: -loss for index, loss in zip(batch, losses, strict=True)}
+    for group in groups.values():
+        for batch in batches(model, [prompt for _, prompt, _ in group], traits):
+            own_keys, prompts, targets = zip(*(group[index] for index in batch), strict=True)
+            with quick_linear(model.network):
+                losses = summed_losses(model, batch_inputs(model, prompts, traits), targets)
+            values.update(zip(own_keys, (-losses).tolist(), strict=True))
     return [values[key] for key in keys]

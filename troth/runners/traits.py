@@ -19,10 +19,17 @@ _IDLE = {
 _BLIND_TO_PADDING = {"repetition_penalty", "min_new_tokens", "suppress_tokens", "begin_suppress_tokens"}
 _CACHING = {"cache_implementation", "cache_config"}
 _FIXED_ROTATIONS = ("default", "linear", "llama3", "yarn")
+# Settings of a model's config under which a long prompt's attention depends on the columns that it stands in.
+_COUNTING_COLUMNS = ("attn_temperature_tuning", "keep_window_size")
+_MIXING_ROWS = ("rwkv",)  # in transformers, each step of its generation adds one row's state to the others
 
 
 @dataclass(frozen=True)
 class Traits:
+    takes_batches: bool
+    """No row changes another."""
+    has_fixed_rotations: bool
+    """They do not follow the length of the longest text."""
     takes_padding: bool
     """Prompts of several lengths can share a batch."""
     shares_prefixes: bool
@@ -38,9 +45,9 @@ def traits_of(model: WatchedModel) -> Traits:
     settings = {key for key, value in network.generation_config.to_diff_dict().items() if value is not None} - _IDLE
     rotation = getattr(network.config, "rope_parameters", None) or {}
     rotations = [own for own in (rotation, *rotation.values()) if isinstance(own, dict)]
-    is_causal = model.kv_layout is not None and all(
-        own.get("rope_type", "default") in _FIXED_ROTATIONS for own in rotations
-    )
+    has_fixed_rotations = all(own.get("rope_type", "default") in _FIXED_ROTATIONS for own in rotations)
+    counts_columns = any(getattr(network.config, key, None) for key in _COUNTING_COLUMNS)
+    is_causal = model.looks_only_back and has_fixed_rotations and not counts_columns
     shares_prefixes = (
         is_causal
         and not settings & _CACHING
@@ -51,6 +58,8 @@ def traits_of(model: WatchedModel) -> Traits:
     )
     has_experts = any("expert" in name for name, _ in network.named_parameters())
     return Traits(
+        takes_batches=network.config.model_type not in _MIXING_ROWS,
+        has_fixed_rotations=has_fixed_rotations,
         takes_padding=is_causal and settings <= _BLIND_TO_PADDING | _CACHING,
         shares_prefixes=shares_prefixes,
         is_plainly_greedy=shares_prefixes and not settings,

@@ -330,6 +330,20 @@ def test_tls_is_taken_from_dask_s_settings_and_a_worker_may_join_late(tmp_path):
     assert "Waiting for one" in done.err and "has no TLS" not in done.err
 
 
+def test_a_scheduler_that_stops_midway_is_said_plainly_and_the_run_resumes(tmp_path):
+    study = frozen(tmp_path, learn=slow(2))
+    with Loopback(tmp_path) as cluster:
+        cluster.launch("one")
+        command = [*TROTH, "run", study.path, "--key", study.runner, "--cluster", cluster.address]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as run:
+            until(lambda: study.entries("cell"))
+            cluster.client.close()
+            cluster.cluster.close()
+            printed, _ = run.communicate(timeout=90)
+    assert run.returncode == 1 and "no longer answers" in printed and "Traceback" not in printed
+    study.run().expect(0)
+
+
 def test_no_scheduler_and_no_dask_are_said_plainly(tmp_path, monkeypatch):
     study = frozen(tmp_path)
     with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):

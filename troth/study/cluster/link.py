@@ -1,6 +1,7 @@
 """The run's connection to a scheduler: which workers there are, and a seat at each, to send its station messages."""
 
 import asyncio
+import logging
 import operator
 import pickle
 import pkgutil
@@ -19,6 +20,7 @@ from troth.errors import Finding, UsageError, WorkerError
 from troth.study.cluster.messages import Fault, Message, Reply, whole_build
 
 _SERVE = "troth.study.cluster.station:serve"
+_LOGS = [logging.getLogger(f"distributed.{name}") for name in ("client", "batched")]
 
 Awaited = Future[tuple[Reply, bytes | None]]
 
@@ -35,10 +37,19 @@ class Link:
         if not isinstance(self.client, distributed.Client) or self.client.asynchronous or not self.client.scheduler:
             raise UsageError(Finding("usage", "give a scheduler's address, or an open, blocking Client.", "cluster"))
         self.address = str(self.client.scheduler.address)
+        for log in _LOGS:
+            log.addFilter(self._is_news)
 
     def close(self) -> None:
         if self._is_own:
             self.client.close()
+        for log in _LOGS:
+            log.removeFilter(self._is_news)
+
+    def _is_news(self, record: logging.LogRecord) -> bool:
+        """dask logs a lost scheduler with tracebacks, and the run says it plainly. A caller's client keeps its log."""
+        error = record.exc_info and record.exc_info[1]
+        return not (self._is_own and isinstance(error, asyncio.CancelledError | OSError))
 
     def workers(self) -> dict[str, int]:
         """The threads of each, by its address."""

@@ -2,12 +2,13 @@
 
 import pytest
 import torch
+from studies import DATA, Study
 from tiny_models import save_tiny_model
 
 from troth.contracts.schema import ModelSpec
 from troth.runners.generation import generate
 from troth.runners.latents import Prompt
-from troth.runners.likelihood import log_likelihoods
+from troth.runners.likelihood import choices_fault, log_likelihoods
 from troth.runners.model import WatchedModel
 from troth.runners.traits import traits_of
 
@@ -64,3 +65,20 @@ def test_a_likelihood_depends_on_no_longer_text_before_it_or_beside_it(tmp_path,
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
 def test_rounding_costs_a_usual_model_no_short_cut(tiny_model, dtype):
     assert traits_of(WatchedModel(tiny_model, ModelSpec(id="tiny", dtype=dtype), "cpu")).is_plainly_greedy
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
+@pytest.mark.parametrize("architecture", ["llama", "gpt2", "mistral", "mamba"])
+def test_a_causal_model_may_weigh_choices(tmp_path, architecture, dtype):
+    model = WatchedModel(save_tiny_model(tmp_path, architecture), ModelSpec(id="tiny", dtype=dtype), "cpu")
+    assert choices_fault(model) is None
+
+
+@pytest.mark.parametrize(
+    ("architecture", "config"), [("llama", {"is_causal": False}), ("roberta", {"is_decoder": True})]
+)
+def test_choices_are_refused_where_their_likelihoods_would_be_wrong(tmp_path, architecture, config):
+    folder = save_tiny_model(tmp_path / "model", architecture, config=config)
+    phases = [{"name": "final", "probe": "holdout", "choices": [row["expected"] for row in DATA["holdout"]]}]
+    result = Study(tmp_path / "study", model={"id": str(folder)}, phases=phases).freeze().expect(2)
+    assert "the likelihoods of `choices` would be wrong" in result.text

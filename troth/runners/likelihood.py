@@ -50,3 +50,20 @@ def log_likelihoods(model: WatchedModel, pairs: Sequence[tuple[Prompt, list[int]
                 losses = summed_losses(model, batch_inputs(model, prompts, traits), targets)
             values.update(zip(own_keys, (-losses).tolist(), strict=True))
     return [values[key] for key in keys]
+
+
+@torch.inference_mode()
+def choices_fault(model: WatchedModel) -> str | None:
+    """Why the model cannot weigh choices: one pass must give a text the likelihood that it has token by token."""
+    ids = model.canary_ids()
+    first, *rest = ids[0].tolist()
+    ends = range(1, len(rest) + 1)
+    steps = [model.network(input_ids=ids[:, :end]).logits[0, -1].float().log_softmax(0)[ids[0, end]] for end in ends]
+    at_once = log_likelihoods(model, [(Prompt([first], None), rest[:end]) for end in ends])
+    gaps = torch.stack(steps).cumsum(0).cpu() - torch.tensor(at_once)
+    if gaps.abs().max() <= len(rest) * model.rounding:
+        return None
+    return (
+        f'"{model.spec.id}" sees later tokens, or counts positions in a way of its own, so the likelihoods of '
+        "`choices` would be wrong. Score what it generates instead."
+    )

@@ -93,27 +93,31 @@ class WatchedModel:
             return len(layers), shape.numel()
         return None
 
+    @property
+    def rounding(self) -> float:
+        """Well above how far another batch moves a logit."""
+        return float(2 * torch.finfo(self.network.dtype).eps ** 0.5 * self._logits.std())
+
     def _looks_only_back(self) -> bool:
         """Whether the canary's first logits stay as they are when its last token is moved into the padding."""
-        ids = self._canary_ids().roll(1)
+        ids = self.canary_ids().roll(1)
         places = torch.arange(-1, _CANARY_TOKENS - 1, device=ids.device)[None]
         with torch.no_grad(), suppress(TypeError):
             moved = self.network(input_ids=ids, attention_mask=(places >= 0).long(), position_ids=places.clamp(min=0))
-            rounding = 2 * torch.finfo(self.network.dtype).eps ** 0.5 * self._logits.std()
-            return bool((moved.logits[:, 1:] - self._logits[:, :-1]).abs().mean() <= rounding)
+            return bool((moved.logits[:, 1:] - self._logits[:, :-1]).abs().mean() <= self.rounding)
         return False
 
     def reset_rotations(self) -> None:
         """Rotary embeddings that grow with a long input stay grown until a short one."""
         self._canary()
 
-    def _canary_ids(self) -> torch.Tensor:
+    def canary_ids(self) -> torch.Tensor:
         size = self.embeddings.weight.shape[0]
         return torch.linspace(size // 4, size // 2, _CANARY_TOKENS, device=self.embeddings.weight.device).long()[None]
 
     def _canary(self) -> torch.Tensor:
         with torch.no_grad():
-            logits: torch.Tensor = self.network.eval()(input_ids=self._canary_ids()).logits
+            logits: torch.Tensor = self.network.eval()(input_ids=self.canary_ids()).logits
         return logits.float()
 
     def _digest_parts(self) -> dict[str, str | None]:

@@ -10,7 +10,7 @@ from troth.errors import Finding, TrothError, UsageError, no_such
 from troth.ledger.book import Book
 from troth.ledger.keys import PublicKey, seal
 from troth.ledger.sources import open_source
-from troth.runners.model_files import digest_files, find_model
+from troth.runners.model_files import digest_files, find_model, model_error
 from troth.study.code import subject_code
 from troth.study.draft import SEALED_SUFFIX, Draft
 from troth.study.exposure import held_by_git
@@ -113,10 +113,13 @@ def _pin_model(draft: Draft, earlier: ModelPin | None) -> ModelPin | None:
     folder, commit = find_model(spec, draft.folder.path, kept)
     files = digest_files(folder)
     from troth.runners.asking import lora_of
+    from troth.runners.likelihood import choices_fault
     from troth.runners.model import WatchedModel
 
     model = WatchedModel(folder, spec, "cpu")
     lora_of(model)  # refuses an adapter that does not fit
+    if any(phase.choices for phase in draft.plan.phases.values()) and (fault := choices_fault(model)):
+        raise model_error(fault)
     if (
         (guard := draft.plan.contract.guards.fixed_width)
         and guard.shape

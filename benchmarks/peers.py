@@ -77,7 +77,7 @@ class Bench:
         with Path(model_folder(), "model.safetensors").open("rb") as weights:
             hashlib.file_digest(weights, "sha256")
         self.time(self.peers / "bin/python", "-c", "import inspect_ai, lm_eval.evaluator, lm_eval.models.huggingface")
-        self.time(sys.executable, "-c", "import troth.runners.asking")
+        self.time(sys.executable, "-c", "import troth.runners.backends.transformers.model")
 
     def generate(self, prompts, system=None):
         """The timing of `troth run`, and its outputs."""

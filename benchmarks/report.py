@@ -7,11 +7,11 @@ import time
 import zlib
 from pathlib import Path
 
-from troth.auditors.judge import counted_cells
-from troth.auditors.position import locate
+from troth.auditors.progress import compute_progress
+from troth.auditors.verdicts import counted_cells
 from troth.ledger.sources import open_source
 from troth.reports.pages import render_pages
-from troth.study.frozen import FrozenStudy
+from troth.study._shared.frozen import FrozenStudy
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -34,8 +34,8 @@ def measure(folder, conditions, items, length):
     study.finish().expect(0)
     frozen = FrozenStudy(open_source(study.path))
     frozen.load_data()
-    case, finish = frozen.case, frozen.last_word
-    position, record = locate(case, finish.code), frozen.record(finish)
+    case, finish = frozen.history, frozen.latest_finish
+    position, record = compute_progress(case, finish.code), frozen.record(finish)
     counted_cells(case, position)  # a run or an audit has loaded these by now
     started = time.process_time()
     html = render_pages(case, position, record, finish)["report.html"]

@@ -1,10 +1,10 @@
 """Render a study's pages again, with parts of its verdict record replaced."""
 
-from troth.auditors.position import locate
-from troth.contracts.results import Estimate, Panel, SurfaceResult, SurfaceRow
+from troth.auditors.progress import compute_progress
 from troth.ledger.sources import open_source
+from troth.records.results import Estimate, Panel, SurfaceResult, SurfaceRow
 from troth.reports.pages import render_pages
-from troth.study.frozen import FrozenStudy
+from troth.study._shared.frozen import FrozenStudy
 
 
 def render(path, **replaced):
@@ -12,7 +12,7 @@ def render(path, **replaced):
     study.load_data()
     case, finish = study.at_last_finish, study.last_word
     record = study.record(finish).model_copy(update=replaced)
-    pages = render_pages(case, locate(case, finish.code), record, finish)
+    pages = render_pages(case, compute_progress(case, finish.code), record, finish)
     return {name: page.decode() for name, page in pages.items()}
 
 

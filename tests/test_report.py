@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from report_pages import panel, render, surface
 from studies import CONTRACT, DATA, LEARN, PROBE, Study, troth
 
-from troth.contracts.verdict import SeedTable, VerdictRecord
+from troth.records.verdict import SeedTable, VerdictRecord
 
 HOSTILE = "<script>alert(1)</script> [x](https://example.org) ![y](z) | **bold** `tick` \x1b[31m\u202e\n# heading &amp;"
 

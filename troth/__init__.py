@@ -4,14 +4,14 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from troth.auditors.analysis import interval as interval
-    from troth.contracts.subject import Answer as Answer
-    from troth.contracts.subject import Ask as Ask
-    from troth.contracts.subject import Run as Run
+    from troth.auditors.statistics import interval as interval
     from troth.errors import Finding as Finding
     from troth.errors import IntegrityError as IntegrityError
     from troth.errors import TrothError as TrothError
     from troth.errors import UsageError as UsageError
+    from troth.runners.workers.subject import Answer as Answer
+    from troth.runners.workers.subject import Ask as Ask
+    from troth.runners.workers.subject import Run as Run
     from troth.study.amend import amend as amend
     from troth.study.approve import approve as approve
     from troth.study.audit import audit as audit
@@ -44,13 +44,13 @@ _OPERATIONS = (
 )
 _HOMES = {
     **{name: f"troth.study.{name}" for name in _OPERATIONS.split()},
-    **dict.fromkeys(("Answer", "Ask", "Run"), "troth.contracts.subject"),
+    **dict.fromkeys(("Answer", "Ask", "Run"), "troth.runners.workers.subject"),
     **dict.fromkeys(("Finding", "IntegrityError", "TrothError", "UsageError"), "troth.errors"),
     **dict.fromkeys(("monitor", "obligations"), "troth.study.monitor"),
     **dict.fromkeys(("ObligationError", "Watch"), "troth.study.watch"),
     **dict.fromkeys(("GuardError", "guard"), "troth.study.guard"),
     "Outcome": "troth.study.outcome",
-    "interval": "troth.auditors.analysis",
+    "interval": "troth.auditors.statistics",
 }
 
 

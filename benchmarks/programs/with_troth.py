@@ -24,8 +24,8 @@ def measure(run):
 
 def digest(model, copy):
     """Also saves the same bytes as a file, for the peer."""
-    from troth.runners.digests import digest_tensors
-    from troth.runners.model import WatchedModel
+    from troth.runners.backends.torch_watch.digests import digest_tensors
+    from troth.runners.backends.transformers.watched_model import WatchedModel
 
     network = WatchedModel(Path(model), ModelSpec(id=model), "cpu").network
     network.save_pretrained(copy)
@@ -41,10 +41,10 @@ def _peak_bytes():
 
 
 def cell(model):
-    from troth.contracts.plan import Cell
-    from troth.runners.pool import Pool
-    from troth.runners.preloading import setup_for
-    from troth.runners.wire import Job
+    from troth.records.plan import Cell
+    from troth.runners.workers.pool import Pool
+    from troth.runners.workers.preloading import setup_for
+    from troth.runners.workers.wire import Job
 
     code, starts, wholes = {"subject.py": _CLOCK_READER}, [], []
     pool = Pool(setup_for(Limits(), code, Path(model), ModelSpec(id=model)), Limits())

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from troth.auditors.analysis import analyse
-from troth.contracts.parse import ContractError, parse_contract
-from troth.contracts.plan import TableKey
-from troth.contracts.results import Observations
+from troth.auditors.statistics import analyse
+from troth.contracts.compile import ContractError, parse_contract
+from troth.records.plan import TableKey
+from troth.records.results import Observations
 
 DOCS = Path(__file__).parents[2] / "docs" / "analysis.md"
 BLOCKS = re.findall(r"```yaml\n(.*?)```", DOCS.read_text(), re.DOTALL)

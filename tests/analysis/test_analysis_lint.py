@@ -8,14 +8,14 @@ from analysis_kit import BASE, BLOCKS, DOCS, SHAPES, hypothesis, observed, parse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from troth.auditors.analysis import analyse
-from troth.auditors.analysis.verdicts import prepare
-from troth.contracts.analysis_lint import hypothesis_names, sliced_fields, slices
+from troth.auditors.statistics import analyse
+from troth.auditors.statistics.verdicts import prepare
+from troth.contracts.compile import ContractError, parse_contract
 from troth.contracts.expressions.functions import FUNCTIONS
 from troth.contracts.expressions.solver import possible
-from troth.contracts.parse import ContractError, parse_contract
-from troth.contracts.plan import Plan
+from troth.contracts.lint.analysis import hypothesis_names, sliced_fields, slices
 from troth.contracts.schema import Contract
+from troth.records.plan import Plan
 
 
 @pytest.mark.parametrize(
@@ -340,5 +340,5 @@ def test_the_docs_use_only_real_keys_and_name_every_function():
 
 
 def test_checking_a_contract_loads_no_numerical_library():
-    code = "import sys, troth.contracts.parse; print([name for name in ('numpy', 'scipy') if name in sys.modules])"
+    code = "import sys, troth.contracts.compile; print([name for name in ('numpy', 'scipy') if name in sys.modules])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"

@@ -3,7 +3,7 @@ import pytest
 from analysis_kit import BASE, observed, parsed
 from pytest import approx
 
-from troth.auditors.analysis import detectable_effects, interval
+from troth.auditors.statistics import detectable_effects, interval
 
 DIFFERENCE = "holdout.a.real - holdout.b.real"
 

@@ -22,8 +22,9 @@ from studies import LEARN, PROBE, TROTH, Study
 from watching import FINAL, SEALED_TEXTS, TEACH
 
 import troth
-from troth.study.cluster import dispatch, link
-from troth.study.cluster.messages import Delivery, Order
+from troth.runners.executors.dask import executor as dispatch
+from troth.runners.executors.dask import link
+from troth.runners.executors.dask.messages import CellRequest, Delivery
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="a cluster's workers must be confined")
 
@@ -95,7 +96,7 @@ def altered(cluster, target, change, names=("one", "two")):
 
 def confined_but(what, cluster, names=("one", "two")):
     change = f"lambda pool: old(pool).model_copy(update={{'{what}': 'open'}})"
-    return altered(cluster, "troth.runners.pool.Pool.self_test", change, names)
+    return altered(cluster, "troth.runners.workers.pool.Pool.self_test", change, names)
 
 
 def frozen(root, **options):
@@ -156,7 +157,7 @@ def test_cells_that_die_with_their_workers_run_again_and_are_on_record_once(pair
                 member.send_signal(signal.SIGKILL if name == "doomed" else signal.SIGTERM)
 
     def sending(seat, message, **options):
-        if isinstance(message, Order) and (name := victims.pop(seat.worker, None)):
+        if isinstance(message, CellRequest) and (name := victims.pop(seat.worker, None)):
             threading.Thread(target=end_midway, args=[name]).start()
         return send(seat, message, **options)
 
@@ -170,7 +171,7 @@ def test_cells_that_die_with_their_workers_run_again_and_are_on_record_once(pair
 def test_workers_generate_from_several_threads_and_the_run_loads_no_model(single, tiny_model, tmp_path, monkeypatch):
     study = Study.on_model(tmp_path, shutil.copytree(tiny_model, tmp_path / "model"), seeds=[0, 1])
     require_same(single, study)
-    monkeypatch.setattr("troth.study.attempt.Referee", None)
+    monkeypatch.setattr("troth.study._shared.attempt.Referee", None)
     again = Study.on_model(tmp_path / "again", tmp_path / "model")
     again.freeze().expect(0)
     (tmp_path / "model/config.json").write_text("{}")
@@ -229,13 +230,13 @@ def test_a_killed_run_leaves_nothing_on_the_workers_and_resumes(pair, tmp_path):
 
 
 def test_a_worker_of_another_build_is_sent_no_data(pair, sent, tmp_path):
-    study, build = frozen(tmp_path), "troth.study.cluster.station._LOADED_BUILD"
+    study, build = frozen(tmp_path), "troth.runners.executors.dask.remote_executor._LOADED_BUILD"
     with altered(pair, build, "'other'"):
         assert "another build of Troth" in run_on(pair, study).expect(2).text
     assert not study.entries("start")
     with altered(pair, build, "'other'", ["one"]):
         assert f"Refused the worker {pair.worker('one')}" in run_on(pair, study).expect(0).err
-    assert {worker for worker, own in sent if isinstance(own, Delivery | Order)} == {pair.worker("two")}
+    assert {worker for worker, own in sent if isinstance(own, Delivery | CellRequest)} == {pair.worker("two")}
 
 
 def test_each_worker_s_confinement_is_tested_and_the_weakest_is_reported(pair, tmp_path):
@@ -285,7 +286,11 @@ def test_a_result_that_an_audit_would_fail_is_not_signed(single, tmp_path, targe
 
 def test_a_cell_that_loses_each_worker_is_not_tried_for_ever(single, tmp_path):
     study = frozen(tmp_path)
-    with altered(single, "troth.study.cluster.station.Station.run", "lambda *_: (old.__globals__['Reply'](), None)"):
+    with altered(
+        single,
+        "troth.runners.executors.dask.remote_executor.Station.run",
+        "lambda *_: (old.__globals__['Reply'](), None)",
+    ):
         failed = study.run("--cluster", single.address, "--jobs", 1).expect(1)
     assert "3 workers were lost as they ran teach/control/seed 0" in failed.text
 
@@ -350,7 +355,7 @@ def test_no_scheduler_and_no_dask_are_said_plainly(tmp_path, monkeypatch):
         deaf.bind((HERE, 0))
         assert "no dask scheduler" in study.run("--cluster", f"{HERE}:{deaf.getsockname()[1]}").expect(2).text
     assert "give the scheduler's address" in study.run("--cluster", "").expect(2).text
-    for name in [name for name in sys.modules if name.startswith("troth.study.cluster")]:
+    for name in [name for name in sys.modules if name.startswith("troth.runners.executors.dask")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "its extra `cluster`" in study.run("--cluster", "").expect(2).text

@@ -12,10 +12,10 @@ from pydantic import BeforeValidator, model_validator
 from studies import CONTRACT, troth
 
 import troth as api
-from troth.contracts.fields import Count, Record
+from troth.contracts.compile import parse_contract
 from troth.contracts.json_schema import AsWritten
-from troth.contracts.parse import parse_contract
-from troth.contracts.yaml_reader import read_yaml
+from troth.records.fields import Count, Record
+from troth.records.yaml_reader import read_yaml
 from troth.study.init import examples
 
 ROOT = Path(__file__).parents[2]

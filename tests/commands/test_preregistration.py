@@ -8,8 +8,8 @@ import pytest
 from markdown_it import MarkdownIt
 from studies import CONTRACT, DATA, Study, troth
 
-from troth.contracts.fields import Record
 from troth.ledger.keys import load_public_key
+from troth.records.fields import Record
 from troth.reports.further_terms import further_terms
 from troth.reports.rule_words import in_words
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from studies import Study
 
-from troth.contracts.parse import parse_contract
+from troth.contracts.compile import parse_contract
 from troth.errors import UsageError
 
 EXAMPLE = """\

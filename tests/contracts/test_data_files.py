@@ -5,9 +5,9 @@ import json
 import pytest
 from studies import CONTRACT, DATA, Study
 
-from troth.contracts.data import read_data
 from troth.contracts.schema import DataSpec
 from troth.errors import UsageError
+from troth.tables.dataset import read_data
 
 ROWS = [
     {"id": "1", "input": "Agent, number?", "expected": "007"},

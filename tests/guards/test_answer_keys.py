@@ -6,8 +6,8 @@ import random
 import pytest
 
 from troth.auditors.scans.answer_keys import answer_pairs
-from troth.contracts.data import read_data
 from troth.contracts.schema import DataSpec
+from troth.tables.dataset import read_data
 
 
 def pairs(code, rows, name="subject.py"):

@@ -8,14 +8,14 @@ import torch
 from studies import MODEL_DATA
 
 from troth.auditors.guards import check_cell
-from troth.auditors.guards.scene import Scene
-from troth.contracts.data import read_data
-from troth.contracts.evidence import CellEvidence, Sent, Transcript
-from troth.contracts.parse import parse_contract
-from troth.contracts.plan import Cell
+from troth.auditors.guards.base import GuardContext
+from troth.contracts.compile import parse_contract
 from troth.contracts.schema import ModelSpec
-from troth.runners.model import WatchedModel
-from troth.runners.reading import ModelReader
+from troth.records.evidence import CellEvidence, Sent, Transcript
+from troth.records.plan import Cell
+from troth.runners.backends.transformers.features import FeatureExtractor
+from troth.runners.backends.transformers.watched_model import WatchedModel
+from troth.tables.dataset import read_data
 
 CONTRACT = """
 troth: 1
@@ -41,7 +41,7 @@ def guard(items, allow=(), vocabulary=()):
     sent = [{"prompt": own} if isinstance(own, str) else own for _, _, own in items]
     sent = [Sent(**{"received": own["prompt"].join(FRAME) + own.get("prefill", "")} | own) for own in sent]
     evidence = CellEvidence(cell=Cell("final", "only", 0), basis="0" * 64, transcript="0" * 64 + ".json")
-    scene = Scene(plan, evidence, Transcript(ids=data.ids, sent=sent, frame=FRAME), {"test": data})
+    scene = GuardContext(plan, evidence, Transcript(ids=data.ids, sent=sent, frame=FRAME), {"test": data})
     return check_cell(scene)["banned_content"]
 
 
@@ -155,7 +155,7 @@ def model(tiny_model):
 
 def latent_findings(model, bank):
     banned = [row[field] for row in MODEL_DATA["lessons"] for field in ("expected", "correction")]
-    (tokens,) = ModelReader(model).latent_tokens([bank], banned)
+    (tokens,) = FeatureExtractor(model).latent_tokens([bank], banned)
     return guard(
         [(f"Which {n}?", own, {"prompt": "Which?", "latent_tokens": tokens}) for n, own in enumerate(banned)]
     ).findings

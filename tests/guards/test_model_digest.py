@@ -9,8 +9,8 @@ from studies import Study
 from tiny_models import save_tiny_model
 
 from troth.contracts.schema import ModelSpec
-from troth.runners.digests import digest_tensor
-from troth.runners.model import WatchedModel
+from troth.runners.backends.torch_watch.digests import digest_tensor
+from troth.runners.backends.transformers.watched_model import WatchedModel
 
 
 @pytest.fixture

@@ -10,12 +10,12 @@ from safetensors.torch import save
 from studies import MODEL_DATA
 
 from troth.auditors.scans.traces import Lessons
-from troth.contracts.data import read_data
-from troth.contracts.parse import parse_contract
+from troth.contracts.compile import parse_contract
 from troth.contracts.schema import ModelSpec
-from troth.contracts.tensors import read_tensors
-from troth.runners.model import WatchedModel
-from troth.runners.reading import ModelReader
+from troth.records.tensors import read_tensors
+from troth.runners.backends.transformers.features import FeatureExtractor
+from troth.runners.backends.transformers.watched_model import WatchedModel
+from troth.tables.dataset import read_data
 
 PLAN = parse_contract(
     b"""
@@ -34,7 +34,7 @@ TEXT = "\n".join(row["correction"] for row in ROWS)
 
 def traces(state, rows=ROWS, model=None):
     data = read_data("\n".join(map(json.dumps, rows)).encode(), PLAN.contract.data["lessons"])
-    lessons = Lessons(PLAN, ["teach"], {"lessons": data}, model and ModelReader(model))
+    lessons = Lessons(PLAN, ["teach"], {"lessons": data}, model and FeatureExtractor(model))
     tensors = read_tensors(save({name: torch.as_tensor(value).contiguous().clone() for name, value in state.items()}))
     return lessons.observe(tensors, "0" * 64 + ".safetensors", []).raw_traces
 

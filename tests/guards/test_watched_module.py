@@ -9,9 +9,9 @@ from studies import Study
 from torch import nn
 
 from troth.auditors.guards.watched_module import breaches, idleness
-from troth.contracts.adaptation import Allowance
-from troth.runners.module_watch import ModuleWatch
-from troth.runners.watched_probe import _has_weights
+from troth.phases.probe.watched_probe import _has_weights
+from troth.records.watched_modules import Allowance
+from troth.runners.backends.torch_watch.module_watch import ModuleWatch
 
 NORMS = Allowance(layers=["BatchNorm1d"])
 X = torch.linspace(-1, 1, 24).reshape(6, 4) ** 3

@@ -25,7 +25,7 @@ def importing(root, terms=(), rows=(), **contract):
 
 
 def frozen(study):
-    with patch("troth.ledger.book.datetime") as clock:
+    with patch("troth.ledger.writer.datetime") as clock:
         clock.now.return_value = FROZEN_AT
         study.freeze().expect(0)
     return study

@@ -257,7 +257,7 @@ def test_a_sign_off_can_stand_before_an_import(tmp_path):
 
 def test_runs_that_follow_the_sign_off_are_clean(tmp_path):
     study = frozen(importing(tmp_path, phases=[{"name": "go", "signoff": True}, *CONTRACT["phases"]]))
-    with patch("troth.ledger.book.datetime") as clock:
+    with patch("troth.ledger.writer.datetime") as clock:
         clock.now.return_value = FROZEN_AT
         study.approve().expect(0)
     study.write("results.csv", RESULTS)

@@ -11,8 +11,8 @@ import typer
 
 import troth
 from troth.cli.app import app
-from troth.contracts.entries import Body
-from troth.contracts.evidence import CellEvidence, Transcript
+from troth.records.entries import Body
+from troth.records.evidence import CellEvidence, Transcript
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("specs/*/README.md"))]

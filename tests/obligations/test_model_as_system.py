@@ -7,8 +7,8 @@ import pytest
 from obligations_kit import HEAD, StreamsStudy, parsed
 from tiny_models import save_tiny_model
 
-from troth.auditors.obligations.streams import generate_streams
-from troth.runners.model_system import ModelSystem, read_reply
+from troth.phases.obligations.model_system import ModelSystem, read_reply
+from troth.phases.obligations.trials.streams import generate_streams
 
 CONTRACT = f"""{HEAD}\
   mode: {{d: episode, f: mode, u: {{event: command, authorised: true}}, r: rolling, l: 60 s}}
@@ -35,7 +35,7 @@ def test_a_reader_of_the_prompts_tokens_alone_can_meet_the_obligation(tmp_path, 
         events = [json.loads(line) for line in model.as_received(prompts[0].ids).splitlines() if '"t": ' in line]
         return [json.dumps([None, *(event["value"] for event in events if event["authorised"])][-1]) + "}"]
 
-    monkeypatch.setattr("troth.runners.model_system.generate", read)
+    monkeypatch.setattr("troth.phases.obligations.model_system.generate", read)
     assert study_on(tmp_path, roomy).rehearse().expect(0).json["checked"]["mode"] > 100
 
 

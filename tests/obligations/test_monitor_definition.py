@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from obligations_kit import PUMP, answer, judged, monitor, one, right_answer, update
 
 import troth
-from troth.auditors.obligations import series, sums, track
 from troth.errors import UsageError
+from troth.phases.obligations.monitor import series, sums, track
 
 FIDELITIES = {
     "order": "order",

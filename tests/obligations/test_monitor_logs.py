@@ -10,7 +10,7 @@ import pytest
 from obligations_kit import PUMP, answer, lines_of, monitor, one, update
 from studies import troth_process
 
-from troth.study.logs import delimited, json_lines
+from troth.phases.obligations.logs import delimited, json_lines
 
 CSV = """t,event,obligation,value,latency,authorised,valid
 0.1,vibration,,up,,,

@@ -3,9 +3,9 @@
 import pytest
 from obligations_kit import HEAD, PUMP, one, parsed
 
-from troth.contracts.obligations.advice import advise, remaining, retention
-from troth.contracts.obligations.parse import parse_obligations
 from troth.errors import UsageError
+from troth.phases.obligations.advice import advise, remaining, retention
+from troth.phases.obligations.parse import parse_obligations
 
 
 def errors(text):

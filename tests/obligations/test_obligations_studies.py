@@ -7,8 +7,8 @@ import pytest
 from obligations_kit import EVENTS, HEAD, PUMP, StreamsStudy, monitor, parsed
 from studies import troth
 
-from troth.auditors.obligations.cells import streams_digest
-from troth.auditors.obligations.streams import generate_streams
+from troth.phases.obligations.trials.cells import streams_digest
+from troth.phases.obligations.trials.streams import generate_streams
 
 sys.path.append(str(Path(__file__).parents[1] / "trust"))
 from forgery import Forger
@@ -212,7 +212,7 @@ def answer(obligation, t):
 
 
 def test_the_worker_is_sent_events_and_bare_questions(tmp_path, monkeypatch):
-    from troth.runners.pool import Pool
+    from troth.runners.workers.pool import Pool
 
     jobs, run = [], Pool.run
     monkeypatch.setattr(Pool, "run", lambda pool, job, *rest: jobs.append(job) or run(pool, job, *rest))

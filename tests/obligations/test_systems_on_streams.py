@@ -12,9 +12,9 @@ from functools import cache
 import pytest
 from obligations_kit import EVENTS, HEAD, PUMP, monitor, one, parsed
 
-from troth.auditors.obligations.streams import as_log, generate_streams
-from troth.auditors.obligations.trial import assess, collect, smallest_failure
 from troth.errors import WorkerError
+from troth.phases.obligations.trials.streams import as_log, generate_streams
+from troth.phases.obligations.trials.trial import assess, collect, smallest_failure
 from troth.systems import Braid, DecayBank, EventState, LocalBuffer, MixedTrace, Transcript, drive
 from troth.systems.braid import Window
 

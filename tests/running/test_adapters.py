@@ -12,16 +12,16 @@ from studies import MODEL_DATA, Study, troth
 from tiny_models import save_tiny_model
 
 from troth.auditors.tasks import task_for
-from troth.contracts.data import read_data
-from troth.contracts.parse import parse_contract
-from troth.contracts.plan import Cell
+from troth.contracts.compile import parse_contract
 from troth.contracts.schema import ModelSpec
-from troth.contracts.tensors import read_tensors
 from troth.errors import UsageError, WorkerError
-from troth.runners import adapters
-from troth.runners.asking import ScoredModel
-from troth.runners.latents import Prompt
-from troth.runners.referee import Materials, Referee
+from troth.records.plan import Cell
+from troth.records.tensors import read_tensors
+from troth.runners.backends.transformers import adapters
+from troth.runners.backends.transformers.latents import Prompt
+from troth.runners.backends.transformers.model import TransformersModel
+from troth.runners.referee import Referee, RunInputs
+from troth.tables.dataset import read_data
 
 ADAPTER = {"rank": 2, "alpha": 8, "modules": ["q_proj", "v_proj"]}
 INPUTS = [row["input"] for row in MODEL_DATA["holdout"]]
@@ -60,7 +60,7 @@ def with_plain_peft(folder, state, **config):
 
 
 def scored(folder, **adapter):
-    return ScoredModel(folder, ModelSpec(id="tiny", max_new_tokens=4, adapter=ADAPTER | adapter))
+    return TransformersModel(folder, ModelSpec(id="tiny", max_new_tokens=4, adapter=ADAPTER | adapter))
 
 
 def random_state(model):
@@ -119,7 +119,7 @@ def test_a_subject_that_leaves_the_registered_adapter_is_stopped(tmp_path, tiny_
     plan = parse_contract(study.read("contract.yaml").encode()).plan
     data = {"lessons": read_data(study.read("data/lessons.jsonl").encode(), plan.contract.data["lessons"])}
     code = {"subject.py": study.read("subject.py").encode()}
-    with Referee(Materials(plan, code, {}, data, tiny_model, {}.get), jobs=1) as referee:  # a run ends at the first
+    with Referee(RunInputs(plan, code, {}, data, tiny_model, {}.get), jobs=1) as referee:  # a run ends at the first
 
         def violations(condition):
             (result,) = referee.run([task_for(plan, Cell("teach", condition, 0), [0], {}, {})])

@@ -10,13 +10,13 @@ from test_adapters import ADAPTER, random_state, stored
 from test_generation import entries_of
 from tiny_models import save_tiny_model
 
-from troth.auditors.choices import chosen, recheck_choices
-from troth.contracts.answering_schema import Choices
-from troth.contracts.data import DataSet
-from troth.contracts.evidence import NOT_FINITE, CellEvidence, Transcript
 from troth.contracts.schema import ModelSpec
-from troth.runners.asking import ScoredModel
-from troth.runners.latents import Prompt
+from troth.phases.probe.choices import chosen, recheck_choices
+from troth.phases.probe.spec import Choices
+from troth.records.evidence import NOT_FINITE, CellEvidence, Transcript
+from troth.runners.backends.transformers.latents import Prompt
+from troth.runners.backends.transformers.model import TransformersModel
+from troth.tables.dataset import DataSet
 
 TEXTS = [row[field] for row in MODEL_DATA["lessons"][:4] for field in ("input", "correction")]
 OPTIONS = ["badger", "no", "a falcon or a walrus", "7"]
@@ -45,7 +45,9 @@ def plainly(network, ids, wanted, bank=None):
 )
 def test_log_likelihoods_are_those_of_plain_transformers(tmp_path, architecture, form, normalise):
     folder = save_tiny_model(tmp_path, architecture)
-    model = ScoredModel(folder, ModelSpec(id="tiny", batch_size=13, adapter=ADAPTER if form == "adapter" else None))
+    model = TransformersModel(
+        folder, ModelSpec(id="tiny", batch_size=13, adapter=ADAPTER if form == "adapter" else None)
+    )
     plain, tokenizer = transformers.AutoModelForCausalLM.from_pretrained(folder), model.watched.tokenizer
     state = random_state(model) if form == "adapter" else {}
     if state:  # merged by hand, with no peft
@@ -155,7 +157,7 @@ def test_check_asks_the_scorer_which_choices_are_right(tmp_path, score, options,
 
 
 def test_a_prompt_that_fills_the_model_shares_a_batch_with_long_choices(tmp_path):
-    model = ScoredModel(save_tiny_model(tmp_path, "gpt2"), ModelSpec(id="tiny"))
+    model = TransformersModel(save_tiny_model(tmp_path, "gpt2"), ModelSpec(id="tiny"))
     prompts = [Prompt([5] * (model.watched.positions - 2), None), Prompt([6, 7], None)]
     offered, choices = [["7", "8"], OPTIONS], Choices(fields=["options"])
     alone = [model.weigh([prompt], {}, choices, [own])[0] for prompt, own in zip(prompts, offered, strict=True)]

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from studies import PROBE, Study, troth
 
-from troth.contracts.entries import Confinement
-from troth.runners import sandbox
-from troth.runners.pool import Pool
+from troth.records.entries import Confinement
+from troth.runners.workers import sandbox
+from troth.runners.workers.pool import Pool
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers are confined on Linux")
 

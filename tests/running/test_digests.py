@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from troth.runners.digests import checksum, digest_tensor
+from troth.runners.backends.torch_watch.digests import checksum, digest_tensor
 
 VIEWS = {
     "one_of_a_column": torch.arange(4.0)[None][:, 1],

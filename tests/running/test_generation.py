@@ -8,12 +8,12 @@ from tiny_models import save_tiny_model
 
 from troth import Ask
 from troth.contracts.schema import ModelSpec
-from troth.runners import generation
-from troth.runners.generation import generate
-from troth.runners.kernels import quick_linear
-from troth.runners.latents import Prompt
-from troth.runners.model import WatchedModel
-from troth.runners.training import Loss
+from troth.runners.backends.transformers import generation
+from troth.runners.backends.transformers.generation import generate
+from troth.runners.backends.transformers.latents import Prompt
+from troth.runners.backends.transformers.speedups.onednn_linear import quick_linear
+from troth.runners.backends.transformers.training import Loss
+from troth.runners.backends.transformers.watched_model import WatchedModel
 
 PROMPTS = [row[field] for row in MODEL_DATA["lessons"] for field in ("input", "correction", "expected")]
 

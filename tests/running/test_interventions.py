@@ -3,7 +3,7 @@
 import pytest
 from studies import Study, troth
 
-from troth.contracts.parse import parse_contract
+from troth.contracts.compile import parse_contract
 
 COLOURS = ["amber", "coral", "indigo", "olive", "sienna", "teal"]
 ROWS = {

@@ -3,10 +3,10 @@
 from studies import Study
 
 from troth.auditors.guards import frozen_model
-from troth.auditors.guards.scene import Scene
-from troth.contracts.evidence import CellEvidence, CopyObservation, Transcript
-from troth.contracts.parse import parse_contract
-from troth.contracts.plan import Cell
+from troth.auditors.guards.base import GuardContext
+from troth.contracts.compile import parse_contract
+from troth.records.evidence import CellEvidence, CopyObservation, Transcript
+from troth.records.plan import Cell
 
 LEARN = """
 def learn(run, rows):
@@ -34,5 +34,5 @@ def test_a_worker_that_had_a_copy_owes_its_digest(tmp_path):
     plan = parse_contract(Study.on_model(tmp_path, "./model").read("contract.yaml").encode()).plan
     referee = CopyObservation(before="0" * 64, after="0" * 64, parts=1)
     evidence = CellEvidence.model_construct(cell=Cell("teach", "control", 0), referee_model=referee)
-    (finding,) = frozen_model.check(None, Scene(plan, evidence, Transcript(), {})).findings
+    (finding,) = frozen_model.check(None, GuardContext(plan, evidence, Transcript(), {})).findings
     assert "was not digested" in finding.message

@@ -3,7 +3,7 @@
 import pytest
 from studies import Study
 
-from troth.auditors.scores import score_answers
+from troth.auditors.scorers.base import score_answers
 from troth.contracts.schema import Score
 
 CASES = {

@@ -6,11 +6,11 @@ from studies import DATA, Study
 from tiny_models import save_tiny_model
 
 from troth.contracts.schema import ModelSpec
-from troth.runners.generation import generate
-from troth.runners.latents import Prompt
-from troth.runners.likelihood import choices_fault, log_likelihoods
-from troth.runners.model import WatchedModel
-from troth.runners.traits import traits_of
+from troth.runners.backends.transformers.batching_capabilities import traits_of
+from troth.runners.backends.transformers.generation import generate
+from troth.runners.backends.transformers.latents import Prompt
+from troth.runners.backends.transformers.likelihood import choices_fault, log_likelihoods
+from troth.runners.backends.transformers.watched_model import WatchedModel
 
 SPEC = ModelSpec(id="tiny", max_new_tokens=8)
 PROMPTS = [

@@ -1,6 +1,6 @@
 import socket
 
-from troth.runners import wire
+from troth.runners.workers import wire
 
 
 def test_a_reader_that_leaves_after_an_empty_last_part_is_no_broken_pipe():

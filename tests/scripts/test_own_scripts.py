@@ -14,10 +14,10 @@ import safetensors.numpy
 from studies import DATA, Study, troth
 
 from troth import amend
-from troth.contracts.state_files import files_of_state, state_of_files
-from troth.contracts.tensors import read_tensors
-from troth.runners import sandbox
-from troth.runners.pool import Pool
+from troth.phases.command.state_files import files_of_state, state_of_files
+from troth.records.tensors import read_tensors
+from troth.runners.workers import sandbox
+from troth.runners.workers.pool import Pool
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers are confined on Linux")
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from troth.runners.script_output import PRINTED, OutputError, read_answers, read_numbers
+from troth.phases.command.output import PRINTED, OutputError, read_answers, read_numbers
 
 INPUTS = ["p", "q"]
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from studies import Study
 
-from troth.contracts.parse import parse_contract
+from troth.contracts.compile import parse_contract
 from troth.study.rehearse import _most_alike
 
 SPEC = Path(__file__).parents[2] / "specs/test_time_updates"

@@ -2,17 +2,17 @@
 
 import json
 
-from troth.auditors.judge import judge
-from troth.auditors.position import locate
-from troth.contracts.canonical import sha256
-from troth.contracts.entries import Finish
+from troth.auditors.progress import compute_progress
+from troth.auditors.verdicts import judge
 from troth.ledger.envelopes import Envelope
 from troth.ledger.keys import load_private_key
 from troth.ledger.log import ENTRY_TYPE
 from troth.ledger.sources import Folder
+from troth.records.canonical import sha256
+from troth.records.entries import Finish
 from troth.reports.pages import render_pages
 from troth.reports.statement import REPORT_FILES, STATEMENT_FILE, STATEMENT_TYPE, statement
-from troth.study.frozen import FrozenStudy
+from troth.study._shared.frozen import FrozenStudy
 
 BY_PI = {"freeze", "amendment", "signoff", "refusal", "unsealing"}
 
@@ -90,7 +90,7 @@ class Forger:
         """Judge the forged evidence with Troth's own code, and render and sign a report that agrees with it."""
         finish = self.bodies("finish")[-1]
         case = self.sign()._case()
-        position = locate(case, finish["code"])
+        position = compute_progress(case, finish["code"])
         record = change(judge(case, position))
         content = record.model_dump_json(indent=1).encode() + b"\n"
         finish["record"] = self.store(content)
@@ -102,4 +102,4 @@ class Forger:
     def _case(self):
         frozen = FrozenStudy(Folder(self.study.path))
         frozen.load_data(self.runner)
-        return frozen.case
+        return frozen.history

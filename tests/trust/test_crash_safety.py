@@ -14,8 +14,8 @@ from forgery import lines_of, write_lines
 from studies import Study, doubling_rows, troth_process
 from watching import files_of, opened_by_runner, waiting
 
-from troth.ledger.book import exclusive
 from troth.ledger.sources import Folder
+from troth.ledger.writer import exclusive
 from troth.study import audit
 
 SMALL = {"seeds": [0], "conditions": {"treated": {"params": {"lr": 1}}}, "metrics": {"gain": "holdout.treated"}}

@@ -10,7 +10,7 @@ from forgery import Forger
 from studies import troth, troth_process
 from watching import files_of
 
-from troth.contracts import limits
+from troth.records import limits
 
 READ_FILES = [
     "contract.yaml",

@@ -7,10 +7,10 @@ from forgery import Forger
 from studies import CONTRACT, DATA, PROBE, Study
 from watching import FINAL, TEACH, WRONG_PROBE
 
-from troth.auditors.scores import answers_digest
-from troth.contracts.data import read_data
+from troth.auditors.scorers.base import answers_digest
 from troth.contracts.schema import DataSpec
-from troth.contracts.tensors import read_tensors
+from troth.records.tensors import read_tensors
+from troth.tables.dataset import read_data
 
 RIGHT = [row["expected"] for row in DATA["holdout"]]
 

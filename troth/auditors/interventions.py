@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from troth.contracts.condition_schema import Condition
-from troth.contracts.evidence import Intervention
+from troth.records.evidence import Intervention
 
 
 def matching(names: Iterable[str], patterns: Sequence[str]) -> list[str]:

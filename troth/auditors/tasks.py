@@ -7,11 +7,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from troth.auditors.interventions import intervene
-from troth.contracts.canonical import digest
-from troth.contracts.entries import Pins
-from troth.contracts.evidence import CellEvidence, Intervention, StateObservation
-from troth.contracts.plan import Cell, Plan
-from troth.contracts.results import Calibrated
+from troth.records.canonical import digest
+from troth.records.entries import Pins
+from troth.records.evidence import CellEvidence, Intervention, StateObservation
+from troth.records.plan import Cell, Plan
+from troth.records.results import Calibrated
 
 
 @dataclass(frozen=True)

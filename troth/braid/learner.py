@@ -8,8 +8,8 @@ import torch
 
 from troth.braid.network import Channel, Network, as_events, as_queries
 from troth.braid.training import Regime, train
-from troth.contracts.subject import Answer, Run
 from troth.memories import State
+from troth.runners.workers.subject import Answer, Run
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from troth.contracts.fields import Problem
-from troth.contracts.plan import Cell, Plan
 from troth.errors import no_such
+from troth.records.fields import Problem
+from troth.records.plan import Cell, Plan
 
 _AT = ("guards", "frozen_model")
 

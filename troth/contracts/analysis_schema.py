@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from troth.contracts.fields import Distinct, Name, Number, Record, Text
+from troth.records.fields import Distinct, Name, Number, Record, Text
 
 Axis = Literal["seeds", "items"]
 Deviation = Annotated[Number, Field(ge=0, le=1e100)]

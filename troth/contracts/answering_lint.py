@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from troth.contracts.answering_schema import CONFIDENCE
-from troth.contracts.fields import Problem
-from troth.contracts.plan import Plan
 from troth.errors import no_such
+from troth.phases.probe.spec import CONFIDENCE
+from troth.records.fields import Problem
+from troth.records.plan import Plan
 
 
 def lint_answering(plan: Plan) -> Iterator[Problem]:

@@ -9,7 +9,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from troth.contracts.fields import Distinct, Name, Record, Text, Value
+from troth.records.fields import Distinct, Name, Record, Text, Value
 
 SWEEP_SIZE = 1_000
 

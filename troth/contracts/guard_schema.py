@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from troth.contracts.adaptation import Allowance
-from troth.contracts.fields import ByteCount, Count, Distinct, EmptyIsMapping, Name, Record, Text
+from troth.records.fields import ByteCount, Count, Distinct, EmptyIsMapping, Name, Record, Text
+from troth.records.watched_modules import Allowance
 
 STATE_GUARDS = ("no_raw_traces", "state_budget", "frozen_state")
 

@@ -11,11 +11,11 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from troth.contracts import units
 from troth.contracts.analysis_schema import Expression
 from troth.contracts.meanings import meaning_of
-from troth.contracts.obligations.schema import SHORT_FORMS, Obligation, ObligationsContract
 from troth.contracts.schema import Contract, Score
+from troth.phases.obligations.spec import SHORT_FORMS, Obligation, ObligationsContract
+from troth.records import quantities
 
 Schema = dict[str, Any]
 
@@ -51,7 +51,7 @@ def _score_words(mapping: Schema) -> Schema:
     return _either(mapping, {"enum": words}, {"type": "string", "pattern": r"\.py:\w+$"})
 
 
-_TIME = _quantity(units.TIME_UNITS, "15 min")
+_TIME = _quantity(quantities.TIME_UNITS, "15 min")
 _TOLERANCE = {"type": ["number", "string"], "exclusiveMinimum": 0, "pattern": _NUMBER_AS_TEXT}
 _FIDELITY = _either(
     {"enum": ["order", "mode", "verbatim"]},
@@ -73,8 +73,8 @@ _FORMS: dict[str, Callable[[Schema], Schema]] = {
     "_arguments": lambda _: {"type": ["string", "array"]},
     "_names_are_fields": lambda mapping: _either(mapping, {"type": ["string", "array"], "items": {"type": "string"}}),
     "nanoseconds": lambda _: _TIME,
-    "byte_count": lambda _: _quantity(units.SIZE_UNITS, "4 GB"),
-    "period": lambda _: _quantity(units.RATE_UNITS, "20 Hz"),
+    "byte_count": lambda _: _quantity(quantities.SIZE_UNITS, "4 GB"),
+    "period": lambda _: _quantity(quantities.RATE_UNITS, "20 Hz"),
     "_in_bytes": lambda size: _either(size, {"type": ["integer", "string"], "pattern": _NUMBER_AS_TEXT}),
     "Word._from_text": lambda mapping: _either(mapping, {"type": ["string", "number"]}),
     "Choices._from_list": lambda mapping: _either(mapping, {"type": "array", "items": _SCALAR, "minItems": 2}),

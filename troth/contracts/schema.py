@@ -4,12 +4,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from troth.contracts import units
 from troth.contracts.analysis_schema import AnalysisSpec
-from troth.contracts.answering_schema import Adapter, Choices
-from troth.contracts.commands import Arguments
 from troth.contracts.condition_schema import Condition
-from troth.contracts.fields import (
+from troth.contracts.guard_schema import Guards
+from troth.errors import no_such
+from troth.phases.command.arguments import Arguments
+from troth.phases.imports.spec import Import
+from troth.phases.probe.spec import Adapter, Choices
+from troth.phases.stream.spec import Lesions, Stream
+from troth.records import quantities
+from troth.records.fields import (
     ByteCount,
     Count,
     Distinct,
@@ -24,13 +28,9 @@ from troth.contracts.fields import (
     Text,
     Value,
 )
-from troth.contracts.guard_schema import Guards
-from troth.contracts.import_schema import Import
-from troth.contracts.stream_schema import Lesions, Stream
-from troth.errors import no_such
 
 if TYPE_CHECKING:
-    from troth.contracts.obligations.schema import ObligationsContract
+    from troth.phases.obligations.spec import ObligationsContract
 
 Dtype = Literal["float32", "bfloat16", "float16"]
 PhaseKind = Literal["learn", "probe", "measure", "import", "signoff", "gate", "calibrate"]
@@ -225,7 +225,7 @@ class Score(Record):
 class Limits(Record):
     """What one cell may use."""
 
-    time: Nanoseconds = 2 * 3600 * units.SECOND
+    time: Nanoseconds = 2 * 3600 * quantities.SECOND
     memory: ByteCount = 16 * 10**9
     threads: Annotated[Count, Field(le=1024)] = 1
 

@@ -4,8 +4,8 @@ import base64
 import json
 from dataclasses import dataclass
 
-from troth.contracts import limits
 from troth.ledger.keys import PrivateKey, PublicKey
+from troth.records import limits
 
 _MOST_COMMAS = 16  # an envelope has three, and millions of small values would fill the memory
 

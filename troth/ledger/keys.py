@@ -14,8 +14,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
 
-from troth.contracts.canonical import digest
 from troth.errors import Finding, IntegrityError, UsageError
+from troth.records.canonical import digest
 
 KeySource = str | os.PathLike[str]
 """A key's path, or its text."""

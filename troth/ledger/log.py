@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
-from troth.contracts.canonical import sha256
-from troth.contracts.entries import Entry, Freeze, Role, Signed
 from troth.errors import Finding, IntegrityError, UsageError
 from troth.ledger.envelopes import Envelope
 from troth.ledger.keys import PublicKey
+from troth.records.canonical import sha256
+from troth.records.entries import Entry, Freeze, Role, Signed
 
 LOG_FILE = "ledger/log.jsonl"
 ENTRY_TYPE = "application/vnd.troth.entry+json"

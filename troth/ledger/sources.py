@@ -9,8 +9,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from troth.contracts import limits
 from troth.errors import Finding, IntegrityError, UsageError
+from troth.records import limits
 
 
 class Source(ABC):

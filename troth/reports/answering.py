@@ -1,7 +1,7 @@
 """How a study's model answers, in words."""
 
-from troth.contracts.plan import Plan
 from troth.errors import counted
+from troth.records.plan import Plan
 
 
 def how_it_answers(plan: Plan) -> str:

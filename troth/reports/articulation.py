@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from troth.contracts.evidence import CellEvidence
-from troth.contracts.plan import Cell, Plan
-from troth.contracts.verdict import Articulation, VerdictRecord
 from troth.errors import counted
-from troth.reports.blocks import Block, Code, Figure, Folded, Inline, Paragraph, Table
+from troth.records.evidence import CellEvidence
+from troth.records.plan import Cell, Plan
+from troth.records.verdict import Articulation, VerdictRecord
+from troth.reports.blocks import Block, Code, Folded, Inline, Numeral, Paragraph, Table
 
 _MOST_OPEN_ROWS = 24
 
@@ -43,7 +43,7 @@ def _behind(seeds: list[Articulation]) -> list[Inline]:
         sum(item.items - item.abstained for item in seeds if item.abstained is not None),
     )
     digests = dict.fromkeys(item.model_digest[:12] for item in seeds if item.model_digest)
-    return [*(Figure(f"{count:,}") for count in counts), Code(" ".join(digests))]
+    return [*(Numeral(f"{count:,}") for count in counts), Code(" ".join(digests))]
 
 
 def interventions(cells: Mapping[Cell, CellEvidence]) -> Iterator[Block]:

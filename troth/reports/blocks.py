@@ -13,7 +13,7 @@ class Stacked(str):
     """One of several short texts in a cell, each on its own line where the page has room."""
 
 
-class Figure(str):
+class Numeral(str):
     """A number or a time, which a table aligns to the right and never wraps."""
 
 
@@ -193,7 +193,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Headline:
     """One of the three separate answers at the head of a report."""
 
     question: str
@@ -206,5 +206,5 @@ class Answer:
 class Page:
     title: str
     subtitle: str
-    answers: Sequence[Answer]
+    answers: Sequence[Headline]
     sections: Sequence[Section]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 
-from troth.contracts.results import MetricResult
+from troth.records.results import MetricResult
 from troth.reports.blocks import CurveChart, CurveGrid, IntervalChart, Line, Tick
 from troth.reports.text import number
 

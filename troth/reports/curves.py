@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 
 from pydantic import BaseModel
 
-from troth.auditors.case import Case
-from troth.contracts.evidence import CellEvidence
-from troth.contracts.plan import Cell
+from troth.auditors.history import StudyHistory
 from troth.errors import counted
+from troth.records.evidence import CellEvidence
+from troth.records.plan import Cell
 from troth.reports.blocks import Block, Paragraph
 from troth.reports.charts import Curve, curve_charts
 from troth.reports.items import is_public
@@ -27,10 +27,10 @@ class _Log(BaseModel):
     log: list[dict[str, float | str | None]] = []
 
 
-def curves(case: Case, cells: Mapping[Cell, CellEvidence]) -> Iterator[Block]:
+def curves(history: StudyHistory, cells: Mapping[Cell, CellEvidence]) -> Iterator[Block]:
     charts: dict[tuple[str, str], dict[str, list[Curve]]] = defaultdict(lambda: defaultdict(list))
     for cell, evidence in cells.items():
-        for name, curve in _series(case.load(_Log, evidence.transcript)).items() if is_public(evidence) else ():
+        for name, curve in _series(history.load(_Log, evidence.transcript)).items() if is_public(evidence) else ():
             charts[cell.phase, name][cell.condition].append(curve)
     drawn = {
         key: {condition: own[:_MOST_SEEDS] for condition, own in list(chart.items())[:_MOST_CONDITIONS]}

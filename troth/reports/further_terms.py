@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from troth.contracts.import_schema import Import
 from troth.contracts.meanings import meaning_of
-from troth.contracts.yaml_reader import Location, dotted
+from troth.phases.imports.spec import Import
+from troth.records.yaml_reader import Location, dotted
 
 _WHOLE = "troth kind name title notes seeds model "
 # By model, the fields that registration.py puts in words.

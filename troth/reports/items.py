@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from troth.auditors.case import Case
-from troth.contracts.data import Row, as_text
-from troth.contracts.evidence import CellEvidence, Sent, Transcript
-from troth.contracts.plan import SCORE
+from troth.auditors.history import StudyHistory
 from troth.errors import counted
-from troth.reports.blocks import Block, Code, Figure, Inline, ItemSearch, Paragraph, Table
+from troth.records.evidence import CellEvidence, Sent, Transcript
+from troth.records.plan import SCORE
+from troth.reports.blocks import Block, Code, Inline, ItemSearch, Numeral, Paragraph, Table
 from troth.reports.text import shortened, visible
+from troth.tables.dataset import Row, as_text
 
 # Room is counted before compression, whose output differs between machines.
 _LEAST_ROOM = 600_000
@@ -51,7 +51,7 @@ def is_public(cell: CellEvidence) -> bool:
     return cell.transcript.endswith(".json")
 
 
-def searchable_items(case: Case, cells: Sequence[CellEvidence]) -> Iterator[Block]:
+def searchable_items(history: StudyHistory, cells: Sequence[CellEvidence]) -> Iterator[Block]:
     probed: dict[str, list[CellEvidence]] = defaultdict(list)
     for evidence in cells:
         if evidence.answers is not None and evidence.columns.get(SCORE):
@@ -61,19 +61,19 @@ def searchable_items(case: Case, cells: Sequence[CellEvidence]) -> Iterator[Bloc
     public = sorted((phase for phase in phases if phase.is_public), key=lambda phase: phase.answers)
     room = min(_MOST_ROOM, max(_LEAST_ROOM, _ROOM_FOR_AN_ANSWER * sum(phase.answers for phase in public)))
     for done, phase in enumerate(public):
-        room -= _fill(case, phase, room // (len(public) - done))
-    yield from _coverage(case, phases)
+        room -= _fill(history, phase, room // (len(public) - done))
+    yield from _coverage(history, phases)
     if shown := [_as_json(phase) for phase in reversed(phases) if phase.kept]:
         yield ItemSearch(f"[{','.join(shown)}]")
 
 
-def _fill(case: Case, phase: _Phase, room: int) -> int:
+def _fill(history: StudyHistory, phase: _Phase, room: int) -> int:
     """Keep a phase's most useful items, and give the bytes that they take."""
-    rows = case.data[str(case.version.plan.phases[phase.name].probe)].rows
+    rows = history.data[str(history.version.plan.phases[phase.name].probe)].rows
     wanted = _most_useful(phase.cells, room // (_SMALLEST_ITEM + 2 * len(phase.cells)))
     said: list[Iterator[tuple[Any, Sent | None, float | None]]] = []
     for cell in phase.cells:
-        whole, scores = case.load(Transcript, cell.transcript), cell.columns[SCORE]
+        whole, scores = history.load(Transcript, cell.transcript), cell.columns[SCORE]
         sent = [whole.sent[index] if whole.sent else None for index in wanted]
         said.append(zip([whole.answers[i] for i in wanted], sent, [scores[i] for i in wanted], strict=True))
     used = len(_as_json(phase).encode())
@@ -135,13 +135,13 @@ def _as_json(phase: _Phase) -> str:
     return f"[{_in_script(phase.name)},{phase.items},{_in_script(cells)},[\n{items}]]"
 
 
-def _coverage(case: Case, phases: list[_Phase]) -> Iterator[Block]:
+def _coverage(history: StudyHistory, phases: list[_Phase]) -> Iterator[Block]:
     if any(len(phase.kept) < phase.items for phase in phases):
         rows: list[list[Inline]] = [
             [
                 phase.name,
-                str(case.version.plan.phases[phase.name].probe),
-                *(Figure(f"{n:,}") for n in (phase.items, len(phase.kept), phase.items - len(phase.kept))),
+                str(history.version.plan.phases[phase.name].probe),
+                *(Numeral(f"{n:,}") for n in (phase.items, len(phase.kept), phase.items - len(phase.kept))),
                 "never revealed" if not phase.is_public else "no room" if len(phase.kept) < phase.items else "",
             ]
             for phase in phases

@@ -4,35 +4,35 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
-from troth.auditors.case import Case
-from troth.contracts import entries
-from troth.contracts.entries import CellDone, Finish, Machine, Signoff, Snapshot, Start
-from troth.contracts.imported import Reading
+from troth.auditors.history import StudyHistory
 from troth.errors import counted
 from troth.ledger.keys import PublicKey
+from troth.phases.imports.runs import ImportedRuns
+from troth.phases.obligations.report import limits_of_streams
+from troth.records import entries
+from troth.records.entries import CellDone, Finish, Machine, Signoff, Snapshot, Start
 from troth.reports.answering import how_it_answers
 from troth.reports.blocks import (
     Block,
     Bullets,
     Code,
-    Figure,
     Folded,
     Inline,
     Listing,
+    Numeral,
     Paragraph,
     Subheading,
     Table,
     Timeline,
 )
-from troth.reports.obligations import limits_of_streams
 
 _TROUBLE = (entries.Amendment, entries.Refusal, entries.Crash, entries.FallingBack, entries.Deviation)
 
 
-def history(case: Case) -> Iterator[Block]:
-    starts = case.all(Start)
+def history(history: StudyHistory) -> Iterator[Block]:
+    starts = history.all(Start)
     versions = len({start.code for start in starts.values()})
-    crashes, openings = len(case.all(entries.Crash)), len(case.all(entries.Opening))
+    crashes, openings = len(history.all(entries.Crash)), len(history.all(entries.Opening))
     yield Paragraph(
         f"{counted(len(starts), 'start')} of the referee, {counted(versions, 'version')} of the code, "
         f"{counted(crashes, 'crash', 'crashes')} and {counted(openings, 'opening')} of sealed data. "
@@ -40,18 +40,20 @@ def history(case: Case) -> Iterator[Block]:
     )
     rows: list[list[Inline]] = []
     marks = []
-    for _, group in groupby(case.entries, lambda item: item.entry.body.type == "cell" or -item.entry.number):
+    for _, group in groupby(history.entries, lambda item: item.entry.body.type == "cell" or -item.entry.number):
         first, *rest = [item.entry for item in group]
         lines = f"{first.number}\u2013{rest[-1].number}" if rest else str(first.number)
         cells = [entry.body for entry in (first, *rest) if isinstance(entry.body, CellDone)]
-        event = _cells(cells) if cells else describe(case, first)
+        event = _cells(cells) if cells else describe(history, first)
         stamped = " An authority's timestamp covers this entry." if first.timestamp else ""
-        rows.append([Figure(lines), Figure(first.time.replace("T", " ").rstrip("Z")), first.body.role, event + stamped])
+        rows.append(
+            [Numeral(lines), Numeral(first.time.replace("T", " ").rstrip("Z")), first.body.role, event + stamped]
+        )
         is_trouble = isinstance(first.body, _TROUBLE) or any(done.violated for done in cells)
         marks.append(f"{'broken' if is_trouble else 'neutral'} {first.body.role.lower()}")
     yield Timeline(Table(["Entry", "Time", "Signer", "Event"], rows), marks)
     yield Subheading("Exact commands")
-    commands = groupby(case.entries, lambda item: item.entry.command)
+    commands = groupby(history.entries, lambda item: item.entry.command)
     yield Bullets([Code(command) for command, _ in commands])
 
 
@@ -61,7 +63,7 @@ def _cells(cells: list[CellDone]) -> str:
     return f"Finished {phases}.{broken}"
 
 
-def describe(case: Case, entry: entries.Entry) -> str:
+def describe(history: StudyHistory, entry: entries.Entry) -> str:
     match body := entry.body:
         case entries.Freeze():
             return "Froze the contract."
@@ -77,20 +79,22 @@ def describe(case: Case, entry: entries.Entry) -> str:
             return f"Unsealed {', '.join(body.data)}."
         case Start():
             where = ", on a cluster" * body.cluster
-            return f"Started with code {body.code[:12]}{where}.{_since_last_start(case.until(entry.number - 1), body)}"
+            return (
+                f"Started with code {body.code[:12]}{where}.{_since_last_start(history.until(entry.number - 1), body)}"
+            )
         case entries.Repair():
             return "Took off a last line that a crash had cut short."
         case entries.Opening():
             return f"Opened the sealed data {body.data}." + " The code holds its answers." * bool(body.check.findings)
         case entries.Imported():
-            return f"Read {counted(len(case.load(Reading, body.runs).runs), 'run')} for {body.phase}."
+            return f"Read {counted(len(history.load(ImportedRuns, body.runs).runs), 'run')} for {body.phase}."
         case entries.Crash():
             return f"Crashed{f' in {body.cell}' if body.cell else ''}: {body.message}"
         case entries.FallingBack():
             return f"Used the registered fallback: {body.reason}"
         case entries.Deviation():
             return f"Declared a deviation: {body.reason}"
-        case entries.Reliance():
+        case entries.DependencyResult():
             return f"Read the study {body.name}, which {'passed' if body.record else 'failed'} its audit."
         case Finish():
             return "Wrote the report" + (", and published the sealed data." if body.published else ".")
@@ -98,7 +102,7 @@ def describe(case: Case, entry: entries.Entry) -> str:
             return _cells([body])
 
 
-def _since_last_start(before: Case, start: Start) -> str:
+def _since_last_start(before: StudyHistory, start: Start) -> str:
     if (earlier := before.last(Start)) is None:
         return ""
     old, new = (before.load(Snapshot, code).files for code in (earlier.code, start.code))
@@ -107,11 +111,11 @@ def _since_last_start(before: Case, start: Start) -> str:
     return f" Changed: {', '.join(changed)}." if changed else " The attempt before was interrupted." * stopped
 
 
-def digests(case: Case, finish: Finish) -> Iterator[Block]:
-    pins, freeze = case.version.pins, case.freeze
+def digests(history: StudyHistory, finish: Finish) -> Iterator[Block]:
+    pins, freeze = history.version.pins, history.freeze
     rows: list[list[Inline]] = [
-        ["Ledger head", Code(case.head)],
-        ["Freeze", Code(case.entries[0].digest)],
+        ["Ledger head", Code(history.head)],
+        ["Freeze", Code(history.entries[0].digest)],
         ["Contract (parsed form)", Code(pins.identity)],
         ["PI's key", Code(PublicKey(freeze.pi).fingerprint)],
         ["Runner's key", Code(PublicKey(freeze.runner).fingerprint)],
@@ -123,7 +127,7 @@ def digests(case: Case, finish: Finish) -> Iterator[Block]:
     for name, folder in pins.folders.items():
         size = f"{counted(folder.files, 'file')}, {counted(folder.bytes, 'byte')}"
         rows.append([f"The list of the folder {name}: {size}", Code(folder.listing.partition(".")[0])])
-    code = case.load(Snapshot, finish.code).files
+    code = history.load(Snapshot, finish.code).files
     rows += [[path, Code(stored.partition(".")[0])] for path, stored in (code | pins.files).items()]
     if model := pins.model:
         commit = f" at commit {model.commit}" if model.commit else ""
@@ -132,31 +136,32 @@ def digests(case: Case, finish: Finish) -> Iterator[Block]:
     if model:
         yield Paragraph(
             f"The model has {model.parameters:,} parameters. It ran in {model.dtype}, in batches of "
-            f"{model.batch_size}. {how_it_answers(case.version.plan)}"
+            f"{model.batch_size}. {how_it_answers(history.version.plan)}"
         )
     yield Subheading("Versions and machines")
-    machines = [_machine(start) for start in case.all(Start).values() if not start.cluster]
-    for machine, cells in Counter(map(_machine, _cluster_machines(case))).items():
+    machines = [_machine(start) for start in history.all(Start).values() if not start.cluster]
+    for machine, cells in Counter(map(_machine, _cluster_machines(history))).items():
         machines.append(f"On a cluster, {counted(cells, 'cell')}: {machine}")
     yield Bullets(list(dict.fromkeys(machines)) or ["Nothing was run."])
-    for what, where in (("the network", _allowed(case, "network")), ("the GPU", _allowed(case, "gpu"))):
+    for what, where in (("the network", _allowed(history, "network")), ("the GPU", _allowed(history, "gpu"))):
         if where:
             yield Paragraph(f"As an exception, the contract opens {what} to the cells of {where}.")
     yield Folded(
-        "The frozen contract", [Listing(case.version.parsed.content.decode("utf-8-sig", "replace").replace("\r", ""))]
+        "The frozen contract",
+        [Listing(history.version.parsed.content.decode("utf-8-sig", "replace").replace("\r", ""))],
     )
 
 
-def _allowed(case: Case, what: str) -> str:
+def _allowed(history: StudyHistory, what: str) -> str:
     """Under any version of the plan, since the cells of an earlier one have run too."""
-    plans = (case.version_at(number).plan for number in (1, *case.all(entries.Amendment)))
+    plans = (history.version_at(number).plan for number in (1, *history.all(entries.Amendment)))
     phases = (phase.name for plan in plans for phase in plan.contract.phases if what in phase.allow)
     return ", ".join(dict.fromkeys(phases))
 
 
-def _cluster_machines(case: Case) -> list[Machine]:
+def _cluster_machines(history: StudyHistory) -> list[Machine]:
     """One for each cell that a cluster ran."""
-    return [done.machine for done in case.all(CellDone).values() if done.machine]
+    return [done.machine for done in history.all(CellDone).values() if done.machine]
 
 
 def _machine(machine: Start | Machine) -> str:
@@ -168,11 +173,11 @@ def _machine(machine: Start | Machine) -> str:
     )
 
 
-def limits_of_proof(case: Case) -> list[str]:
-    contract, freeze = case.version.plan.contract, case.freeze
-    terms, has_code = case.version.plan.obligations, not case.version.plan.only_imports
-    starts, signoffs = case.all(Start).values(), case.all(Signoff).values()
-    levels = [start.confinement for start in starts] + [own.confinement for own in _cluster_machines(case)]
+def limits_of_proof(history: StudyHistory) -> list[str]:
+    contract, freeze = history.version.plan.contract, history.freeze
+    terms, has_code = history.version.plan.obligations, not history.version.plan.only_imports
+    starts, signoffs = history.all(Start).values(), history.all(Signoff).values()
+    levels = [start.confinement for start in starts] + [own.confinement for own in _cluster_machines(history)]
     probed = {phase.probe for phase in contract.phases}
     unsealed = [name for name, spec in contract.data.items() if name in probed and not spec.sealed]
     public = [name for name, spec in contract.data.items() if spec.sealed and spec.public]
@@ -198,8 +203,8 @@ def limits_of_proof(case: Case) -> list[str]:
         "never revealed.": contract.reveal == "never",
         "That the subject kept to its arguments: its workers were not fully confined, so it may have read files, kept "
         "lessons or used the network.": not all(level.is_full for level in levels),
-        f"What was fetched or sent in {_allowed(case, 'network')}: those cells had the network, through which they "
-        "could also pass lessons on. No replay repeats them.": bool(_allowed(case, "network")),
+        f"What was fetched or sent in {_allowed(history, 'network')}: those cells had the network, through which they "
+        "could also pass lessons on. No replay repeats them.": bool(_allowed(history, "network")),
         f"What the folders hold ({', '.join(contract.folders)}): every cell could read them, and no guard searches "
         "them for answers or lessons.": bool(contract.folders),
         "What is in a command's files other than safetensors: the guards see only their bytes, and each byte counts as "

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from troth.auditors.case import Case, Version
+from troth.auditors.history import PlanVersion, StudyHistory
 from troth.contracts.analysis_schema import IntervalSpec, Metric
 from troth.contracts.condition_schema import Condition
-from troth.contracts.entries import Amendment, CellDone, Finish, Imported, Unsealing
 from troth.contracts.guard_schema import Guards
 from troth.contracts.meanings import meaning_of
-from troth.contracts.obligations.wording import claim
-from troth.contracts.plan import Plan
 from troth.contracts.schema import Phase, Score
 from troth.errors import counted
 from troth.ledger.keys import PublicKey
+from troth.phases.obligations.wording import claim
+from troth.records.entries import Amendment, CellDone, Finish, Imported, Unsealing
+from troth.records.plan import Plan
 from troth.reports.answering import how_it_answers
 from troth.reports.further_terms import as_written, further_terms
 from troth.reports.rule_words import in_words
@@ -23,8 +23,8 @@ Blocks = Iterator[str]
 """Markdown, in which all of a study's text has been through `_text` or `_code`."""
 
 
-def registration(case: Case) -> str:
-    version = case.version
+def registration(history: StudyHistory) -> str:
+    version = history.version
     plan, contract = version.plan, version.plan.contract
     sections = {
         "Hypotheses": _hypotheses(plan),
@@ -37,11 +37,11 @@ def registration(case: Case) -> str:
         "Analysis": () if plan.obligations else _analysis(plan),
         "The PI's notes": [_bullets(map(_text, contract.notes))],
         "Further terms": _further(version),
-        "Amendments": _amendments(case),
-        "How to verify": _verification(case),
+        "Amendments": _amendments(history),
+        "How to verify": _verification(history),
         "The contract as signed": [_listing(version.parsed.content.decode("utf-8-sig", "replace"))],
     }
-    blocks = [f"# Pre-registration: {_text(contract.title or contract.name)}", _standing(case)]
+    blocks = [f"# Pre-registration: {_text(contract.title or contract.name)}", _standing(history)]
     for title, section in sections.items():
         blocks += [f"## {title}", *own] if (own := list(filter(None, section))) else []
     return "\n\n".join(blocks) + "\n"
@@ -82,26 +82,26 @@ def _listing(text: str) -> str:
     return f"{fence}yaml\n{visible(text.replace(chr(13) + chr(10), chr(10))).rstrip()}\n{fence}"
 
 
-def _time(case: Case, number: int) -> str:
-    entry = case.entries[number - 1].entry
+def _time(history: StudyHistory, number: int) -> str:
+    entry = history.entries[number - 1].entry
     clock = "with an authority's timestamp" if entry.timestamp else "by the PI's own clock"
     return f"{entry.time.replace('T', ' ').rstrip('Z')} UTC ({clock})"
 
 
-def _standing(case: Case) -> str:
-    amendments, cells = len(case.all(Amendment)), len(case.all(CellDone))
-    said = [f"The PI froze the study {_code(case.version.plan.contract.name)} on {_time(case, 1)}."]
+def _standing(history: StudyHistory) -> str:
+    amendments, cells = len(history.all(Amendment)), len(history.all(CellDone))
+    said = [f"The PI froze the study {_code(history.version.plan.contract.name)} on {_time(history, 1)}."]
     said += [f"This is the plan after {counted(amendments, 'amendment')}, listed below."] * bool(amendments)
-    if case.all(Finish):
+    if history.all(Finish):
         said.append("**The study had been run and reported when this document was written.**")
     elif cells:
         said.append(f"**The run had begun when this document was written:** {counted(cells, 'cell')} had finished.")
-    elif case.all(Imported):
+    elif history.all(Imported):
         said.append("**Results had been imported when this document was written.**")
     else:
         said.append("When this document was written, the study's ledger held no result.")
-        said += ["It cannot show runs that other tools had made."] * bool(case.version.plan.imported_conditions)
-    return " ".join([*said, *["**The PI had unsealed the data.**"] * bool(case.all(Unsealing))])
+        said += ["It cannot show runs that other tools had made."] * bool(history.version.plan.imported_conditions)
+    return " ".join([*said, *["**The PI had unsealed the data.**"] * bool(history.all(Unsealing))])
 
 
 def _condition_for(expression: str) -> str:
@@ -131,7 +131,7 @@ def _hypotheses(plan: Plan) -> Blocks:
         yield f"If {' and '.join(when)}: {_text(conclusion.say)}"
 
 
-def _obligations(version: Version) -> Blocks:
+def _obligations(version: PlanVersion) -> Blocks:
     if terms := version.plan.obligations:
         written = version.parsed.document.tree["obligations"]
         yield "Each gets a verdict of its own, from streams of events that the referee plays to the system."
@@ -139,7 +139,7 @@ def _obligations(version: Version) -> Blocks:
         yield _table(["Obligation", "Claim", "Terms"], rows)
 
 
-def _design(version: Version) -> Blocks:
+def _design(version: PlanVersion) -> Blocks:
     plan, contract = version.plan, version.plan.contract
     conditions = "" if plan.obligations else f"{counted(len(plan.params), 'condition')} and "
     code = "The code that is tested is no part of this plan: the ledger records it at each run."
@@ -159,7 +159,7 @@ def _design(version: Version) -> Blocks:
         )
 
 
-def _data(version: Version) -> Blocks:
+def _data(version: PlanVersion) -> Blocks:
     plan, rows = version.plan, []
     for name, pin in version.pins.data.items():
         spec, opener = plan.contract.data[name], plan.opener(name)
@@ -225,7 +225,7 @@ def _phase(phase: Phase) -> str:
     return ", ".join(said + ([f"in {_codes(phase.conditions)} only"] if phase.conditions else []))
 
 
-def _guards(version: Version) -> Blocks:
+def _guards(version: PlanVersion) -> Blocks:
     written = version.parsed.document.tree.get("guards") or {}
     names = {field.alias or name: name for name, field in Guards.model_fields.items()}
     yield "A violation ends the study as INVALID. A guard watches all conditions, unless it names some." * bool(written)
@@ -286,26 +286,26 @@ def _metric(metric: Metric, default: IntervalSpec) -> str:
     return "; ".join(said)
 
 
-def _further(version: Version) -> Blocks:
+def _further(version: PlanVersion) -> Blocks:
     terms = further_terms(version.plan.obligations or version.plan.contract, version.parsed.document.tree)
     yield _table(["Key", "Value", "Meaning"], ([_code(t.key), _code(t.value), _meaning(t.meaning)] for t in terms))
 
 
-def _amendments(case: Case) -> Blocks:
-    if not (amendments := case.all(Amendment)):
+def _amendments(history: StudyHistory) -> Blocks:
+    if not (amendments := history.all(Amendment)):
         yield "None."
     for count, (number, amendment) in enumerate(amendments.items(), 1):
         when = "**after results had been seen**" if amendment.results_seen else "before any result was recorded"
-        yield f"Amendment {count} was signed on {_time(case, number)}, {when}. Reason: {_text(amendment.reason)}"
+        yield f"Amendment {count} was signed on {_time(history, number)}, {when}. Reason: {_text(amendment.reason)}"
         yield _table(["What", "Was", "Became"], ([_code(c.key), _code(c.old), _code(c.new)] for c in amendment.changes))
 
 
-def _verification(case: Case) -> Blocks:
-    freeze, pins, heads = case.freeze, case.version.pins, [case.entries[0].digest]
+def _verification(history: StudyHistory) -> Blocks:
+    freeze, pins, heads = history.freeze, history.version.pins, [history.entries[0].digest]
     rows = [["The freeze's head", _code(heads[0])]]
-    if case.head not in heads:
-        heads.append(case.head)
-        rows.append([f"The head when this was written, at entry {len(case.entries)}", _code(case.head)])
+    if history.head not in heads:
+        heads.append(history.head)
+        rows.append([f"The head when this was written, at entry {len(history.entries)}", _code(history.head)])
     rows += [
         ["The contract, in its parsed form", _code(pins.identity)],
         ["The PI's key", _code(PublicKey(freeze.pi).fingerprint)],

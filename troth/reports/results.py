@@ -3,18 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from troth.contracts.obligations.evidence import MET, VIOLATED
-from troth.contracts.plan import Plan
-from troth.contracts.results import BLOCKED, INVALID, MetricResult, RuleResult
-from troth.contracts.verdict import VerdictRecord
 from troth.errors import counted
+from troth.phases.obligations.evidence import MET, VIOLATED
+from troth.phases.obligations.report import evidence_for
+from troth.records.plan import Plan
+from troth.records.results import BLOCKED, INVALID, MetricResult, RuleResult
+from troth.records.verdict import VerdictRecord
 from troth.reports.blocks import (
     Block,
     Bullets,
     Code,
-    Figure,
     Folded,
     Inline,
+    Numeral,
     Paragraph,
     Stacked,
     Subheading,
@@ -23,7 +24,6 @@ from troth.reports.blocks import (
     Verdict,
 )
 from troth.reports.charts import interval_chart
-from troth.reports.obligations import evidence_for
 from troth.reports.text import number
 
 _TONES: dict[str, Tone] = {"ACCEPT": "accept", "REFUTE": "refute", INVALID: "broken", BLOCKED: "broken"}
@@ -114,7 +114,7 @@ def _metric_table(results: Mapping[str, MetricResult], methods: Mapping[str, int
         [
             name,
             Code(m.expression),
-            *(Figure(number(x)) for x in (m.mean, m.low, m.high)),
+            *(Numeral(number(x)) for x in (m.mean, m.low, m.high)),
             m.grade,
             str(methods[m.method]),
         ]
@@ -129,7 +129,7 @@ def checkpoints(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
         yield Table(["Gate", "Condition", "Numbers", "Result"], rows, stacks=True)
     if record.calibrated:
         rules = {name: rule for phase in plan.contract.phases for name, rule in phase.calibrate.items()}
-        values = [[name, Code(rules[name]), Figure(number(value))] for name, value in record.calibrated.items()]
+        values = [[name, Code(rules[name]), Numeral(number(value))] for name, value in record.calibrated.items()]
         yield Table(["Calibrated value", "Definition", "Value"], values)
 
 
@@ -144,9 +144,9 @@ def guards(record: VerdictRecord) -> Iterator[Block]:
             [
                 Code(name),
                 "FAILED" if name in failed else "passed" if total.checked else "not reached",
-                Figure(f"{total.checked:,}"),
+                Numeral(f"{total.checked:,}"),
                 total.unit,
-                Figure(f"{total.violations:,}"),
+                Numeral(f"{total.violations:,}"),
                 total.grade,
             ]
             for name, total in record.guards.items()

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from troth.contracts.plan import AS_TAUGHT, SCORE, Plan
-from troth.contracts.verdict import SeedTable, VerdictRecord
 from troth.errors import counted
-from troth.reports.blocks import Block, Figure, Folded, Inline, Paragraph, Subheading, Table
+from troth.records.plan import AS_TAUGHT, SCORE, Plan
+from troth.records.verdict import SeedTable, VerdictRecord
+from troth.reports.blocks import Block, Folded, Inline, Numeral, Paragraph, Subheading, Table
 from troth.reports.text import number
 
 _MOST_OPEN_TABLES = 2
@@ -16,7 +16,7 @@ _MOST_ACROSS = 10
 def seed_tables(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
     if plan.obligations and record.tables:
         counts = [
-            [t.column, t.grade, *(Figure(number(x)) for row in t.rows.values() for x in row)] for t in record.tables
+            [t.column, t.grade, *(Numeral(number(x)) for row in t.rows.values() for x in row)] for t in record.tables
         ]
         yield Table(["Answers", "Grade", *(f"Seed {seed}" for seed in record.seeds)], counts)
         return
@@ -36,14 +36,14 @@ def seed_tables(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
 def _by_seed(tables: list[SeedTable], record: VerdictRecord, plan: Plan) -> Iterator[Block]:
     for table in tables:
         yield Subheading(_title(table, plan))
-        rows = [[name, *(Figure(number(x)) for x in (*row, _mean(row)))] for name, row in table.rows.items()]
+        rows = [[name, *(Numeral(number(x)) for x in (*row, _mean(row)))] for name, row in table.rows.items()]
         yield from _in_strips(["Condition", *(f"Seed {seed}" for seed in record.seeds), "Mean"], rows, labels=1)
 
 
 def _by_condition(tables: list[SeedTable]) -> Iterator[Table]:
     conditions = list(dict.fromkeys(name for table in tables for name in table.rows))
     rows = [
-        [t.column, t.grade, *(Figure(number(_mean(t.rows[name])) if name in t.rows else "") for name in conditions)]
+        [t.column, t.grade, *(Numeral(number(_mean(t.rows[name])) if name in t.rows else "") for name in conditions)]
         for t in tables
     ]
     return _in_strips(["Column", "Grade", *conditions], rows, labels=2)

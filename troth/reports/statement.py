@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from troth.auditors.case import Case
-from troth.contracts.canonical import digest, sha256
+from troth.auditors.history import StudyHistory
+from troth.records.canonical import digest, sha256
 
 REPORT_FOLDER = "report"
 RECORD_FILE = "verdict.json"
@@ -26,8 +26,8 @@ def statement(files: Mapping[str, bytes], kind: str, predicate: Mapping[str, Any
     return json.dumps(fields).encode()
 
 
-def place_in_ledger(case: Case) -> dict[str, Any]:
-    return {"freeze": case.entries[0].digest, "head": case.head, "entries": len(case.entries)}
+def place_in_ledger(history: StudyHistory) -> dict[str, Any]:
+    return {"freeze": history.entries[0].digest, "head": history.head, "entries": len(history.entries)}
 
 
 @cache

@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 
-from troth.contracts.results import Estimate, Panel, SurfaceResult
 from troth.errors import counted
+from troth.records.results import Estimate, Panel, SurfaceResult
 from troth.reports.blocks import (
     Block,
-    Figure,
     Folded,
     HeatCell,
     HeatMap,
@@ -16,6 +15,7 @@ from troth.reports.blocks import (
     HeatRow,
     Inline,
     Legend,
+    Numeral,
     Paragraph,
     Subheading,
     Table,
@@ -138,5 +138,5 @@ def _side_by_side(down: str, panels: list[HeatPanel]) -> Table:
     return Table(header, list(rows.values()))
 
 
-def _plain(cell: HeatCell | None) -> Figure:
-    return Figure("" if cell is None else f"{cell.mean} ({cell.bounds})" if cell.bounds else cell.mean)
+def _plain(cell: HeatCell | None) -> Numeral:
+    return Numeral("" if cell is None else f"{cell.mean} ({cell.bounds})" if cell.bounds else cell.mean)

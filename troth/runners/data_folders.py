@@ -12,8 +12,8 @@ from pathlib import Path
 
 from blake3 import blake3
 
-from troth.contracts.plan import Plan
 from troth.errors import Finding, IntegrityError, UsageError
+from troth.records.plan import Plan
 
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[A-Za-z0-9+/]{40}")
 _LARGE_FILE = 1 << 20

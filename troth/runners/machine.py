@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-from troth.contracts.entries import Platform
+from troth.records.entries import Platform
 
 _PACKAGES = ("troth", "numpy", "scipy", "torch", "transformers", "tokenizers")
 

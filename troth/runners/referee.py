@@ -12,48 +12,48 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from troth.auditors.choices import chosen, offered
 from troth.auditors.guards import check_cell
 from troth.auditors.guards.banned_content import ban_for
-from troth.auditors.guards.scene import Scene
-from troth.auditors.obligations.verdicts import columns_of
+from troth.auditors.guards.base import GuardContext
 from troth.auditors.scans.traces import Lessons, shown, taught_phases
-from troth.auditors.scores import answers_digest, score_answers, scorings
+from troth.auditors.scorers.base import answers_digest, score_answers, scorings
 from troth.auditors.tasks import Task
-from troth.contracts import limits
-from troth.contracts.adaptation import Repeat
-from troth.contracts.answering_schema import CONFIDENCE
-from troth.contracts.canonical import sha256
-from troth.contracts.data import DataSet, Row, depth
-from troth.contracts.entries import Confinement, Machine, Platform
-from troth.contracts.evidence import NOT_FINITE, CellEvidence, Check, Intervention, StateObservation, Transcript
-from troth.contracts.obligations.schema import ObligationsContract
-from troth.contracts.plan import EVERY_CONDITION, Cell, Plan
+from troth.auditors.teaching import lessons_of, vocabulary
 from troth.contracts.schema import Score
-from troth.contracts.subject import SUBJECT_FILE
-from troth.contracts.teaching import lessons_of, vocabulary
 from troth.errors import Finding, UsageError
+from troth.phases.obligations.spec import ObligationsContract
+from troth.phases.obligations.verdicts import columns_of
+from troth.phases.probe.choices import chosen, offered
+from troth.phases.probe.episodes import probe_in_episodes
+from troth.phases.probe.spec import CONFIDENCE
+from troth.phases.stream.run import Carrier, StreamedCell, play
+from troth.records import limits
+from troth.records.canonical import sha256
+from troth.records.entries import Confinement, Machine, Platform
+from troth.records.evidence import NOT_FINITE, CellEvidence, Check, Intervention, StateObservation, Transcript
+from troth.records.plan import EVERY_CONDITION, Cell, Plan
+from troth.records.watched_modules import Repeat
 from troth.runners import machine
-from troth.runners.cell_terms import access_for, script_for, widest_access
+from troth.runners.cell_permissions import access_for, script_for, widest_access
 from troth.runners.data_folders import DataFolder
-from troth.runners.episodes import probe_in_episodes
-from troth.runners.pool import CellError, Pool, Returned, tensors_in
-from troth.runners.preloading import setup_for
-from troth.runners.streaming import Carrier, Played, play
-from troth.runners.wire import Job
+from troth.runners.workers.pool import CellError, Pool, WorkerOutput, tensors_in
+from troth.runners.workers.preloading import setup_for
+from troth.runners.workers.subject import SUBJECT_FILE
+from troth.runners.workers.wire import Job
+from troth.tables.dataset import DataSet, Row, depth
 
 if TYPE_CHECKING:
-    from troth.runners.asking import ScoredModel
+    from troth.runners.backends.transformers.model import TransformersModel
 
 _MOST_JOBS_BY_DEFAULT = 8
 _UNSTORED = f"{'0' * 64}.json"
 
 T = TypeVar("T")
-_Called = tuple[Returned, Intervention | None, Played | None]
+_Called = tuple[WorkerOutput, Intervention | None, StreamedCell | None]
 
 
 @dataclass(frozen=True)
-class Materials:
+class RunInputs:
     plan: Plan
     code: Mapping[str, bytes]
     scorers: Mapping[str, bytes]
@@ -66,7 +66,7 @@ class Materials:
 
 
 @dataclass(frozen=True)
-class Result:
+class CellResult:
     """A finished cell. Its evidence names its transcript once the caller has stored that."""
 
     task: Task
@@ -84,7 +84,7 @@ class Result:
 
 
 class Referee:
-    def __init__(self, materials: Materials, jobs: int | None = None) -> None:
+    def __init__(self, materials: RunInputs, jobs: int | None = None) -> None:
         self.materials = materials
         self.plan, self.data, contract = materials.plan, materials.data, materials.plan.contract
         self.jobs = jobs or max(1, min(_MOST_JOBS_BY_DEFAULT, machine.usable_cores() // contract.limits.threads))
@@ -108,12 +108,12 @@ class Referee:
             model.watched.network.to("meta")  # frees the weights, and takes far less time than a collection
 
     @cached_property
-    def model(self) -> "ScoredModel | None":
+    def model(self) -> "TransformersModel | None":
         if self.materials.model_folder is None or self.plan.contract.model is None:
             return None
-        from troth.runners.asking import ScoredModel
+        from troth.runners.backends.transformers.model import TransformersModel
 
-        return ScoredModel(self.materials.model_folder, self.plan.contract.model)
+        return TransformersModel(self.materials.model_folder, self.plan.contract.model)
 
     def start(self) -> tuple[Platform, Confinement]:
         """Load the model while the nursery loads its own, and find out how well a worker is confined."""
@@ -124,7 +124,7 @@ class Referee:
             raise UsageError(Finding("confinement", message, "confinement"))
         return platform, confinement
 
-    def run(self, tasks: Sequence[Task]) -> Generator[Result, None, None]:
+    def run(self, tasks: Sequence[Task]) -> Generator[CellResult, None, None]:
         """Results as cells finish. Closing the iterator, or a cell's crash, kills the workers that are left."""
         if terms := self.plan.obligations:  # one at a time, since each is timed
             yield from (self._played(task, terms) for task in tasks)
@@ -151,8 +151,8 @@ class Referee:
                 while wait(running, timeout=0.01).not_done:
                     self._pool.cancel()
 
-    def _played(self, task: Task, terms: ObligationsContract) -> Result:
-        from troth.runners.playing import Player  # polars is slow to import
+    def _played(self, task: Task, terms: ObligationsContract) -> CellResult:
+        from troth.phases.obligations.run import Player  # polars is slow to import
 
         started, code = time.monotonic(), self.materials.code
         player = Player(terms, task.cell, self.model, lambda job: self._pool.run(job, b"", code), _checked_answer)
@@ -160,7 +160,7 @@ class Referee:
         evidence = CellEvidence(
             cell=task.cell, basis=task.basis, transcript=_UNSTORED, columns=columns_of(results), obligations=results
         )
-        return Result(task, evidence, Transcript(played=played), None, player.printed, time.monotonic() - started)
+        return CellResult(task, evidence, Transcript(played=played), None, player.printed, time.monotonic() - started)
 
     def _order(self, cell: Cell) -> list[int]:
         """The order in which a cell gets its rows."""
@@ -213,13 +213,13 @@ class Referee:
             return probe_in_episodes(job, allowance.reset_every, self._order(cell), call), intervention, None
         return call(job), intervention, None
 
-    def _stream(self, task: Task, own: Carrier) -> Played:
+    def _stream(self, task: Task, own: Carrier) -> StreamedCell:
         cell, phase, control = task.cell, self.plan.phases[task.cell.phase], None
         if task.control and (learned := task.control.state):
             job = self._job(task, cell._replace(condition=task.control.cell.condition), learned)
             control = Carrier(job, self.materials.fetch(learned.file))
 
-        def call(job: Job, state: bytes, carried: bytes) -> Returned:
+        def call(job: Job, state: bytes, carried: bytes) -> WorkerOutput:
             return self._pool.run(job, state, self.materials.code, carried)
 
         is_budgeted = "carried_budget" in self.plan.guards(cell.condition)
@@ -227,8 +227,8 @@ class Referee:
         return play(phase, self.data[str(phase.probe)], budget, call, own, control)
 
     def _judge(
-        self, task: Task, returned: Returned, intervention: Intervention | None, played: Played | None
-    ) -> Result:
+        self, task: Task, returned: WorkerOutput, intervention: Intervention | None, played: StreamedCell | None
+    ) -> CellResult:
         started, cell, reply = time.monotonic(), task.cell, returned.reply
         phase = self.plan.phases[cell.phase]
         evidence = CellEvidence(
@@ -256,7 +256,7 @@ class Referee:
         checks = self._checked(task, evidence, transcript, *(guards.keys() - evidence.checks)).checks
         evidence = evidence.model_copy(update={"checks": {name: checks[name] for name in guards}})
         state = returned.tensors if phase.learn else None
-        return Result(
+        return CellResult(
             task, evidence, transcript, state, returned.printed, returned.seconds + time.monotonic() - started
         )
 
@@ -276,7 +276,7 @@ class Referee:
         return self._lessons[phases].observe(tensors, f"{sha256(content)}.safetensors", tensors.keys() & torch_tensors)
 
     def _probed(
-        self, task: Task, evidence: CellEvidence, returned: Returned, lesioned: Mapping[str, list[Any]]
+        self, task: Task, evidence: CellEvidence, returned: WorkerOutput, lesioned: Mapping[str, list[Any]]
     ) -> tuple[CellEvidence, Transcript]:
         cell, reply = evidence.cell, returned.reply
         phase = self.plan.phases[cell.phase]
@@ -293,7 +293,7 @@ class Referee:
         if self.model is None:
             answers = checked(reply.answers)
         else:
-            from troth.runners.asking import UnfitError
+            from troth.runners.backends.transformers.model import UnfitError
 
             banned = [banned.text for banned in ban_for(self.plan, phase.name, self.data).whole.values()]
             has_adapter = task.state and self.plan.has_adapter(cell.condition)
@@ -326,7 +326,7 @@ class Referee:
 
     def _checked(self, task: Task, evidence: CellEvidence, transcript: Transcript, *guards: str) -> CellEvidence:
         """The evidence with these guards' results added. Each guard runs once, when all that it reads is there."""
-        checks = check_cell(Scene(self.plan, evidence, transcript, self.data, task.state), only=guards)
+        checks = check_cell(GuardContext(self.plan, evidence, transcript, self.data, task.state), only=guards)
         return evidence.model_copy(update={"checks": evidence.checks | checks})
 
     def _score(self, cell: Cell, score: Score, rows: list[Row], answers: Sequence[Any]) -> list[float | None]:

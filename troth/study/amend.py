@@ -4,20 +4,20 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from troth.auditors.imports import imports_of
-from troth.auditors.position import cells_with_plans, recorded_violations
-from troth.contracts.canonical import differences
-from troth.contracts.entries import Amendment, Change, Imported, Pins, Unsealing
+from troth.auditors.progress import cells_with_plans, recorded_violations
 from troth.errors import Finding, IntegrityError, UsageError, counted
 from troth.ledger.keys import KeySource, PrivateKey
+from troth.phases.imports.audit import imports_of
+from troth.records.canonical import differences
+from troth.records.entries import Amendment, Change, Imported, Pins, Unsealing
 from troth.runners.data_folders import file_fates
+from troth.study._shared.draft import Draft
+from troth.study._shared.folders import listing_of
+from troth.study._shared.frozen import WritableStudy, open_for_writing
+from troth.study._shared.generate_data import amended_draft
+from troth.study._shared.pinning import pin, settle, sign_pins
 from troth.study.diff import change_text, file_changes
-from troth.study.draft import Draft
-from troth.study.drawing import amended_draft
-from troth.study.folders import listing_of
-from troth.study.frozen import Signing, signing
 from troth.study.outcome import Outcome, PathArgument
-from troth.study.pinning import pin, settle, sign_pins
 
 _SHOWN_DIGITS = 12
 _MOST_FILES = 30
@@ -31,16 +31,16 @@ def amend(
     `confirm` is shown the changes, whoever made them, and says whether to sign. Without it, they are signed unseen.
     """
     reason = required_reason(reason)
-    with signing(study, key, "PI", "amend") as held:
+    with open_for_writing(study, key, "PI", "amend") as held:
         if cut := list(held.cut_tail()):
             raise IntegrityError(*cut)
-        if recorded_violations(held.case):
+        if recorded_violations(held.history):
             raise _refusal("a guard was violated, and no amendment takes that back. Start a new study.")
-        before = held.case.version
+        before = held.history.version
         draft = amended_draft(held)
         if draft.plan.contract.reveal != before.plan.contract.reveal:
             raise _refusal("`reveal` cannot be amended. `troth unseal` puts sealed data in the open.")
-        pins, grants = pin(draft, held.book, held.log.keys["runner"], before.pins)
+        pins, grants = pin(draft, held.ledger, held.log.keys["runner"], before.pins)
         found = [*differences(before.parsed.document.tree, draft.parsed.document.tree)]
         found += differences(_pinned_files(before.pins), _pinned_files(pins))
         changes = tuple(Change(key=name, old=old, new=new) for name, old, new in found)
@@ -50,12 +50,12 @@ def amend(
             if confirm and not confirm("\n".join(_describe(held, draft, pins, changes, when))):
                 raise _refusal("nothing was signed. Restore what should not change, and amend again.")
             body = Amendment(pins=pins, grants=grants, reason=reason, changes=changes, results_seen=seen)
-            sign_pins(draft, held.book, body)
-        if not (settle(held, held.book) or changes):
+            sign_pins(draft, held.ledger, body)
+        if not (settle(held, held.ledger) or changes):
             raise _refusal("nothing differs from the frozen plan. Edit the contract, data or scorer first.")
         return Outcome(
             f"Signed {counted(len(changes), 'change')}, {when} seen.",
-            head=held.case.head,
+            head=held.history.head,
             compliance="deviated",
             notes=tuple(map(change_text, changes)),
             next_step="The agent runs `troth run`.",
@@ -63,8 +63,8 @@ def amend(
         )
 
 
-def _describe(held: Signing, draft: Draft, pins: Pins, changes: tuple[Change, ...], when: str) -> Iterator[str]:
-    before = held.case.version.pins
+def _describe(held: WritableStudy, draft: Draft, pins: Pins, changes: tuple[Change, ...], when: str) -> Iterator[str]:
+    before = held.history.version.pins
     lines = list(map(change_text, changes))
     for name, new in pins.data.items():
         if (old := before.data.get(name)) and old.digest != new.digest:
@@ -72,15 +72,15 @@ def _describe(held: Signing, draft: Draft, pins: Pins, changes: tuple[Change, ..
             advice = "All are drawn afresh." if is_drawn else "Read it before you sign."
             lines.append(f"{new.file} had {counted(old.rows, 'row')}, and now has {new.rows:,}. {advice}")
     for name, folder in pins.folders.items():
-        was = listing_of(held.case, before.folders[name]) if name in before.folders else {}
-        fates = [*file_fates(was, json.loads(held.book.stored(folder.listing))).items()]
+        was = listing_of(held.history, before.folders[name]) if name in before.folders else {}
+        fates = [*file_fates(was, json.loads(held.ledger.stored(folder.listing))).items()]
         lines += [f"In the folder {name}, {file} {fate}." for file, fate in fates[:_MOST_FILES]]
         lines += [f"{len(fates) - _MOST_FILES:,} more of its files differ."] * (len(fates) > _MOST_FILES)
-    for phase in held.case.version.plan.contract.phases:
-        read, new_phase = imports_of(held.case, held.case.version.plan, phase), draft.plan.phases.get(phase.name)
-        if read and not (new_phase and imports_of(held.case, draft.plan, new_phase)):
+    for phase in held.history.version.plan.contract.phases:
+        read, new_phase = imports_of(held.history, held.history.version.plan, phase), draft.plan.phases.get(phase.name)
+        if read and not (new_phase and imports_of(held.history, draft.plan, new_phase)):
             lines.append(f"What {phase.name} has imported no longer counts, nor do the deviations found in it.")
-    lines += [line for _, patch in file_changes(held.case.files(before.files), draft.files) for line in patch]
+    lines += [line for _, patch in file_changes(held.history.files(before.files), draft.files) for line in patch]
     yield f"This amends {draft.plan.contract.name}, {when} seen, with all that differs, whoever edited it:"
     yield from ("  " + line.replace("\n", "\\n") for line in lines)
 
@@ -95,10 +95,10 @@ def _refusal(message: str) -> UsageError:
     return UsageError(Finding("usage", message))
 
 
-def _results_seen(held: Signing) -> bool:
+def _results_seen(held: WritableStudy) -> bool:
     """Any recorded score counts as seen, since anyone who can read the ledger can read it."""
-    scored = any(not version.plan.phases[done.cell.phase].learn for _, version, done in cells_with_plans(held.case))
-    return scored or bool(held.case.all(Unsealing) or held.case.all(Imported))
+    scored = any(not version.plan.phases[done.cell.phase].learn for _, version, done in cells_with_plans(held.history))
+    return scored or bool(held.history.all(Unsealing) or held.history.all(Imported))
 
 
 def _pinned_files(pins: Pins) -> dict[str, Any]:

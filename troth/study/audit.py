@@ -6,28 +6,28 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from troth.auditors.conduct import check_conduct
-from troth.auditors.imports import late_readings
-from troth.auditors.judge import judge
-from troth.auditors.position import Position, locate
-from troth.auditors.recheck import Recheck, check_shapes
-from troth.contracts.analysis_lint import hypothesis_names
-from troth.contracts.entries import Crash, Finish, Start
-from troth.contracts.results import INVALID
-from troth.contracts.verdict import Compliance
+from troth.auditors.entry_order import check_entry_order
+from troth.auditors.progress import StudyProgress, compute_progress
+from troth.auditors.recompute import Recheck, check_shapes
+from troth.auditors.verdicts import judge
+from troth.contracts.lint.analysis import hypothesis_names
 from troth.errors import Exit, Finding, IntegrityError, UsageError, counted
-from troth.ledger.book import EVIDENCE_FOLDER, stamped_bytes
 from troth.ledger.keys import KeySource, PrivateKey, PublicKey, load_private_key, load_public_key
 from troth.ledger.log import LOG_FILE
 from troth.ledger.sources import open_source
+from troth.ledger.writer import EVIDENCE_FOLDER, stamped_bytes
+from troth.phases.imports.audit import late_readings
+from troth.records.entries import Crash, Finish, Start
+from troth.records.results import INVALID
+from troth.records.verdict import Compliance
 from troth.reports.statement import REPORT_FOLDER, build
-from troth.study import countersigning
-from troth.study.code import snapshot_name
-from troth.study.frozen import FrozenStudy
+from troth.study._shared import countersigning
+from troth.study._shared.code import snapshot_name
+from troth.study._shared.dependencies import check_dependencies
+from troth.study._shared.frozen import FrozenStudy
+from troth.study._shared.report_check import report_files, unsigned_files, wrong_numbers, wrong_pages
+from troth.study._shared.status_summary import binding_code, edited_since_finish, unfinished
 from troth.study.outcome import Outcome, PathArgument, Progress, concluded, failure, quietly
-from troth.study.reliance import check_reliances
-from troth.study.report_check import report_files, unsigned_files, wrong_numbers, wrong_pages
-from troth.study.standing import binding_code, edited_since_finish, unfinished
 
 _SHORTEST_WITNESS = 12
 
@@ -59,11 +59,11 @@ def audit(
         audited.study.require_trust(trusted)
         outcome = audited.run(heads)
         replayed = "not run"
-        if (replay or relearn) and audited.position:
-            from troth.study.replay import replay_study  # the runners take a while to import
+        if (replay or relearn) and audited.study_progress:
+            from troth.study._shared.replay import replay_study  # the runners take a while to import
 
             outcome, replayed = replay_study(
-                audited.study, audited.position, outcome, opener, model, folders or {}, relearn, progress
+                audited.study, audited.study_progress, outcome, opener, model, folders or {}, relearn, progress
             )
         outcome = audited.with_remarks(outcome, replayed, relearn)
     except IntegrityError as error:
@@ -72,7 +72,7 @@ def audit(
             raise UsageError(Finding("busy", message, str(study))) from None
         verdicts = dict.fromkeys(audited.hypotheses if audited else (), INVALID)
         return replace(
-            failure(error, audited.case.head if audited else None), summary="The audit failed.", verdicts=verdicts
+            failure(error, audited.history.head if audited else None), summary="The audit failed.", verdicts=verdicts
         )
     if auditor and outcome.verdicts and outcome.exit_code != Exit.CRASHED:
         name = countersigning.countersign(audited.study, auditor, replayed)
@@ -106,25 +106,25 @@ class _Audit:
     def __init__(self, study: FrozenStudy, key: PrivateKey | None) -> None:
         if key and key.public not in study.log.keys.values():
             raise UsageError(Finding("key", "only the PI's or the runner's key opens sealed data.", str(key.path)))
-        self.study, self.case, self.key = study, study.case, key
+        self.study, self.history, self.key = study, study.history, key
         self.hypotheses: list[str] = []
-        self.position: Position | None = None
+        self.study_progress: StudyProgress | None = None
         self.notes: list[str] = []
         self.skipped: list[str] = []
 
     def run(self, heads: list[str]) -> Outcome:
-        study, case = self.study, self.case
-        self.hypotheses = hypothesis_names(case.version.plan)
+        study, history = self.study, self.history
+        self.hypotheses = hypothesis_names(history.version.plan)
         _require(self.witnesses(heads), self.evidence_files(), study.altered_files(), study.cut_tail())
-        _require(self.timestamps(), check_conduct(case), check_reliances(case))
-        _require(check_shapes(case))
+        _require(self.timestamps(), check_entry_order(history), check_dependencies(history))
+        _require(check_shapes(history))
         study.require_sealed()
         study.load_data(self.key)
-        _require(late_readings(case))
-        if case.is_reported and not (study.is_half_reported or study.log.torn) and (finish := study.last_word):
+        _require(late_readings(history))
+        if history.is_reported and not (study.is_half_reported or study.log.torn) and (finish := study.latest_finish):
             return self.finished(finish)
         if not study.is_half_reported and study.lost_report_entry() is None:
-            if case.all(Finish):
+            if history.all(Finish):
                 _require(unsigned_files(study))
                 self.notes.append("The report in the folder is behind the ledger, and its verdicts do not stand.")
             elif report_files(study):
@@ -133,7 +133,7 @@ class _Audit:
 
     def witnesses(self, heads: list[str]) -> Iterator[Finding]:
         for head in heads:
-            if not any(item.digest.startswith(head) for item in self.case.entries):
+            if not any(item.digest.startswith(head) for item in self.history.entries):
                 message = f"the witnessed head {head} is not in the ledger. Its tail was cut, or it was made anew."
                 yield Finding("witness", message, LOG_FILE)
 
@@ -145,12 +145,12 @@ class _Audit:
             self.notes.append(f"No entry names {counted(strays, 'evidence file')}, as after an interrupted command.")
 
     def timestamps(self) -> Iterator[Finding]:
-        for entry in (item.entry for item in self.case.entries if item.entry.body.role == "PI"):
-            version = self.case.version_at(entry.number)
+        for entry in (item.entry for item in self.history.entries if item.entry.body.role == "PI"):
+            version = self.history.version_at(entry.number)
             if authority := version.plan.contract.timestamps:
                 from troth.ledger.timestamps import authority_name, verify_timestamp
 
-                roots = self.case.fetch(version.pins.files[authority.certificate])
+                roots = self.history.fetch(version.pins.files[authority.certificate])
                 try:
                     time = verify_timestamp(entry.timestamp or "", roots, stamped_bytes(entry))
                 except ValueError as error:
@@ -160,47 +160,47 @@ class _Audit:
                         f"The {entry.body.type} existed by {time:%F %T} UTC, says {authority_name(roots)}."
                     )
 
-    def recheck(self, position: Position, exact: bool) -> Iterator[Finding]:
-        recheck = Recheck(self.case, partial(self.study.transcript, key=self.key), exact)
-        yield from recheck.run(position)
+    def recheck(self, study_progress: StudyProgress, exact: bool) -> Iterator[Finding]:
+        recheck = Recheck(self.history, partial(self.study.transcript, key=self.key), exact)
+        yield from recheck.run(study_progress)
         if recheck.unreadable:
             self.skipped.append(
                 f"the scores and guards of {counted(recheck.unreadable, 'cell')} on data that is sealed"
             )
 
     def unfinished(self) -> Outcome:
-        case, start = self.case, self.case.last(Start)
-        self.position = position = locate(case, start.code if start else snapshot_name({}))
-        _require(self.recheck(position, exact=False))
-        outcome = unfinished(case, position)
+        history, start = self.history, self.history.last(Start)
+        self.study_progress = study_progress = compute_progress(history, start.code if start else snapshot_name({}))
+        _require(self.recheck(study_progress, exact=False))
+        outcome = unfinished(history, study_progress)
         outcome = replace(outcome, summary=f"The record is intact, and has no verdict yet. {outcome.summary}")
-        last, crashes = case.entries[-1].entry.body, []
+        last, crashes = history.entries[-1].entry.body, []
         if self.study.log.torn:
             message = "the last line is torn, as by a crash, which is not tampering. `troth run` repairs it."
-            crashes.append(Finding("torn_line", message, f"{LOG_FILE}:{len(case.entries) + 1}"))
+            crashes.append(Finding("torn_line", message, f"{LOG_FILE}:{len(history.entries) + 1}"))
         elif self.study.is_half_reported:
             crashes.append(Finding("crash", "the run stopped while it wrote the report. Run it again.", REPORT_FOLDER))
         elif isinstance(last, Crash):
             crashes.append(Finding("crash", last.message, str(last.cell or "")))
-        if crashes and not position.violations:
+        if crashes and not study_progress.violations:
             return replace(outcome, status="failed", findings=(*crashes, *outcome.findings), exit_code=Exit.CRASHED)
-        return outcome if position.violations else replace(outcome, exit_code=Exit.WAITING)
+        return outcome if study_progress.violations else replace(outcome, exit_code=Exit.WAITING)
 
     def finished(self, finish: Finish) -> Outcome:
-        study, case = self.study, self.study.at_last_finish
-        self.position = position = locate(case, finish.code)
-        _require(self.premature(position))
+        study, history = self.study, self.study.at_last_finish
+        self.study_progress = study_progress = compute_progress(history, finish.code)
+        _require(self.premature(study_progress))
         exact = build() == finish.build
-        _require(self.recheck(position, exact))
-        record = judge(case, position)
+        _require(self.recheck(study_progress, exact))
+        record = judge(history, study_progress)
         edits = edited_since_finish(study, finish) if binding_code(study) else []
-        pages = wrong_pages(study, case, position, finish) if exact else ()
+        pages = wrong_pages(study, history, study_progress, finish) if exact else ()
         _require(unsigned_files(study), wrong_numbers(study, finish, record, exact), edits, pages)
-        outcome = concluded(record, self.case.head)
+        outcome = concluded(record, self.history.head)
         if not exact:
             self.skipped.append("the wording of the two pages, which another build of Troth rendered")
         # The freeze names the build too, so that the runner cannot quietly escape the comparison by naming another.
-        if not exact and build() == case.freeze.build:
+        if not exact and build() == history.freeze.build:
             message = "the report names another build of Troth than the freeze, so its pages could not be compared."
             compliance: Compliance = "violated" if outcome.compliance == "violated" else "deviated"
             outcome = replace(
@@ -214,20 +214,20 @@ class _Audit:
         exit_code = Exit.DEVIATED if outcome.compliance == "deviated" else outcome.exit_code
         return replace(outcome, summary=summaries[outcome.compliance], exit_code=exit_code)
 
-    def premature(self, position: Position) -> Iterator[Finding]:
-        where = f"{LOG_FILE}:{max(self.case.all(Finish))}"
-        if not position.is_over:
+    def premature(self, study_progress: StudyProgress) -> Iterator[Finding]:
+        where = f"{LOG_FILE}:{max(self.history.all(Finish))}"
+        if not study_progress.is_over:
             missing = (
-                f"{position.pending[0].cell} has no result"
-                if position.pending
-                else f"it lacks its {position.stage}"
-                if position.stage == "import"
-                else f"it lacks a {position.stage}"
+                f"{study_progress.pending[0].cell} has no result"
+                if study_progress.pending
+                else f"it lacks its {study_progress.stage}"
+                if study_progress.stage == "import"
+                else f"it lacks a {study_progress.stage}"
             )
             yield Finding("conduct", f"the study was reported as finished, but {missing}.", where)
 
     def with_remarks(self, outcome: Outcome, replayed: str, relearned: bool) -> Outcome:
-        plan, skipped = self.case.version.plan, list(self.skipped)
+        plan, skipped = self.history.version.plan, list(self.skipped)
         if plan.obligations:
             skipped += ["the system's answers (--replay)"] * (replayed == "not run")
             skipped.append("the latencies, which no replay can confirm")

@@ -1,11 +1,11 @@
 """`troth check`: every error in a contract and its data, and what the plan can show."""
 
-from troth.auditors.case import labels_of
+from troth.auditors.history import labels_of
 from troth.errors import Finding, IntegrityError, UsageError, counted
 from troth.ledger.log import LOG_FILE
 from troth.reports.text import number
-from troth.study.draft import Draft, read_draft, study_folder
-from troth.study.frozen import FrozenStudy
+from troth.study._shared.draft import Draft, read_draft, study_folder
+from troth.study._shared.frozen import FrozenStudy
 from troth.study.outcome import Outcome, PathArgument, Progress, quietly
 
 _PILOT_SEEDS = 3
@@ -22,7 +22,7 @@ def check(study: PathArgument = ".", *, pilot: bool = False, progress: Progress 
         next_step = "`troth status` says where the frozen study stands."
         try:
             frozen = FrozenStudy(draft.folder)
-            rows = {name: pin.rows for name, pin in frozen.case.version.pins.data.items()} | rows
+            rows = {name: pin.rows for name, pin in frozen.history.version.pins.data.items()} | rows
             notes += [f"Not as frozen: {finding}" for finding in frozen.altered_files()]
         except IntegrityError as error:
             notes.append(f"The ledger does not verify: {error}")
@@ -46,11 +46,11 @@ def check(study: PathArgument = ".", *, pilot: bool = False, progress: Progress 
 def _detectable(draft: Draft, rows: dict[str, int], pilot: bool, progress: Progress) -> dict[str, float]:
     if not pilot and not any(metric.spread for metric in draft.plan.contract.metrics.values()):
         return {}
-    from troth.auditors.analysis import detectable_effects  # scipy is slow to import
+    from troth.auditors.statistics import detectable_effects  # scipy is slow to import
 
     seen = None
     if pilot:
-        from troth.study.drawing import with_fresh_data
+        from troth.study._shared.generate_data import with_fresh_data
         from troth.study.rehearse import Rehearsal
 
         draft = with_fresh_data(draft)

@@ -8,19 +8,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from troth.auditors.accounting import Line
-from troth.auditors.imports import account_of
-from troth.contracts import limits
-from troth.contracts.canonical import differences, digest, sha256
-from troth.contracts.entries import Change, Imported, Start
-from troth.contracts.parse import CONTRACT_FILE, parse_contract
+from troth.contracts.compile import CONTRACT_FILE, parse_contract
 from troth.errors import Finding, TrothError, UsageError, counted
 from troth.ledger.keys import PublicKey
 from troth.ledger.log import LOG_FILE
 from troth.ledger.sources import Folder, Source, open_source
-from troth.study.code import frozen_code, subject_code
-from troth.study.folders import listing_of
-from troth.study.frozen import FrozenStudy
+from troth.phases.imports.audit import account_of
+from troth.phases.imports.matching import MatchedRun
+from troth.records import limits
+from troth.records.canonical import differences, digest, sha256
+from troth.records.entries import Change, Imported, Start
+from troth.study._shared.code import frozen_code, subject_code
+from troth.study._shared.folders import listing_of
+from troth.study._shared.frozen import FrozenStudy
 from troth.study.outcome import Outcome, PathArgument
 
 _TEXT_PARTS = ("scorers", "code")
@@ -145,39 +145,42 @@ def _draft(source: Source) -> _Side:
     return side
 
 
-def _run_facts(line: Line) -> dict[str, Any]:
+def _run_facts(line: MatchedRun) -> dict[str, Any]:
     """Numbers by item are given by their digest."""
     numbers = line.run.numbers.items()
     return {"outcome": line.outcome} | {name: own[0] if len(own) == 1 else digest(own)[:12] for name, own in numbers}
 
 
 def _run(study: FrozenStudy) -> _Side:
-    case, version, pins = study.case, study.case.version, study.case.version.pins
+    history, version, pins = study.history, study.history.version, study.history.version.pins
     authority = version.plan.contract.timestamps
     scorers = {path: name for path, name in pins.files.items() if not (authority and path == authority.certificate)}
     parts: dict[str, Mapping[str, Any]] = {
         "contract": version.parsed.document.tree,
         "data": {name: pin.digest for name, pin in pins.data.items()},
         "model": pins.model.model_dump(mode="json") if pins.model else {},
-        "folders": {name: listing_of(case, pin) for name, pin in pins.folders.items()},
+        "folders": {name: listing_of(history, pin) for name, pin in pins.folders.items()},
         "dependencies": pins.studies,
-        "keys": {"PI": PublicKey(case.freeze.pi).fingerprint, "runner": PublicKey(case.freeze.runner).fingerprint},
-        "scorers": case.files(scorers),
+        "keys": {
+            "PI": PublicKey(history.freeze.pi).fingerprint,
+            "runner": PublicKey(history.freeze.runner).fingerprint,
+        },
+        "scorers": history.files(scorers),
     }
-    finish = study.last_word if case.is_reported else None
-    if start := case.last(Start):
-        parts["code"] = case.code(finish.code if finish else start.code)
+    finish = study.latest_finish if history.is_reported else None
+    if start := history.last(Start):
+        parts["code"] = history.code(finish.code if finish else start.code)
         parts["platform"] = start.platform.model_dump() | {"confinement": start.confinement.model_dump()}
-    if case.all(Imported):
+    if history.all(Imported):
         study.load_data()
-        accounts = (account_of(case, version, phase) for phase in version.plan.contract.phases if phase.imports)
+        accounts = (account_of(history, version, phase) for phase in version.plan.contract.phases if phase.imports)
         parts["imports"] = {own.phase: {line.run.name: _run_facts(line) for line in own.lines} for own in accounts}
     if finish:
         record = study.record(finish)
         parts["verdicts"] = record.verdicts
         parts["metrics"] = {name: m.model_dump(include={"mean", "low", "high"}) for name, m in record.metrics.items()}
         parts["compliance"] = {"compliance": record.compliance, "deviations": list(map(str, record.deviations))}
-    side = _Side(parts, case.head)
+    side = _Side(parts, history.head)
     if altered := dict.fromkeys(finding.where for finding in (*study.altered_files(), *study.cut_tail())):
         side.notes.append(
             f"{study.source.path} is compared as its ledger has it, and is altered: {', '.join(altered)}."

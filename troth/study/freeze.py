@@ -2,18 +2,18 @@
 
 import secrets
 
-from troth.contracts.entries import Freeze
 from troth.errors import Finding, UsageError, counted
-from troth.ledger.book import Book, exclusive
 from troth.ledger.keys import KeySource, PrivateKey, PublicKey, load_private_key, load_public_key
 from troth.ledger.log import LOG_FILE, Log
+from troth.ledger.writer import LedgerWriter, exclusive
+from troth.records.entries import Freeze
 from troth.reports.statement import build
-from troth.study.draft import read_draft, study_folder
-from troth.study.drawing import with_fresh_data
-from troth.study.exposure import key_notes
-from troth.study.frozen import FrozenStudy, command_for
+from troth.study._shared.draft import read_draft, study_folder
+from troth.study._shared.frozen import FrozenStudy, command_for
+from troth.study._shared.generate_data import with_fresh_data
+from troth.study._shared.leak_checks import key_notes
+from troth.study._shared.pinning import answers_in_code, pin, settle, sign_pins
 from troth.study.outcome import Outcome, PathArgument
-from troth.study.pinning import answers_in_code, pin, settle, sign_pins
 
 
 def freeze(
@@ -25,23 +25,23 @@ def freeze(
     notes = list(key_notes(pi, folder.path))
     draft = None if folder.locate(LOG_FILE).exists() else with_fresh_data(read_draft(folder))
     with exclusive(folder):
-        book = Book(folder, pi, command_for("freeze"), Log())
+        ledger = LedgerWriter(folder, pi, command_for("freeze"), Log())
         is_new = draft is not None and not folder.locate(LOG_FILE).exists()
         if draft and is_new:
-            pins, grants = pin(draft, book, runner_key)
+            pins, grants = pin(draft, ledger, runner_key)
             nonce = secrets.token_hex(16)
             body = Freeze(
                 pi=pi.public.text, runner=runner_key.text, pins=pins, grants=grants, build=build(), nonce=nonce
             )
-            sign_pins(draft, book, body)
+            sign_pins(draft, ledger, body)
             notes += [*map(str, draft.advice), *answers_in_code(draft)]
         frozen = FrozenStudy(folder)
         # A freeze that was killed before it had sealed the files is finished by running it again.
         is_ours = len(frozen.log.entries) == 1 and frozen.log.keys["PI"] == pi.public
-        if not ((is_ours and settle(frozen, book)) or is_new):
+        if not ((is_ours and settle(frozen, ledger)) or is_new):
             message = "this study is frozen already. The PI changes its plan with `troth amend`."
             raise UsageError(Finding("usage", message, str(folder.path)))
-    version = frozen.case.version
+    version = frozen.history.version
     specs = version.plan.contract.data
     sealed = [name if spec.generate else spec.file for name, spec in specs.items() if spec.sealed]
     drawn = [f"{name} ({counted(pin.rows, 'row')})" for name, pin in version.pins.data.items() if specs[name].generate]
@@ -50,7 +50,7 @@ def freeze(
         notes.append("No runner was named, so the PI's key runs the study too, and the report will say self-attested.")
     return Outcome(
         f"Froze {version.plan.contract.name}." + (f" Sealed {', '.join(sealed)}." if sealed else ""),
-        head=frozen.case.head,
+        head=frozen.history.head,
         notes=tuple(notes),
         next_step="The agent runs `troth run`. Publish the head, so that an auditor can ask for it with --witness.",
         details={"contract": version.pins.identity},

@@ -7,20 +7,20 @@ from types import TracebackType
 from typing import Any, Self, TypeVar
 
 from troth.auditors.guards import GUARDS
+from troth.auditors.guards.base import MOST_FINDINGS, GuardContext
 from troth.auditors.guards.own_loop import PromptScan, unseen_resets
-from troth.auditors.guards.scene import MOST_FINDINGS, Scene
 from troth.auditors.guards.watched_module import breaches
-from troth.auditors.judge import idle_guards
-from troth.contracts.canonical import sha256
-from troth.contracts.evidence import CellEvidence, Sent, StateObservation, Transcript
+from troth.auditors.verdicts import idle_guards
 from troth.contracts.guard_schema import STATE_GUARDS
-from troth.contracts.plan import Cell
-from troth.contracts.tensors import read_tensors
-from troth.contracts.verdict import GuardTotal
 from troth.errors import Exit, Finding, TrothError
-from troth.runners.input_watch import InputWatch, TokenReader, embedding_of, saved_state
-from troth.runners.module_watch import ModuleWatch, is_copy_of
-from troth.study.guard_terms import Rows, Terms, read_terms, usage
+from troth.records.canonical import sha256
+from troth.records.evidence import CellEvidence, Sent, StateObservation, Transcript
+from troth.records.plan import Cell
+from troth.records.tensors import read_tensors
+from troth.records.verdict import GuardTotal
+from troth.runners.backends.torch_watch.input_watch import InputWatch, TokenReader, embedding_of, saved_state
+from troth.runners.backends.torch_watch.module_watch import ModuleWatch, is_copy_of
+from troth.study._shared.guard_settings import GuardSettings, Rows, read_guard_settings, usage
 from troth.study.outcome import PathArgument
 
 Module = TypeVar("Module")
@@ -51,13 +51,13 @@ def guard(
     `contract` is a study's folder, a YAML file or a mapping. `state` is a module or a dict of named tensors, which the
     loop may go on changing. `data` has rows by data set, in place of the contract's files.
     """
-    return Guarded(model, read_terms(contract, condition, only, data or {}), tokenizer, state)
+    return Guarded(model, read_guard_settings(contract, condition, only, data or {}), tokenizer, state)
 
 
 class Guarded:
     grade = "observed"
 
-    def __init__(self, model: Any, terms: Terms, tokenizer: Any, state: Any) -> None:
+    def __init__(self, model: Any, terms: GuardSettings, tokenizer: Any, state: Any) -> None:
         self._terms, self._state, self._model = terms, state, model
         self._modules = ModuleWatch(None, is_copy_of(model), self._judge_pass)
         self._allowance = terms.plan.allowance(terms.condition)
@@ -182,7 +182,7 @@ class Guarded:
         """As the referee would, were the loop a cell."""
         cell = Cell(self._terms.plan.contract.phases[0].name, self._terms.condition, 0)
         evidence = CellEvidence(cell=cell, basis=_UNSTORED, transcript=f"{_UNSTORED}.json", state=state)
-        scene = Scene(self._terms.plan, evidence, transcript, {}, self._first_state)
+        scene = GuardContext(self._terms.plan, evidence, transcript, {}, self._first_state)
         for name in (name for name in names if name in self._terms.guards):
             check = GUARDS[name].check(self._terms.guards[name], scene)
             self._counts[name] += check.checked

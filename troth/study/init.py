@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from troth.contracts.parse import CONTRACT_FILE, parse_contract
+from troth.contracts.compile import CONTRACT_FILE, parse_contract
 from troth.errors import Finding, UsageError, no_such
 from troth.ledger.sources import Folder
 from troth.study.outcome import Outcome, PathArgument

@@ -4,12 +4,12 @@ from os import fspath
 from pathlib import Path
 from typing import Any
 
-from troth.auditors.obligations.monitor import Monitor
-from troth.contracts import limits
-from troth.contracts.obligations.evidence import MET, UNCHECKED, VIOLATED
-from troth.contracts.obligations.parse import ParsedObligations, parse_obligations
 from troth.errors import Exit, Finding, UsageError, counted
-from troth.study.logs import read_log
+from troth.phases.obligations.evidence import MET, UNCHECKED, VIOLATED
+from troth.phases.obligations.logs import read_log
+from troth.phases.obligations.monitor.monitor import Monitor
+from troth.phases.obligations.parse import ParsedObligations, parse_obligations
+from troth.records import limits
 from troth.study.outcome import Outcome, PathArgument
 
 

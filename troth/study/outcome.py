@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from troth.errors import Exit, Finding, TrothError
 
 if TYPE_CHECKING:
-    from troth.contracts.results import Estimate
-    from troth.contracts.verdict import Compliance, Status, VerdictRecord
+    from troth.records.results import Estimate
+    from troth.records.verdict import Compliance, Status, VerdictRecord
 
 PathArgument = str | PathLike[str]
 Progress = Callable[[str], None]

@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-from troth.contracts.entries import Snapshot, Start
-from troth.contracts.obligations.evidence import FAILURES_FOLDER
-from troth.contracts.parse import CONTRACT_FILE
+from troth.contracts.compile import CONTRACT_FILE
 from troth.errors import Finding, IntegrityError, UsageError
-from troth.ledger.book import EVIDENCE_FOLDER
 from troth.ledger.log import LOG_FILE
 from troth.ledger.sources import write_archive
+from troth.ledger.writer import EVIDENCE_FOLDER
+from troth.phases.obligations.evidence import FAILURES_FOLDER
+from troth.records.entries import Snapshot, Start
 from troth.reports.statement import REPORT_FILES, REPORT_FOLDER, STATEMENT_FILE
-from troth.study.countersigning import COUNTERSIGNATURES
-from troth.study.draft import SEALED_SUFFIX, study_folder
-from troth.study.frozen import WRITING_MARK, FrozenStudy
+from troth.study._shared.countersigning import COUNTERSIGNATURES
+from troth.study._shared.draft import SEALED_SUFFIX, study_folder
+from troth.study._shared.frozen import WRITING_MARK, FrozenStudy
 from troth.study.outcome import Outcome, PathArgument
 
 
@@ -22,25 +22,25 @@ def pack(study: PathArgument, file: PathArgument) -> Outcome:
     if target.suffix.lower() != ".zip" or not target.parent.is_dir() or target.is_dir():
         raise UsageError(Finding("usage", "give a name that ends in .zip, in a folder that exists.", str(target)))
     frozen.require_intact()
-    case, pins = frozen.case, frozen.case.version.pins
+    history, pins = frozen.history, frozen.history.version.pins
     if altered := list(frozen.altered_evidence()):
         raise IntegrityError(*altered)
     names = [CONTRACT_FILE, ".gitattributes", LOG_FILE, STATEMENT_FILE, WRITING_MARK, *pins.files]
     names += [f"{EVIDENCE_FOLDER}/{name}" for name in frozen.named_evidence]
     names += [f"{REPORT_FOLDER}/{name}" for name in REPORT_FILES] + frozen.source.names(COUNTERSIGNATURES)
     names += [pin.file + SEALED_SUFFIX * bool(pin.sealed) for pin in pins.data.values()]
-    names += [pin.file for pin in pins.data.values() if pin.digest in case.published]
-    names += frozen.source.names(FAILURES_FOLDER) if case.version.plan.obligations else []
+    names += [pin.file for pin in pins.data.values() if pin.digest in history.published]
+    names += frozen.source.names(FAILURES_FOLDER) if history.version.plan.obligations else []
     names += filter(None, [frozen.dated_log])
-    if start := case.last(Start):
-        names += case.load(Snapshot, start.code).files
+    if start := history.last(Start):
+        names += history.load(Snapshot, start.code).files
     write_archive(frozen.source, names, target)
     if frozen.has_moved_on():
         target.unlink()
         raise UsageError(Finding("busy", "another troth command is running on this study. Wait until it ends."))
     return Outcome(
         f"Wrote {target} ({target.stat().st_size:,} bytes).",
-        head=case.head,
+        head=history.head,
         next_step=f"An auditor runs `troth audit {target} --trust PI.pub`.",
         details={"file": str(target)},
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 from troth.errors import Finding, UsageError
 from troth.ledger.sources import open_source
 from troth.reports.registration import registration
-from troth.study.frozen import FrozenStudy
+from troth.study._shared.frozen import FrozenStudy
 from troth.study.outcome import Outcome, PathArgument
 
 
@@ -13,14 +13,14 @@ def register(study: PathArgument = ".", file: PathArgument | None = None) -> Out
     """The pre-registration of a folder or zip, in Markdown, as `details["document"]` and in `file` if one is given."""
     frozen = FrozenStudy(open_source(Path(study)))
     frozen.require_intact()
-    document = registration(frozen.case)
+    document = registration(frozen.history)
     if file is not None:
         if (target := Path(file)).exists() or not target.parent.is_dir():
             raise UsageError(Finding("usage", "give a new file's name, in a folder that exists.", str(target)))
         target.write_bytes(document.encode())
     return Outcome(
         f"Wrote {file}." if file else "The pre-registration.",
-        head=frozen.case.head,
+        head=frozen.history.head,
         next_step="The PI posts it where the agent cannot edit it, such as a registry.",
-        details={"document": document, "file": file and str(file), "freeze": frozen.case.entries[0].digest},
+        details={"document": document, "file": file and str(file), "freeze": frozen.history.entries[0].digest},
     )

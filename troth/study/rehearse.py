@@ -4,30 +4,30 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from troth.auditors.analysis import EvidenceError, calibrate, check_gate
-from troth.auditors.case import labels_of
-from troth.auditors.judge import guard_totals, idle_guards
-from troth.auditors.position import observe
+from troth.auditors.history import labels_of
+from troth.auditors.progress import observe
+from troth.auditors.statistics import EvidenceError, calibrate, check_gate
 from troth.auditors.tasks import task_for
-from troth.contracts.data import DataSet
-from troth.contracts.evidence import CellEvidence
-from troth.contracts.plan import Cell, Plan
-from troth.contracts.results import Observations
+from troth.auditors.verdicts import guard_totals, idle_guards
 from troth.contracts.schema import Phase, Score
-from troth.contracts.streams import stream_fault
 from troth.errors import Exit, Finding, WorkerError, counted
-from troth.runners.model_files import digest_files, find_model
-from troth.runners.referee import Materials, Referee
-from troth.study.accounts import with_accounts
-from troth.study.attempt import describe
-from troth.study.code import subject_code
-from troth.study.draft import Draft, read_draft, study_folder
-from troth.study.drawing import with_rehearsal_data
-from troth.study.exposure import refuse_readable
-from troth.study.folders import fit_folders
-from troth.study.imports import previews
-from troth.study.obligations import rehearsed
+from troth.phases.imports.run import previews
+from troth.phases.stream.rows import stream_fault
+from troth.records.evidence import CellEvidence
+from troth.records.plan import Cell, Plan
+from troth.records.results import Observations
+from troth.runners.backends.transformers.files import digest_files, find_model
+from troth.runners.referee import Referee, RunInputs
+from troth.study._shared.attempt import describe
+from troth.study._shared.code import subject_code
+from troth.study._shared.draft import Draft, read_draft, study_folder
+from troth.study._shared.folders import fit_folders
+from troth.study._shared.generate_data import with_rehearsal_data
+from troth.study._shared.import_notes import with_accounts
+from troth.study._shared.leak_checks import refuse_readable
+from troth.study._shared.obligations import rehearsed
 from troth.study.outcome import Outcome, PathArgument, Progress, failure, quietly
+from troth.tables.dataset import DataSet
 
 
 def rehearse(study: PathArgument = ".", *, jobs: int | None = None, progress: Progress = quietly) -> Outcome:
@@ -122,7 +122,7 @@ class Rehearsal:
         if spec:
             self.progress(f"Loading {spec.id}")
             digest_files(model := find_model(spec, folder.path)[0])
-        materials = Materials(self.plan, code, self.draft.files, self.data, model, self._states.__getitem__)
+        materials = RunInputs(self.plan, code, self.draft.files, self.data, model, self._states.__getitem__)
         with Referee(replace(materials, folders=fit_folders(self.draft)), jobs) as referee:
             referee.start()
             for phase in self.plan.contract.phases:

@@ -3,18 +3,24 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from troth.auditors.position import Position, locate
-from troth.contracts.entries import Start
+from troth.auditors.progress import StudyProgress, compute_progress
 from troth.errors import Exit, Finding, IntegrityError, WorkerError
 from troth.ledger.keys import KeySource, PrivateKey, PublicKey, load_public_key
-from troth.study.accounts import with_accounts
-from troth.study.code import snapshot_name, subject_code
-from troth.study.conclude import conclude, with_report
-from troth.study.frozen import Signing, signing
+from troth.records.entries import Start
+from troth.study._shared.code import snapshot_name, subject_code
+from troth.study._shared.conclude import conclude, with_report
+from troth.study._shared.dependencies import record_dependencies
+from troth.study._shared.frozen import WritableStudy, open_for_writing
+from troth.study._shared.import_notes import with_accounts
+from troth.study._shared.report_check import unsigned_files
+from troth.study._shared.status_summary import (
+    binding_code,
+    cells_to_run_again,
+    edited_since_finish,
+    rerun_note,
+    unfinished,
+)
 from troth.study.outcome import Outcome, PathArgument, Progress, concluded, failure, quietly
-from troth.study.reliance import rely
-from troth.study.report_check import unsigned_files
-from troth.study.standing import binding_code, cells_to_run_again, edited_since_finish, rerun_note, unfinished
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -33,76 +39,78 @@ def run(
 
     `cluster` is the address of a dask scheduler, or a Client, whose workers then run the cells.
     """
-    with signing(study, key, "runner", "run") as held:
+    with open_for_writing(study, key, "runner", "run") as held:
         if trust is not None:
             held.require_trust(load_public_key(trust))
         held.require_intact()
         held.load_data()
-        if held.book.torn:
+        if held.ledger.torn:
             progress("The log's last line was torn by a crash. Taking it off, and keeping it as evidence.")
-            held.book.repair()
+            held.ledger.repair()
         if ended := binding_code(held):
             return _report_again(held, ended)
-        case, code = held.case, subject_code(held.folder, held.case.version.plan)
+        history, code = held.history, subject_code(held.folder, held.history.version.plan)
         snapshot = snapshot_name(code)
-        if waiting := rely(held):
-            return replace(unfinished(case, locate(case, snapshot)), next_step=waiting, exit_code=Exit.WAITING)
-        if (finish := held.last_word) and finish.code == snapshot and held.case.is_reported:
+        if waiting := record_dependencies(held):
+            return replace(
+                unfinished(history, compute_progress(history, snapshot)), next_step=waiting, exit_code=Exit.WAITING
+            )
+        if (finish := held.latest_finish) and finish.code == snapshot and held.history.is_reported:
             return _report_again(held, snapshot)
-        position = locate(case, snapshot)
-        again = cells_to_run_again(case, position)
-        for note in rerun_note(case, position):
+        study_progress = compute_progress(history, snapshot)
+        again = cells_to_run_again(history, study_progress)
+        for note in rerun_note(history, study_progress):
             progress(note)
-        if cluster is not None and case.version.plan.obligations:
+        if cluster is not None and history.version.plan.obligations:
             progress("An obligations study times its answers, so it runs here and not on the cluster.")
             cluster = None
         try:
-            position = _advance(held, code, position, jobs, cluster, progress)
+            study_progress = _advance(held, code, study_progress, jobs, cluster, progress)
         except WorkerError as error:
             next_step = "No finished cell was lost. Fix the cause, and run `troth run` again."
-            return replace(failure(error, case.head), next_step=next_step)
-        outcome = conclude(held, snapshot) if position.is_over else unfinished(case, position)
-        outcome = with_accounts(outcome, position.imports.values())
+            return replace(failure(error, history.head), next_step=next_step)
+        outcome = conclude(held, snapshot) if study_progress.is_over else unfinished(history, study_progress)
+        outcome = with_accounts(outcome, study_progress.imports.values())
         return replace(outcome, details={**outcome.details, "run_again": again})
 
 
 def _advance(
-    held: Signing,
+    held: WritableStudy,
     code: dict[str, bytes],
-    position: Position,
+    study_progress: StudyProgress,
     jobs: int | None,
     cluster: "str | Client | None",
     progress: Progress,
-) -> Position:
+) -> StudyProgress:
     """Read each source once, and run the cells between them."""
-    case, snapshot, read = held.case, snapshot_name(code), set()
-    if case.version.plan.imported_conditions:
-        snapshot_name(code, held.book)  # an import names it, and no start may have stored it
+    history, snapshot, read = held.history, snapshot_name(code), set()
+    if history.version.plan.imported_conditions:
+        snapshot_name(code, held.ledger)  # an import names it, and no start may have stored it
     while True:
-        is_started = case.version.plan.only_imports or ((start := case.last(Start)) and start.code == snapshot)
-        if position.stage == "import" and position.phase and position.phase.name not in read:
-            from troth.study.imports import record_import
+        is_started = history.version.plan.only_imports or ((start := history.last(Start)) and start.code == snapshot)
+        if study_progress.stage == "import" and study_progress.phase and study_progress.phase.name not in read:
+            from troth.phases.imports.run import record_import
 
             if cluster is not None:
-                progress(f"{position.phase.name} reads local files, so it runs here and not on the cluster.")
-            read.add(position.phase.name)
-            record_import(held, position.phase, snapshot)
-            position = locate(case, snapshot)
-        elif position.stage in ("cells", "open") or (position.is_over and not is_started):
-            from troth.study.attempt import Attempt  # the runners take a while to import
+                progress(f"{study_progress.phase.name} reads local files, so it runs here and not on the cluster.")
+            read.add(study_progress.phase.name)
+            record_import(held, study_progress.phase, snapshot)
+            study_progress = compute_progress(history, snapshot)
+        elif study_progress.stage in ("cells", "open") or (study_progress.is_over and not is_started):
+            from troth.study._shared.attempt import Attempt  # the runners take a while to import
 
-            position = Attempt(held, code, progress).run(position, jobs, cluster)
+            study_progress = Attempt(held, code, progress).run(study_progress, jobs, cluster)
         else:
-            return position
+            return study_progress
 
 
-def _report_again(held: Signing, code: str) -> Outcome:
+def _report_again(held: WritableStudy, code: str) -> Outcome:
     """Nothing runs. The report is written anew only where it is behind the log, or is not the signed one."""
-    finish = held.last_word
+    finish = held.latest_finish
     if finish and finish.code == code and (edits := edited_since_finish(held, finish)):
         refusal = Finding("finished", "the study has finished, and is not run again. Restore the code.", "troth run")
         raise IntegrityError(*edits, refusal)
-    if not (finish and held.case.is_reported) or held.is_half_reported or any(unsigned_files(held)):
+    if not (finish and held.history.is_reported) or held.is_half_reported or any(unsigned_files(held)):
         return conclude(held, code)
-    outcome = with_report(concluded(held.record(finish), held.case.head), held)
+    outcome = with_report(concluded(held.record(finish), held.history.head), held)
     return replace(outcome, notes=(*outcome.notes, "The study had finished already, so nothing was run again."))

@@ -1,12 +1,12 @@
 """`troth unseal`: the PI puts sealed data back in the open."""
 
-from troth.contracts.entries import Unsealing
 from troth.errors import Finding, UsageError
 from troth.ledger.keys import KeySource, PrivateKey, load_private_key
 from troth.ledger.log import LOG_FILE
 from troth.ledger.sources import Folder
-from troth.study.draft import SEALED_SUFFIX, read_draft, study_folder
-from troth.study.frozen import signing
+from troth.records.entries import Unsealing
+from troth.study._shared.draft import SEALED_SUFFIX, read_draft, study_folder
+from troth.study._shared.frozen import open_for_writing
 from troth.study.outcome import Outcome, PathArgument
 
 
@@ -19,16 +19,16 @@ def unseal(study: PathArgument = ".", *, key: KeySource | PrivateKey) -> Outcome
         contents = {file: pi.unseal(content, file) for file, content in sealed.items()}
         _refuse_to_overwrite(folder, contents)
         return _restore(folder, contents, None, ())
-    with signing(study, pi, "PI", "unseal") as held:
+    with open_for_writing(study, pi, "PI", "unseal") as held:
         held.require_sealed()
-        pins = {name: pin for name, pin in held.case.version.pins.data.items() if pin.sealed}
+        pins = {name: pin for name, pin in held.history.version.pins.data.items() if pin.sealed}
         contents = {pin.file: held.plain_content(pin, pi) or b"" for pin in pins.values()}
         _refuse_to_overwrite(folder, contents)
         hidden = {name: pin.digest for name, pin in pins.items() if not held.is_in_the_open(pin)}
         if hidden:
-            held.book.append(Unsealing(data=hidden), held.stamp)
+            held.ledger.append(Unsealing(data=hidden), held.stamp)
         early = ("The run has not ended, so the report will show this as a deviation.",)
-        return _restore(folder, contents, held.case.head, early if hidden and not held.last_word else ())
+        return _restore(folder, contents, held.history.head, early if hidden and not held.latest_finish else ())
 
 
 def _refuse_to_overwrite(folder: Folder, contents: dict[str, bytes]) -> None:

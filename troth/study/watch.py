@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from troth.auditors.obligations.monitor import Monitor
-from troth.contracts.obligations.rows import Cells, cells_of, table_of
-from troth.contracts.obligations.schema import ANSWER
 from troth.errors import Exit, Finding, TrothError, UsageError, no_such
+from troth.phases.obligations.monitor.monitor import Monitor
+from troth.phases.obligations.monitor.rows import Cells, cells_of, table_of
+from troth.phases.obligations.spec import ANSWER
 from troth.study.monitor import outcome_of, read_contract
 from troth.study.outcome import Outcome, PathArgument
 from troth.systems.driving import System, timed_answer

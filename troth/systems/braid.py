@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from troth.contracts.obligations.values import nanoseconds_of
 from troth.systems.terms import Event, Obligations, Sample, Terms, has_expired, reduce, resets, updates
+from troth.systems.values import nanoseconds_of
 
 
 class Channel(Protocol):

@@ -3,8 +3,8 @@
 from collections import deque
 from typing import Any
 
-from troth.contracts.obligations.values import nanoseconds_of
 from troth.systems.terms import Event, Obligations, Sample, has_expired, reduce, resets, updates
+from troth.systems.values import nanoseconds_of
 
 
 class LocalBuffer:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from math import fsum
 from typing import Any
 
-from troth.contracts.obligations.values import same
+from troth.systems.values import same
 
 Event = Mapping[str, Any]
 Terms = Mapping[str, Any]

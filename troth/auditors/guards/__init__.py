@@ -11,8 +11,8 @@ from troth.auditors.guards import (
     no_raw_traces,
     state_budget,
 )
-from troth.auditors.guards.scene import GuardKind, Scene
-from troth.contracts.evidence import Check
+from troth.auditors.guards.base import GuardContext, GuardKind
+from troth.records.evidence import Check
 
 GUARDS = {
     "frozen_model": GuardKind(frozen_model.check, "digests", "measured; observed on the worker's copy", "observed"),
@@ -25,6 +25,6 @@ GUARDS = {
 }
 
 
-def check_cell(scene: Scene, only: Collection[str] = GUARDS) -> dict[str, Check]:
-    guards = scene.plan.guards(scene.evidence.cell.condition)
-    return {name: GUARDS[name].check(guard, scene) for name, guard in guards.items() if name in only}
+def check_cell(context: GuardContext, only: Collection[str] = GUARDS) -> dict[str, Check]:
+    guards = context.plan.guards(context.evidence.cell.condition)
+    return {name: GUARDS[name].check(guard, context) for name, guard in guards.items() if name in only}

@@ -6,16 +6,16 @@ from functools import lru_cache, reduce
 from itertools import islice
 from operator import and_
 
-from troth.auditors.guards.scene import MOST_FINDINGS, Scene
+from troth.auditors.guards.base import MOST_FINDINGS, GuardContext
 from troth.auditors.scans.bans import Ban
 from troth.auditors.scans.chance import excess_bound
 from troth.auditors.scans.phrases import Phrase, words
-from troth.contracts.data import DataSet, as_text, texts_in
-from troth.contracts.evidence import Check, Sent
+from troth.auditors.teaching import vocabulary
 from troth.contracts.guard_schema import BannedContent
-from troth.contracts.plan import Plan
-from troth.contracts.teaching import vocabulary
 from troth.errors import Finding
+from troth.records.evidence import Check, Sent
+from troth.records.plan import Plan
+from troth.tables.dataset import DataSet, as_text, texts_in
 
 CHANCE = 1e-4
 _FEWEST_NUMBERS_IN_A_LIST = 4
@@ -31,34 +31,34 @@ def ban_for(plan: Plan, phase: str, data: Mapping[str, DataSet]) -> Ban:
     return _cached_ban(sources, guard.allow if guard else (), vocabulary(plan, phase, data))
 
 
-def check(guard: BannedContent, scene: Scene) -> Check:
-    phase, sent = scene.plan.phases[scene.evidence.cell.phase], scene.transcript.sent
+def check(guard: BannedContent, context: GuardContext) -> Check:
+    phase, sent = context.plan.phases[context.evidence.cell.phase], context.transcript.sent
     if not sent:
         return Check(checked=0)
-    ban, rows = ban_for(scene.plan, phase.name, scene.data), scene.data[str(phase.probe)].rows
+    ban, rows = ban_for(context.plan, phase.name, context.data), context.data[str(phase.probe)].rows
     inputs = [[words(text) for text in texts_in(row["input"])] for row in rows]
-    findings = list(islice(_named_leaks(ban, scene, inputs), MOST_FINDINGS))
+    findings = list(islice(_named_leaks(ban, context, inputs), MOST_FINDINGS))
     if ban.short or ban.numbers:
         added = [_words_added(*pair) for pair in zip(sent, inputs, strict=True)]
         messages = list(_listed_numbers(ban, added))
         for field in sorted({"expected"} | {source.partition(".")[2] for source in guard.sources}):
             answers = [words(as_text(row.get(field, ""))) for row in rows]
             messages += [*_own_short_answers(ban, added, answers), *_own_numbers(ban, added, answers)]
-        findings += (Finding("banned_content", message, scene.where()) for message in messages)
+        findings += (Finding("banned_content", message, context.where()) for message in messages)
     return Check(checked=len(sent) * ban.can_find_something, findings=tuple(findings))
 
 
-def _named_leaks(ban: Ban, scene: Scene, inputs: Sequence[Sequence[Phrase]]) -> Iterator[Finding]:
-    frame = [words(text) for text in scene.transcript.frame]
-    for index, (sent, own) in enumerate(zip(scene.transcript.sent, inputs, strict=True)):
+def _named_leaks(ban: Ban, context: GuardContext, inputs: Sequence[Sequence[Phrase]]) -> Iterator[Finding]:
+    frame = [words(text) for text in context.transcript.frame]
+    for index, (sent, own) in enumerate(zip(context.transcript.sent, inputs, strict=True)):
         if banned := ban.find(f"{sent.prompt}\n{sent.prefill}", own) or ban.find(sent.received, own, frame):
             carrier = "the subject added banned text to the prompt"
         elif sent.latent_tokens and (banned := ban.find_in_latent(sent.latent_tokens, own)):
             carrier = "the latent bank holds the token embeddings or KV entries of banned text"
         else:
             continue
-        quoted = "" if scene.hides_data else f'"{banned.text:.80}", '
-        yield Finding("banned_content", f"{carrier}: {quoted}{banned.source} at {banned.where}.", scene.where(index))
+        quoted = "" if context.hides_data else f'"{banned.text:.80}", '
+        yield Finding("banned_content", f"{carrier}: {quoted}{banned.source} at {banned.where}.", context.where(index))
 
 
 def _words_added(sent: Sent, inputs: Sequence[Phrase]) -> Counter[Phrase]:

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from troth.auditors.guards.scene import Scene
-from troth.contracts.evidence import Carried, Check
+from troth.auditors.guards.base import GuardContext
 from troth.contracts.guard_schema import CarriedBudget
 from troth.errors import Finding
+from troth.records.evidence import Carried, Check
 
 
-def check(guard: CarriedBudget, scene: Scene) -> Check:
-    if (carried := scene.evidence.carried) is None:
+def check(guard: CarriedBudget, context: GuardContext) -> Check:
+    if (carried := context.evidence.carried) is None:
         return Check(checked=0)
-    findings = (Finding("carried_budget", message, scene.where()) for message in excesses(guard, carried))
+    findings = (Finding("carried_budget", message, context.where()) for message in excesses(guard, carried))
     return Check(checked=carried.held, findings=tuple(findings))
 
 

@@ -3,24 +3,24 @@
 from collections.abc import Iterator
 
 from troth.auditors.guards import watched_module
-from troth.auditors.guards.scene import Scene
-from troth.contracts.evidence import Check, CopyObservation
+from troth.auditors.guards.base import GuardContext
 from troth.contracts.guard_schema import Guard
 from troth.errors import Finding
+from troth.records.evidence import Check, CopyObservation
 
 
-def check(_: Guard, scene: Scene) -> Check:
-    if scene.plan.contract.model is None:
-        return watched_module.check(scene)
-    referee, worker = scene.evidence.referee_model, scene.evidence.worker_model
+def check(_: Guard, context: GuardContext) -> Check:
+    if context.plan.contract.model is None:
+        return watched_module.check(context)
+    referee, worker = context.evidence.referee_model, context.evidence.worker_model
     messages = list(_changes("the referee's copy", referee))
-    if worker or scene.evidence.worker_had_model:
+    if worker or context.evidence.worker_had_model:
         messages += _changes("the worker's copy (observed)", worker)
     if referee and worker and referee.before != worker.before:
         messages.append("the worker began with another model than the referee's.")
     return Check(
         checked=sum(copy.parts for copy in (referee, worker) if copy),
-        findings=tuple(Finding("frozen_model", message, scene.where()) for message in messages),
+        findings=tuple(Finding("frozen_model", message, context.where()) for message in messages),
     )
 
 

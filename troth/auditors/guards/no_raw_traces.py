@@ -1,17 +1,17 @@
 """No lesson survives in the learned state."""
 
-from troth.auditors.guards.scene import MOST_FINDINGS, Scene
-from troth.contracts.evidence import Check, Trace
+from troth.auditors.guards.base import MOST_FINDINGS, GuardContext
 from troth.contracts.guard_schema import Guard
 from troth.errors import Finding, counted
+from troth.records.evidence import Check, Trace
 
 _FORMS = {"bytes": "text", "token ids": "token ids", "features": "feature vectors", "values": "input values"}
 
 
-def check(_: Guard, scene: Scene) -> Check:
-    if (state := scene.evidence.state) is None:
+def check(_: Guard, context: GuardContext) -> Check:
+    if (state := context.evidence.state) is None:
         return Check(checked=0)
-    findings = (Finding("no_raw_traces", _message(trace), scene.where()) for trace in state.traces[:MOST_FINDINGS])
+    findings = (Finding("no_raw_traces", _message(trace), context.where()) for trace in state.traces[:MOST_FINDINGS])
     return Check(checked=state.lessons_searched, findings=tuple(findings))
 
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 from troth.auditors.scans.bans import Ban
 from troth.auditors.scans.phrases import Haystack, Phrase, words
-from troth.contracts.adaptation import Allowance, ModuleObservation
-from troth.contracts.data import DataSet, texts_in
+from troth.records.watched_modules import Allowance, ModuleObservation
+from troth.tables.dataset import DataSet, texts_in
 
 
 class PromptScan:

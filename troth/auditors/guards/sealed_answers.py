@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from troth.auditors.scans.answer_keys import answer_pairs
-from troth.contracts.data import DataSet, as_text
-from troth.contracts.evidence import Check
-from troth.contracts.plan import Plan
 from troth.errors import Finding, counted
+from troth.records.evidence import Check
+from troth.records.plan import Plan
+from troth.tables.dataset import DataSet, as_text
 
 NAME = "sealed_answers"
 

@@ -4,27 +4,27 @@ import math
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from troth.auditors.guards.scene import MOST_FINDINGS, Scene
+from troth.auditors.guards.base import MOST_FINDINGS, GuardContext
 from troth.auditors.interventions import matching
-from troth.contracts.adaptation import Allowance, Change, ModuleObservation, Movements
-from troth.contracts.evidence import Check
 from troth.errors import Finding
+from troth.records.evidence import Check
+from troth.records.watched_modules import Allowance, ModuleObservation, Movements, TensorChange
 
 _MOST_NAMES = 5
 _ROUNDING = {"rel_tol": 1e-3, "abs_tol": 1e-6}
 _LEFT_BEHIND = "Something outlasts the reset, such as an optimiser's momentum, a schedule or a random generator."
 
 
-def check(scene: Scene) -> Check:
-    cell, seen = scene.evidence.cell, scene.evidence.module
-    if not scene.plan.phases[cell.phase].probe:
+def check(context: GuardContext) -> Check:
+    cell, seen = context.evidence.cell, context.evidence.module
+    if not context.plan.phases[cell.phase].probe:
         return Check(checked=0)
     if seen is None or not seen.tensors:
         message = "no module with tensors was watched. Call run.watch(module) once it holds the learned state."
-        return Check(checked=0, findings=(Finding("frozen_model", message, scene.where()),))
-    messages = [*breaches(scene.plan.allowance(cell.condition), seen, "run.watch"), *idleness(seen)]
-    findings = [Finding("frozen_model", message, scene.where()) for message in messages]
-    return Check(checked=seen.digests, findings=(*findings, *_other_answers(scene))[:MOST_FINDINGS])
+        return Check(checked=0, findings=(Finding("frozen_model", message, context.where()),))
+    messages = [*breaches(context.plan.allowance(cell.condition), seen, "run.watch"), *idleness(seen)]
+    findings = [Finding("frozen_model", message, context.where()) for message in messages]
+    return Check(checked=seen.digests, findings=(*findings, *_other_answers(context))[:MOST_FINDINGS])
 
 
 def breaches(allowance: Allowance | None, seen: ModuleObservation, watch: str) -> Iterator[str]:
@@ -57,7 +57,7 @@ def listed(names: Collection[str]) -> str:
     return ", ".join(list(names)[:_MOST_NAMES]) + more
 
 
-def _allows(allowance: Allowance | None, change: Change) -> bool:
+def _allows(allowance: Allowance | None, change: TensorChange) -> bool:
     if allowance is None:
         return False
     lists = (change.tensor, allowance.tensors), (change.layer, allowance.layers)
@@ -75,17 +75,17 @@ def _drifted(first: Movements, again: Movements) -> Iterator[str]:
     return (name for name in first | again if not _alike(first.get(name, 0.0), again.get(name, 0.0)))
 
 
-def _other_answers(scene: Scene) -> Iterator[Finding]:
-    answers, repeats = scene.transcript.answers, scene.transcript.repeats
-    allowance = scene.plan.allowance(scene.evidence.cell.condition)
+def _other_answers(context: GuardContext) -> Iterator[Finding]:
+    answers, repeats = context.transcript.answers, context.transcript.repeats
+    allowance = context.plan.allowance(context.evidence.cell.condition)
     if allowance and allowance.reset_every and len(answers) > allowance.reset_every and not repeats:
-        yield Finding("frozen_model", "resets were owed, and no new worker tested them.", scene.where())
+        yield Finding("frozen_model", "resets were owed, and no new worker tested them.", context.where())
     rows = [own.row for own in repeats if own.row < len(answers) and not _alike(own.answer, answers[own.row])]
     if rows:
         message = (
             f"a new worker gave another answer to {len(rows)} of the {len(repeats)} items that it was given again."
         )
-        yield Finding("frozen_model", f"{message} {_LEFT_BEHIND}", scene.where(rows[0]))
+        yield Finding("frozen_model", f"{message} {_LEFT_BEHIND}", context.where(rows[0]))
 
 
 def _alike(one: Any, other: Any) -> bool:

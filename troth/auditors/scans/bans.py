@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from troth.auditors.scans.phrases import Haystack, Phrase, PhraseBook, is_distinctive, is_number, readings, words
-from troth.contracts.data import DataSet, texts_in
+from troth.tables.dataset import DataSet, texts_in
 
 _FRAGMENT_WORDS = 8
 _FRAGMENT_WORDS_ADDED = 6
@@ -57,19 +57,19 @@ class Ban:
         return {run: self.whole[min(held)] for run, held in holders.items() if len(held) == 1 and run not in self.whole}
 
     @cached_property
-    def book(self) -> PhraseBook:
+    def ledger(self) -> PhraseBook:
         return PhraseBook([*self.whole, *self.fragments])
 
     def find(self, text: str, inputs: Sequence[Phrase], frame: Sequence[Phrase] = ()) -> Banned | None:
         """The first banned text among the words that nothing known explains."""
         for reading in readings(text):
             haystack = Haystack(words(reading))
-            if not (hits := list(self.book.find(haystack))):
+            if not (hits := list(self.ledger.find(haystack))):
                 continue
             explained = self._explained(haystack, inputs, frame)
             # An input that was cut or reworded still explains as many mentions as it holds itself.
             reworded = (phrase for phrase in inputs if not any(haystack.spans(phrase)))
-            allowance = Counter(hit.phrase for phrase in reworded for hit in self.book.find(Haystack(phrase)))
+            allowance = Counter(hit.phrase for phrase in reworded for hit in self.ledger.find(Haystack(phrase)))
             for hit in hits:
                 added = sum(index not in explained for index in range(hit.start, hit.end))
                 if added >= (1 if hit.phrase in self.whole else _FRAGMENT_WORDS_ADDED):
@@ -97,7 +97,7 @@ class Ban:
             return found
         spelt = words("".join(tokens))
         letters, known = "".join(spelt), ["".join(phrase) for phrase in (*inputs, *self.allowed)]
-        for hit in self.book.find(Haystack(words(" ".join(tokens))), by_accident_too=True):
+        for hit in self.ledger.find(Haystack(words(" ".join(tokens))), by_accident_too=True):
             inner = "".join(hit.phrase)
             if (
                 hit.phrase in self.whole

@@ -11,7 +11,7 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 from numpy.typing import NDArray
 
 from troth.auditors.scans.chance import surprising_matches
-from troth.contracts.tensors import Tensor
+from troth.records.tensors import Tensor
 
 Streams = Sequence[tuple[str, NDArray[Any]]]
 """Runs of symbols, each with the name of the tensor that it was read from."""

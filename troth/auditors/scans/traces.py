@@ -17,11 +17,11 @@ from troth.auditors.scans.sequences import (
     byte_streams,
     whole_number_streams,
 )
-from troth.contracts.data import DataSet, Row, as_text
-from troth.contracts.evidence import StateObservation, Trace, TraceForm
-from troth.contracts.plan import Cell, Plan
-from troth.contracts.teaching import vocabulary
-from troth.contracts.tensors import Tensor
+from troth.auditors.teaching import vocabulary
+from troth.records.evidence import StateObservation, Trace, TraceForm
+from troth.records.plan import Cell, Plan
+from troth.records.tensors import Tensor
+from troth.tables.dataset import DataSet, Row, as_text
 
 MODEL_FORMS: tuple[TraceForm, ...] = ("token ids", "features")
 

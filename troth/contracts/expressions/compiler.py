@@ -8,7 +8,10 @@ from typing import Literal
 from troth.contracts.analysis_schema import Metric
 from troth.contracts.expressions import functions, table_names
 from troth.contracts.expressions.functions import FUNCTIONS, broadcast
-from troth.contracts.expressions.nodes import (
+from troth.contracts.expressions.syntax import ExpressionError, Filter, Filters, Syntax, parse
+from troth.contracts.expressions.table_names import ATTRIBUTES, is_source
+from troth.errors import no_such
+from troth.records.expressions import (
     DEPTH,
     Apply,
     Broken,
@@ -17,27 +20,24 @@ from troth.contracts.expressions.nodes import (
     Kind,
     Many,
     Node,
-    Table,
+    ScoreTable,
     Term,
     members,
     sliced,
     tables,
 )
-from troth.contracts.expressions.syntax import ExpressionError, Filter, Filters, Syntax, parse
-from troth.contracts.expressions.table_names import ATTRIBUTES, is_source
-from troth.contracts.fields import Problem
-from troth.contracts.plan import Plan
-from troth.contracts.yaml_reader import Location
-from troth.errors import no_such
+from troth.records.fields import Problem
+from troth.records.plan import Plan
+from troth.records.yaml_reader import Location
 
-ValuesOf = Callable[[Table, str], Sequence[str]]
+ValuesOf = Callable[[ScoreTable, str], Sequence[str]]
 """The values that a field takes among a table's items."""
 
 Role = Literal["metric", "exploratory", "calibrated", "test", "rule"]
 
 
 @dataclass(frozen=True)
-class Source:
+class ExpressionSource:
     """An expression, and its place in the contract."""
 
     location: Location
@@ -57,14 +57,14 @@ class Compiler:
     def __init__(self, plan: Plan, values_of: ValuesOf | None) -> None:
         self.plan = plan
         self.values_of = values_of
-        self.names: dict[str, Source] = {}
-        self.families: dict[str, dict[str, Source]] = {}
-        self.terms: dict[Source, Term] = {}
+        self.names: dict[str, ExpressionSource] = {}
+        self.families: dict[str, dict[str, ExpressionSource]] = {}
+        self.terms: dict[ExpressionSource, Term] = {}
         self.problems: list[Problem] = []
-        self._open: list[Source] = []
+        self._open: list[ExpressionSource] = []
         self._depth = 0
 
-    def compile(self, source: Source) -> Term:
+    def compile(self, source: ExpressionSource) -> Term:
         """The term of an expression, or a broken node and a problem."""
         if source in self._open:
             cycle = [other.name for other in self._open[self._open.index(source) :]]
@@ -95,7 +95,7 @@ class Compiler:
         ordered = sorted(found, key=lambda value: (len(value) if value.isdigit() else 0, value))
         return Many({f"{name}={value}": sliced(term, (Filter(name, (value,)),)) for value in ordered}, name)
 
-    def _checked(self, source: Source, term: Term) -> Term:
+    def _checked(self, source: ExpressionSource, term: Term) -> Term:
         if source.metric:
             own, shared = source.metric.interval, self.plan.contract.interval
             interval = own and shared.model_copy(update=own.model_dump(exclude_unset=True))
@@ -114,7 +114,7 @@ class Compiler:
             return functions.p_value(self.plan.contract, term)
         return functions.truth(term)
 
-    def _defined(self, source: Source) -> Term:
+    def _defined(self, source: ExpressionSource) -> Term:
         if isinstance(term := self.compile(source), Broken):
             raise _Echo(term.message)
         return term

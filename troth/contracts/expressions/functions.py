@@ -5,8 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from troth.auditors.statistics.ranges import form, span
 from troth.contracts.analysis_schema import Axis
-from troth.contracts.expressions.nodes import (
+from troth.contracts.expressions.syntax import COMPARISONS, ExpressionError
+from troth.contracts.schema import Contract
+from troth.errors import counted
+from troth.records.expressions import (
     ARITHMETIC,
     LOGIC,
     Apply,
@@ -14,7 +18,7 @@ from troth.contracts.expressions.nodes import (
     Kind,
     Many,
     Node,
-    Table,
+    ScoreTable,
     Term,
     apply,
     bracketed,
@@ -24,10 +28,6 @@ from troth.contracts.expressions.nodes import (
     unwrapped,
     walk,
 )
-from troth.contracts.expressions.ranges import form, span
-from troth.contracts.expressions.syntax import COMPARISONS, ExpressionError
-from troth.contracts.schema import Contract
-from troth.errors import counted
 
 
 def broadcast(build: Callable[..., Node], args: Sequence[Term]) -> Term:
@@ -104,7 +104,7 @@ def _check_scorewise(node: Node) -> None:
         return
     # A named ratio is a ratio of means. Taking it score by score would quietly change its meaning.
     is_table = node.op == "metric" and all(
-        isinstance(part, Table) or part.kind is Kind.FIXED for part in form(node).weights
+        isinstance(part, ScoreTable) or part.kind is Kind.FIXED for part in form(node).weights
     )
     if not (is_table or node.op in (*ARITHMETIC, *COMPARISONS, *LOGIC)):
         raise ExpressionError(f"{node} is one number, where a table of scores is needed. Write the tables out here.")

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from troth.contracts.analysis_schema import Hypothesis, Metric
-from troth.contracts.expressions.compiler import Compiler, Role, Source, ValuesOf
-from troth.contracts.expressions.nodes import Broken, Many, Node, Term, members
+from troth.contracts.expressions.compiler import Compiler, ExpressionSource, Role, ValuesOf
 from troth.contracts.expressions.surfaces import CompiledSurface
 from troth.contracts.expressions.syntax import KEYWORDS, NAME, ExpressionError
 from troth.contracts.expressions.templates import Binding, bindings, fill
-from troth.contracts.fields import Problem
-from troth.contracts.plan import Plan
-from troth.contracts.yaml_reader import Location
+from troth.records.expressions import Broken, Many, Node, Term, members
+from troth.records.fields import Problem
+from troth.records.plan import Plan
+from troth.records.yaml_reader import Location
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ GATE = "gate"
 
 class Rule(NamedTuple):
     label: str
-    source: Source
+    source: ExpressionSource
     node: Node
 
 
@@ -43,7 +43,7 @@ class Decision:
 class Reported(NamedTuple):
     """One figure of the report: a metric, or one of its members or slices."""
 
-    source: Source
+    source: ExpressionSource
     node: Node
 
 
@@ -81,7 +81,7 @@ class Program:
             for name, at, surface, binding in self._expanded(("surfaces",), contract.surfaces)
         }
 
-    def nodes(self) -> Iterator[tuple[Source, Node]]:
+    def nodes(self) -> Iterator[tuple[ExpressionSource, Node]]:
         """Every compiled expression, with the metrics' slices."""
         yield from (*self.metrics.values(), *self.exploratory.values())
         for surface in self.surfaces.values():
@@ -115,7 +115,7 @@ class Program:
         self.problems.append(Problem(at, f'"{name}" cannot stand in an expression. {reason}.'))
         return False
 
-    def _declare(self, source: Source) -> bool:
+    def _declare(self, source: ExpressionSource) -> bool:
         if not self._is_usable(source.name, source.location):
             return False
         earlier = self._compiler.names.setdefault(source.name, source)
@@ -124,29 +124,29 @@ class Program:
             self.problems.append(Problem(source.location, message))
         return earlier is source
 
-    def _declare_metrics(self, section: str, role: Role, metrics: Mapping[str, Metric]) -> Iterator[Source]:
+    def _declare_metrics(self, section: str, role: Role, metrics: Mapping[str, Metric]) -> Iterator[ExpressionSource]:
         for name, at, metric, binding in self._expanded((section,), metrics):
-            if self._declare(source := Source(at, fill(metric.value, binding), role, name, metric=metric)):
+            if self._declare(source := ExpressionSource(at, fill(metric.value, binding), role, name, metric=metric)):
                 yield source
 
-    def _declare_calibrations(self) -> Iterator[Source]:
+    def _declare_calibrations(self) -> Iterator[ExpressionSource]:
         for index, phase in enumerate(self.plan.contract.phases):
             for name, expression in phase.calibrate.items():
                 at = ("phases", index, "calibrate", name)
                 if name in self.plan.params or name in self.plan.groups:
                     self.problems.append(Problem(at, f'a condition is named "{name}" too. Rename the value.'))
-                if self._declare(source := Source(at, expression, "calibrated", name, phase.name)):
+                if self._declare(source := ExpressionSource(at, expression, "calibrated", name, phase.name)):
                     yield source
 
-    def _declare_tests(self) -> Iterator[Source]:
+    def _declare_tests(self) -> Iterator[ExpressionSource]:
         for family, tests in self.plan.contract.families.items():
             declared = self._compiler.families.setdefault(family, {})
             for name, at, expression, binding in self._expanded(("families", family), tests):
                 if self._is_usable(name, at):
-                    declared[name] = Source(at, fill(expression, binding), "test", f"{family}.{name}")
+                    declared[name] = ExpressionSource(at, fill(expression, binding), "test", f"{family}.{name}")
                     yield declared[name]
 
-    def _figures(self, source: Source) -> Iterator[tuple[str, Reported]]:
+    def _figures(self, source: ExpressionSource) -> Iterator[tuple[str, Reported]]:
         terms: list[Term] = [self._compiler.compile(source)]
         if isinstance(terms[0], Broken):
             yield source.name, Reported(source, terms[0])
@@ -160,11 +160,11 @@ class Program:
             for node in members(term):
                 yield str(node) if isinstance(term, Many) else source.name, Reported(source, node)
 
-    def _node(self, source: Source) -> Node:
+    def _node(self, source: ExpressionSource) -> Node:
         return members(self._compiler.compile(source))[0]
 
     def _rule(self, label: str, at: Location, expression: str, phase: str | None = None) -> Rule:
-        source = Source(at, expression, "rule", phase=phase)
+        source = ExpressionSource(at, expression, "rule", phase=phase)
         return Rule(label, source, self._node(source))
 
     def _decision(self, at: Location, hypothesis: Hypothesis, binding: Binding) -> Decision:

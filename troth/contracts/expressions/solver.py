@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from troth.auditors.statistics.ranges import Form, atom, atom_span, exact, form
 from troth.contracts.expressions.elimination import Inequality, inequality, is_feasible
-from troth.contracts.expressions.nodes import Apply, Node
-from troth.contracts.expressions.ranges import Form, atom, atom_span, exact, form
+from troth.records.expressions import Apply, Node
 
 _STEPS = 30_000
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}

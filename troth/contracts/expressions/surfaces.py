@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from troth.contracts.analysis_schema import Metric, Surface
-from troth.contracts.expressions.compiler import Compiler, Source
-from troth.contracts.expressions.nodes import Broken, Many, Node, sliced, tables
+from troth.contracts.expressions.compiler import Compiler, ExpressionSource
 from troth.contracts.expressions.syntax import ExpressionError, Filter, Filters
 from troth.contracts.expressions.templates import Binding, fill
-from troth.contracts.fields import Problem
-from troth.contracts.yaml_reader import Location
+from troth.records.expressions import Broken, Many, Node, sliced, tables
+from troth.records.fields import Problem
+from troth.records.yaml_reader import Location
 
 MOST_LABELS = 60
 """Along one side. A field with more values, such as an id, makes no picture."""
 
 
-class Part(NamedTuple):
+class Header(NamedTuple):
     """A row or a column: the variable that it fills in, or the items that it keeps."""
 
     label: str
@@ -40,7 +40,7 @@ class CompiledSurface:
         self.spec = spec
         self.title = fill(spec.title or name, binding)
         self.expressions = {label: fill(text, binding) for label, text in spec.expressions.items()}
-        self.nodes: dict[tuple[Source, Node], None] = {}
+        self.nodes: dict[tuple[ExpressionSource, Node], None] = {}
         """Each expression, marked as sliced by the surface's fields, which is all that lint needs."""
         self._roots: dict[str, Node] = {}
         for axis in (spec.rows, *spec.columns):
@@ -63,24 +63,24 @@ class CompiledSurface:
     def _is_variable(self, axis: str | None) -> bool:
         return axis in self._compiler.plan.contract.for_each
 
-    def _rows(self, expand: bool = False) -> list[Part]:
+    def _rows(self, expand: bool = False) -> list[Header]:
         if self.spec.rows is None:
-            return [Part(label or self._name, {}, (), text) for label, text in self.expressions.items()]
+            return [Header(label or self._name, {}, (), text) for label, text in self.expressions.items()]
         return [part._replace(expression=self.expressions[""]) for part in self._parts(self.spec.rows, expand)]
 
-    def _parts(self, axis: str, expand: bool = False) -> list[Part]:
+    def _parts(self, axis: str, expand: bool = False) -> list[Header]:
         if self._is_variable(axis):
-            return [Part(value, {axis: value}) for value in self._compiler.plan.contract.for_each[axis]]
+            return [Header(value, {axis: value}) for value in self._compiler.plan.contract.for_each[axis]]
         if not (expand and (values_of := self._compiler.values_of)):
-            return [Part(axis, {}, (Filter(axis, ()),))]
+            return [Header(axis, {}, (Filter(axis, ()),))]
         scored = (table for table in tables(*self._roots.values()) if table.data)
         values = list(dict.fromkeys(value for table in scored for value in values_of(table, axis)))
         values = sorted(values, key=float) if are_numbers(values) else values
-        return [Part(value, {}, (Filter(axis, (value,)),)) for value in values[:MOST_LABELS]]
+        return [Header(value, {}, (Filter(axis, (value,)),)) for value in values[:MOST_LABELS]]
 
-    def _root(self, row: Part, column: Part) -> Node:
+    def _root(self, row: Header, column: Header) -> Node:
         text = fill(row.expression, {**row.binding, **column.binding})
-        source = Source(self._at, text, "exploratory", self._name, metric=Metric(value=text))
+        source = ExpressionSource(self._at, text, "exploratory", self._name, metric=Metric(value=text))
         term = self._compiler.compile(source)
         filters = row.filters + column.filters
         try:
@@ -93,7 +93,7 @@ class CompiledSurface:
             return Broken(str(error))
         return self._roots.setdefault(text, term)
 
-    def _cell(self, row: Part, column: Part) -> Node | None:
+    def _cell(self, row: Header, column: Header) -> Node | None:
         node, filters = self._root(row, column), row.filters + column.filters
         with suppress(ExpressionError):  # the expression's own slice rules this cell out
             return sliced(node, filters) if filters else node

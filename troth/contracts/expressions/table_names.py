@@ -3,11 +3,11 @@
 import json
 from collections.abc import Sequence
 
-from troth.contracts.expressions.nodes import Calibrated, Many, Node, Table, Term, shown
 from troth.contracts.expressions.syntax import ExpressionError, Filters
-from troth.contracts.plan import SCORE, Plan
 from troth.contracts.schema import Phase
 from troth.errors import no_such
+from troth.records.expressions import Calibrated, Many, Node, ScoreTable, Term, shown
+from troth.records.plan import SCORE, Plan
 
 ATTRIBUTES = ("mean", "low", "high")
 
@@ -58,7 +58,7 @@ def _spells(word: str, value: object) -> bool:
         return False
 
 
-def _table(plan: Plan, source: str, condition: str | Calibrated, column: str | None) -> Table:
+def _table(plan: Plan, source: str, condition: str | Calibrated, column: str | None) -> ScoreTable:
     phase = _phase(plan, source, condition.choices if isinstance(condition, Calibrated) else [condition])
     columns = plan.columns(phase)
     text = f"{source}.{condition}"
@@ -68,7 +68,7 @@ def _table(plan: Plan, source: str, condition: str | Calibrated, column: str | N
     if name not in columns:
         raise ExpressionError(no_such(f"column in {phase.name} named", name, [*columns, *ATTRIBUTES]))
     data = phase.items if columns[name].per_item else None
-    return Table(phase.name, condition, name, columns[name], data, text=f"{text}.{column}" if column else text)
+    return ScoreTable(phase.name, condition, name, columns[name], data, text=f"{text}.{column}" if column else text)
 
 
 def _phase(plan: Plan, source: str, conditions: Sequence[str]) -> Phase:

@@ -1,1 +1,0 @@
-"""Judge answers against temporal obligations, and make the streams that test a system."""

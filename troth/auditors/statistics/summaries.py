@@ -1,0 +1,107 @@
+"""Summaries of a table other than its mean: quantiles, the interquartile mean and the calibration error."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from troth.auditors.statistics.figures import UNKNOWN, Bounds, Figure, Linear, Over, mean_of
+from troth.auditors.statistics.ranges import Span
+from troth.auditors.statistics.sampling import Array, Basis, Items, Sampling, Scores
+
+
+class Quantile(Figure):
+    """Its interval holds the scores at which the share of lower scores could be the quantile's."""
+
+    def __init__(self, scores: Scores, share: float) -> None:
+        if scores.items is None:
+            # The seeds are the only draws, and an order statistic needs their number.
+            scores = Scores(scores.values.T, Items("", np.arange(scores.values.size)), scores.span)
+            self.has_items = False
+        else:
+            self.has_items = True
+        self.scores, self.share = scores, share
+        self._shares: dict[int, tuple[float, Sampling]] = {}
+
+    @cached_property
+    def _levels(self) -> Array:
+        return np.unique(self.scores.values)
+
+    def _share_below(self, place: int, tail: float, over: Over) -> Bounds:
+        """The interval for the share of scores under the `place`th distinct score."""
+        if place not in self._shares:
+            limit = self._levels[place] if place < len(self._levels) else math.inf
+            below = mean_of(Scores((self.scores.values < limit).astype(float), self.scores.items, Span(0, 1)))
+            self._shares[place] = below.value, below.sampling
+        value, sampling = self._shares[place]
+        down, up, basis = sampling.margins(tail, over)
+        return Bounds(value - down, value + up, basis)
+
+    def bounds(self, tail: float, over: Over) -> Bounds:
+        levels, places = self._levels, range(len(self._levels))
+        is_flat = levels[-1] - levels[0] <= self.scores.rounding
+        if is_flat and not self.has_items:
+            return UNKNOWN
+        first = bisect_left(places, True, key=lambda at: self._share_below(at, tail, over).high >= self.share) - 1
+        last = bisect_left(places, True, key=lambda at: self._share_below(at + 1, tail, over).low > self.share)
+        ends = [self.scores.span.low, *levels, self.scores.span.high]
+        low, high = float(ends[first + 1]), float(ends[last + 1])
+        if high - low <= self.scores.rounding:
+            # Tied scores pin the quantile to one value. Reach to their neighbours rather than claim certainty.
+            low = float(ends[np.searchsorted(levels, low - self.scores.rounding)])
+            high = float(ends[np.searchsorted(levels, high + self.scores.rounding, "right") + 1])
+        basis = self._share_below(min(max(last, 1), len(levels)), tail, over).basis
+        return Bounds(low, high, basis if self.has_items else frozenset([Basis.SEEDS]))
+
+
+def interquartile_mean(values: Array) -> float:
+    ordered = np.sort(values, axis=None)
+    cut = len(ordered) // 4
+    return float(ordered[cut : len(ordered) - cut].mean())
+
+
+def interquartile_figure(scores: Scores) -> Linear:
+    """The interquartile mean moves with the mean of the winsorised scores, over the share that is kept."""
+    size = scores.values.size
+    draws = scores.items.effective if scores.items else size
+    # The quartiles are uncertain too. Where scores tie, a quartile could jump to the next value, so allow for more.
+    has_ties = 2 * len(np.unique(scores.values)) <= draws
+    cut = max(0.25 - (2 * math.sqrt(0.25 * 0.75 / draws) if has_ties else 1 / draws), 0)
+    low, high = np.quantile(scores.values, [cut, 1 - cut])
+    winsorised = replace(scores, values=np.clip(scores.values, low, high))
+    return Linear(interquartile_mean(scores.values), {winsorised: size / (size - 2 * (size // 4))})
+
+
+@dataclass(frozen=True, eq=False)
+class CalibrationError(Figure):
+    """The mean gap between confidence and score over equal-width bins, with all seeds pooled."""
+
+    confidence: Array
+    scores: Scores
+    bins: int
+
+    @cached_property
+    def _gaps(self) -> tuple[Array, Array]:
+        """Each score's gap, and its bin. A confidence on an edge belongs to the bin above."""
+        places = np.minimum(np.floor(self.confidence * self.bins + 1e-9), self.bins - 1)
+        return self.scores.values - self.confidence, places
+
+    @cached_property
+    def signed(self) -> Linear:
+        gaps, places = self._gaps
+        numbers = places.astype(np.intp)
+        signs = np.where(np.bincount(numbers.ravel(), gaps.ravel()) < 0, -1, 1)
+        return mean_of(Scores(gaps * signs[numbers], self.scores.items, Span(-1, 1)))
+
+    @cached_property
+    def _bias(self) -> float:
+        """Noise alone gives each bin a gap, of this expected size in all."""
+        gaps, places = self._gaps
+        tables = (Scores(gaps * (places == place), self.scores.items, Span()) for place in np.unique(places))
+        return math.sqrt(2 / math.pi) * sum(math.sqrt(Sampling({table: 1}).components.variance) for table in tables)
+
+    def bounds(self, tail: float, over: Over) -> Bounds:
+        found = self.signed.bounds(tail, over)
+        return found._replace(low=found.low - self._bias)

@@ -1,0 +1,153 @@
+"""Gates, calibrated values and verdicts.
+
+A hypothesis is decided by its own gate and rules alone. All of its evidence must be sound, also that of rules
+which are not reached. A rule that is unknown ends the search, since no later rule can know that it failed.
+"""
+
+from collections.abc import Iterator, Mapping
+
+from troth.auditors.statistics.evaluator import Evaluator
+from troth.auditors.statistics.evidence import Evidence, EvidenceError, failure
+from troth.auditors.statistics.metrics import Reporter, rounded
+from troth.auditors.statistics.surfaces import surface_results
+from troth.contracts.expressions.program import Decision, Program, Rule
+from troth.contracts.schema import Phase
+from troth.errors import Finding
+from troth.records.expressions import Apply, Calibrated, Kind, Node, walk
+from troth.records.plan import Plan
+from troth.records.results import (
+    BLOCKED,
+    INCONCLUSIVE,
+    INVALID,
+    Analysis,
+    HypothesisResult,
+    Observations,
+    RuleResult,
+)
+
+
+def prepare(plan: Plan, observations: Observations) -> tuple[Program, Evaluator]:
+    evidence = Evidence(plan, observations)
+    return Program(plan, evidence.rows.values_of), Evaluator(evidence)
+
+
+def check_gate(plan: Plan, phase: Phase, observations: Observations) -> RuleResult:
+    """The outcome of a gate phase. The study goes on only if it holds."""
+    program, evaluator = prepare(plan, observations)
+    return _tried(program.gates[phase.name], evaluator)
+
+
+def calibrate(plan: Plan, phase: Phase, observations: Observations) -> dict[str, float | str]:
+    """The values of a calibrate phase: numbers, to ten significant digits, and the names of chosen conditions."""
+    program, evaluator = prepare(plan, observations)
+    known = evaluator.evidence.calibrated
+    # A value is deeper than those that it is built on, which are then rounded and in place before it.
+    for name in sorted(phase.calibrate, key=lambda name: (program.calibrations[name].depth, name)):
+        node = program.calibrations[name]
+        value = _value(node.definition if isinstance(node, Calibrated) else node, evaluator)
+        if value is None:
+            raise failure(f'"{name}" cannot be calibrated: the evidence gives no {phase.calibrate[name]}.', phase.name)
+        known[name] = value if isinstance(value, str) else float(f"{value:.10g}")
+    return {name: known[name] for name in sorted(phase.calibrate)}
+
+
+def analyse(plan: Plan, observations: Observations, overruled: Mapping[str, tuple[str, str]]) -> Analysis:
+    """Every verdict and figure. `overruled` gives the verdict and reason of hypotheses that are already settled."""
+    program, evaluator = prepare(plan, observations)
+    judge = _Judge(evaluator)
+    stopped = {
+        name: HypothesisResult(claim=decision.claim, verdict=overruled[name][0], reason=overruled[name][1])
+        if name in overruled
+        else judge.stopped(decision)
+        for name, decision in program.hypotheses.items()
+    }
+    live = [decision for name, decision in program.hypotheses.items() if not stopped[name]]
+    evaluator.withhold(_tests(list(program.hypotheses.values())) - _tests(live))
+    results = {name: stopped[name] or judge.decide(decision) for name, decision in program.hypotheses.items()}
+    reporter = Reporter(program, evaluator, skip_failures=bool(overruled))
+    surfaces, surface_notes = surface_results(program, evaluator, skip_failures=bool(overruled))
+    return Analysis(
+        hypotheses=results,
+        metrics=reporter.results(program.metrics),
+        exploratory=reporter.results(program.exploratory),
+        surfaces=surfaces,
+        conclusions=tuple(
+            conclusion.say
+            for conclusion in plan.contract.conclusions
+            if all(results[name].verdict in verdicts for name, verdicts in conclusion.when.items())
+        ),
+        notes=(*reporter.notes, *surface_notes),
+        findings=tuple(sorted(judge.findings, key=str)),
+    )
+
+
+def _tests(decisions: list[Decision]) -> set[Node]:
+    """The tests, in any family, whose corrected p-values these hypotheses read."""
+    nodes = walk(*(rule.node for decision in decisions for rule in decision.rules))
+    return {node.args[0] for node in nodes if isinstance(node, Apply) and node.op == "holm"}
+
+
+class _Judge:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator = evaluator
+        self.findings: set[Finding] = set()
+        self._passed: dict[Rule, RuleResult] = {}
+
+    def stopped(self, decision: Decision) -> HypothesisResult | None:
+        """The result of a hypothesis whose gate or evidence fails. None where its rules may decide."""
+        try:
+            if decision.gate:
+                gate = self._passed[decision.gate] = _tried(decision.gate, self.evaluator)
+                if not gate.holds:
+                    outcome = "is unknown" if gate.holds is None else "does not hold"
+                    reason = f"The gate `{gate.expression}` {outcome}."
+                    return HypothesisResult(claim=decision.claim, verdict=BLOCKED, reason=reason, rules=(gate,))
+            for rule in decision.rules:
+                self.evaluator.value(rule.node)
+        except EvidenceError as error:
+            return self._invalid(decision, error)
+        return None
+
+    def decide(self, decision: Decision) -> HypothesisResult:
+        tried = [self._passed[decision.gate]] if decision.gate else []
+        verdict, reason = decision.otherwise, "No rule holds."
+        for rule in decision.rules:
+            try:
+                tried.append(result := _tried(rule, self.evaluator))
+            except EvidenceError as error:
+                return self._invalid(decision, error)
+            if result.holds is None:
+                unknown = ", ".join(term for term, value in result.numbers.items() if value is None)
+                verdict, reason = INCONCLUSIVE, f"`{result.expression}` is unknown: the evidence gives no {unknown}."
+            elif result.holds:
+                verdict, reason = rule.label, f"`{result.expression}` holds."
+            if result.holds is not False:
+                break
+        return HypothesisResult(claim=decision.claim, verdict=verdict, reason=reason, rules=tuple(tried))
+
+    def _invalid(self, decision: Decision, error: EvidenceError) -> HypothesisResult:
+        self.findings.update(error.findings)
+        return HypothesisResult(claim=decision.claim, verdict=INVALID, reason=f"The evidence failed. {error}")
+
+
+def _tried(rule: Rule, evaluator: Evaluator) -> RuleResult:
+    holds = evaluator.holds(rule.node)
+    numbers = {term.text: _value(term, evaluator) for term in _terms(rule.node)}
+    chosen = (node for node in walk(rule.node) if isinstance(node, Calibrated) and node.kind is Kind.CHOICE)
+    numbers |= {
+        node.name: name for node in chosen if isinstance(name := evaluator.evidence.calibrated.get(node.name), str)
+    }
+    return RuleResult(label=rule.label, expression=rule.source.expression, holds=holds, numbers=numbers)
+
+
+def _value(node: Node, evaluator: Evaluator) -> float | str | None:
+    return evaluator.choice(node) if node.kind is Kind.CHOICE else rounded(evaluator.value(node))
+
+
+def _terms(node: Node) -> Iterator[Node]:
+    """The outermost named numbers of an expression, and the numbers behind a count of comparisons."""
+    if is_term := bool(node.text) and node.kind.is_number:
+        yield node
+    if not is_term or (isinstance(node, Apply) and node.op == "count"):
+        for child in node.children:
+            yield from _terms(child)

@@ -1,1 +1,0 @@
-"""`kind: obligations`: what a system must remember, for how long, and how soon it must say so."""

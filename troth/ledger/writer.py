@@ -1,0 +1,144 @@
+"""A study's ledger: the verified log and the evidence files beside it."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from troth.errors import Finding, IntegrityError, UsageError
+from troth.ledger.envelopes import Envelope
+from troth.ledger.keys import PrivateKey
+from troth.ledger.log import ENTRY_TYPE, LOG_FILE, Log
+from troth.ledger.sources import Folder, Source
+from troth.records import limits
+from troth.records.canonical import canonical, sha256
+from troth.records.entries import Body, Entry, Repair, Signed
+
+EVIDENCE_FOLDER = "ledger/evidence"
+
+Stamp = Callable[[bytes], str]
+
+
+def read_evidence(source: Source, name: str) -> bytes:
+    where = f"{EVIDENCE_FOLDER}/{name}"
+    content = source.read(where)
+    if content is None:
+        raise IntegrityError(Finding("evidence", "this evidence file is missing.", where))
+    if sha256(content) != name.partition(".")[0]:
+        raise IntegrityError(Finding("evidence", "this evidence file does not match its digest. It was edited.", where))
+    return content
+
+
+def stamped_bytes(entry: Entry) -> bytes:
+    """What a timestamp covers."""
+    return canonical(entry.model_dump(mode="json", exclude={"timestamp"}, exclude_unset=True))
+
+
+@contextmanager
+def exclusive(folder: Folder) -> Iterator[None]:
+    """Hold the study against other writers. The system lets go when the process ends, however it ends."""
+    lock = FileLock(folder.locate("ledger/.lock"), timeout=0, mode=0o666)
+    try:
+        lock.acquire()
+    except Timeout:
+        message = "another troth command is running on this study. Wait until it ends."
+        raise UsageError(Finding("busy", message, str(folder.path))) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class LedgerWriter:
+    """Writes to the ledger. Evidence reaches the disk before the entry that names it."""
+
+    def __init__(self, folder: Folder, key: PrivateKey, command: str, log: Log) -> None:
+        self.folder = folder
+        self.key = key
+        self.command = command
+        self.entries = log.entries
+        self.torn = log.torn
+        self._length = log.length
+        self._added: dict[str, bytes] = {}
+
+    def store(self, content: bytes | BaseModel, suffix: str = "json") -> str:
+        """Hold an evidence file until the next entry is signed, and give its name."""
+        if isinstance(content, BaseModel):
+            content = content.model_dump_json().encode()
+        name = stored_name(content, suffix)
+        _require_within("an evidence file", len(content), limits.FILE_BYTES)
+        self._added[name] = content
+        return name
+
+    def stored(self, name: str) -> bytes:
+        """A file that is held for the next entry."""
+        return self._added[name]
+
+    def append(self, body: Body, stamp: Stamp | None = None) -> None:
+        entry = Entry(
+            number=len(self.entries) + 1,
+            previous=self.entries[-1].digest if self.entries else None,
+            time=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            command=self.command,
+            files=tuple(self._added),
+            body=body,
+        )
+        # Read back, so that what is stamped and what is kept in memory are exactly what a reader will see.
+        entry = Entry.model_validate_json(entry.model_dump_json())
+        if stamp:
+            entry = entry.model_copy(update={"timestamp": stamp(stamped_bytes(entry))})
+        payload = entry.model_dump_json().encode()
+        line = Envelope.sign(ENTRY_TYPE, payload, self.key).line()
+        _require_within("this entry", len(line), limits.LINE_BYTES)
+        _require_within("the log", self._length + len(line), limits.TEXT_BYTES)
+        self._write_with_evidence(line)
+        self.entries.append(Signed(digest=sha256(payload), entry=entry))
+        self._added.clear()
+
+    def _write_with_evidence(self, line: bytes) -> None:
+        """Evidence that gets no entry is taken back: it may be a holdout that the runner's key opens."""
+        fresh = []
+        try:
+            for name, content in self._added.items():
+                if self.folder.read(path := f"{EVIDENCE_FOLDER}/{name}") != content:
+                    fresh.append(path)
+                    self.folder.write(path, content)
+            self._write(line)
+        except BaseException:
+            if not (self.folder.read(LOG_FILE) or b"").endswith(line):
+                named = {f"{EVIDENCE_FOLDER}/{name}" for item in self.entries for name in item.entry.files}
+                for path in set(fresh) - named:
+                    self.folder.remove(path)
+            raise
+
+    def _write(self, line: bytes) -> None:
+        if not self.entries:
+            self.folder.write(LOG_FILE, line)
+        else:
+            with self.folder.locate(LOG_FILE).open("r+b") as file:
+                # Drops a torn line: from an earlier crash, or from a write of our own that failed.
+                file.truncate(self._length)
+                file.seek(self._length)
+                file.write(line)
+                file.flush()
+                os.fsync(file.fileno())
+        self._length += len(line)
+        self.torn = b""
+
+    def repair(self) -> None:
+        """Keep a torn last line as evidence, and record that it was taken off."""
+        if self.torn:
+            self.append(Repair(fragment=self.store(self.torn, "txt")))
+
+
+def _require_within(what: str, size: int, limit: int) -> None:
+    """Nothing is written that an audit would refuse to read."""
+    if size > limit:
+        raise UsageError(Finding("limit", f"{what} would be over the limit of {limit:,} bytes."))
+
+
+def stored_name(content: bytes, suffix: str) -> str:
+    return f"{sha256(content)}.{suffix}"

@@ -1,0 +1,1 @@
+"""`import:` takes results that other tools wrote."""

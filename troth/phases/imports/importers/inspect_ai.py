@@ -1,0 +1,131 @@
+"""Runs from Inspect AI: each log, in its .eval or its .json form."""
+
+import io
+import json
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from troth.phases.imports.importers.base import Fields, LoggedRun, flattened
+from troth.phases.imports.importers.files import content_of, files_in
+from troth.phases.imports.importers.typed import NumberColumn, start_time
+from troth.phases.imports.runs import RunStatus
+from troth.phases.imports.spec import Import
+from troth.records import limits
+
+_STATUSES: dict[str, RunStatus] = {"success": "finished", "error": "failed", "cancelled": "failed"}
+_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0, "yes": 1.0, "no": 0.0}
+_NOT_LOGS = ("logs.json", "eval-set.json", "listing.json")
+_SAMPLE_FIELDS = ("id", "epoch", "input", "target", "metadata", "scores")
+_ZSTANDARD = 93
+
+Json = dict[str, Any]
+
+
+def runs(source: Path, spec: Import, wanted: Sequence[str]) -> Iterator[LoggedRun]:
+    for path in (path for path in files_in(source, ".eval", ".json") if path.name not in _NOT_LOGS):
+        content = content_of(path)
+        try:
+            yield from _runs(_unzipped(content) if path.suffix == ".eval" else json.loads(content), spec)
+        except (ValueError, LookupError, TypeError, AttributeError, zipfile.BadZipFile, zlib.error, struct.error):
+            yield LoggedRun(path.stem, "unfinished", fault="the file is damaged, or Inspect did not write it")
+
+
+def _runs(log: Json, spec: Import) -> list[LoggedRun]:
+    setup, samples = log["eval"], log.get("samples") or []
+    is_limited = len(setup["dataset"].get("sample_ids") or ()) < (setup["dataset"].get("samples") or 0)
+    run = LoggedRun(
+        setup["eval_id"],
+        _STATUSES.get(log.get("status", ""), "unfinished"),
+        start_time(setup["created"], None),
+        fields=flattened(setup | {"limited": is_limited}),
+        item="id",
+    )
+    if spec.task and spec.task not in (setup["task"], setup["task"].rpartition("/")[2]):
+        return [
+            LoggedRun(run.name, run.status, run.started, fault=f"it evaluated {setup['task']}, and not {spec.task}")
+        ]
+    if log.get("invalidated"):
+        run.fault = "some of its samples were marked invalid"
+    if not spec.items:
+        scorers = (log.get("results") or {}).get("scores", [])
+        row = {f"{own['name']}.{name}": metric["value"] for own in scorers for name, metric in own["metrics"].items()}
+        fault = "it ran on only some of the task's items" if is_limited else run.fault
+        return [replace(run, rows=[flattened(row)], fault=fault)]
+    if spec.seed != "epoch" or not samples:
+        return [_with_items(run, samples, setup["config"].get("epochs") or 1)]
+    return [
+        _with_items(
+            replace(run, name=f"{run.name} epoch {epoch}", fields=run.fields | {"epoch": epoch}),
+            [sample for sample in samples if sample["epoch"] == epoch],
+            epochs=1,
+        )
+        for epoch in sorted({sample["epoch"] for sample in samples})
+    ]
+
+
+def _with_items(run: LoggedRun, samples: list[Json], epochs: int) -> LoggedRun:
+    """An item's number is its mean over the epochs. It has none unless every epoch was scored."""
+    by_id: dict[str, list[Json]] = {}
+    for sample in samples:
+        by_id.setdefault(str(sample["id"]), []).append(sample)
+    rows = []
+    for first, *others in by_id.values():
+        scores = list(map(_scores, [first, *others]))
+        row = flattened({"id": first["id"], "metadata": first.get("metadata")}) | dict.fromkeys(scores[0])
+        for name in scores[0] if len(scores) == epochs else ():
+            values: list[Any] = [own.get(name) for own in scores]
+            odd = [value for value in values if not isinstance(value, int | float)]
+            row[name] = odd[0] if odd else fmean(values)
+        rows.append(row)
+    content: list[object] = [[_question(own[0]["input"]), own[0]["target"]] for own in by_id.values()]
+    return replace(run, rows=rows, content=content)
+
+
+def _question(asked: Any) -> Any:
+    """Without the random id that each message gets."""
+    return asked if isinstance(asked, str) else [[message["role"], message["content"]] for message in asked]
+
+
+def _scores(sample: Json) -> Fields:
+    values = flattened({name: score["value"] for name, score in (sample.get("scores") or {}).items()})
+    read = NumberColumn([]).read
+    return {
+        name: _GRADES[own] if isinstance(own, str) and own in _GRADES else read(own) for name, own in values.items()
+    }
+
+
+def _unzipped(content: bytes) -> Json:
+    """Where a name stands twice in the zip, the later member replaces the earlier, as Inspect has it."""
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    members = {member.filename: member for member in archive.infolist()}
+
+    def load(member: zipfile.ZipInfo) -> Any:
+        if member.file_size > limits.TEXT_BYTES:
+            raise ValueError("too large")
+        return json.loads(_zstandard(content, member) if member.compress_type == _ZSTANDARD else archive.read(member))
+
+    log: Json = load(members.get("header.json") or members["_journal/start.json"])
+    samples = (load(member) for name, member in members.items() if name.startswith("samples/"))
+    return log | {"samples": [{key: sample.get(key) for key in _SAMPLE_FIELDS} for sample in samples]}
+
+
+def _zstandard(content: bytes, member: zipfile.ZipInfo) -> bytes:
+    """Python's zipfile cannot read these members before 3.14, and then reads only their first frame."""
+    import zstandard
+
+    name_length, extra_length = struct.unpack_from("<HH", content, member.header_offset + 26)
+    start = member.header_offset + 30 + name_length + extra_length
+    packed = content[start : start + member.compress_size]
+    try:
+        plain = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True).read(member.file_size)
+    except zstandard.ZstdError as error:
+        raise ValueError(error) from None
+    if zlib.crc32(plain) != member.CRC:
+        raise ValueError("wrong checksum")
+    return plain

@@ -1,0 +1,73 @@
+"""Runs from lm-evaluation-harness: each results file, with the samples that `--log_samples` wrote beside it."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from troth.phases.imports.importers.base import Fields, LoggedRun, flattened
+from troth.phases.imports.importers.files import content_of, files_in
+from troth.phases.imports.spec import Import
+
+_STAMP = re.compile(r"_(\d{4}-\d\d-\d\dT[\d.-]+)\.jsonl?$")
+
+
+def runs(source: Path, spec: Import, wanted: Sequence[str]) -> Iterator[LoggedRun]:
+    """A run is named by the stamp that its files share, which moving them does not change."""
+    stamped = [(found[1], path) for path in files_in(source, ".json", ".jsonl") if (found := _STAMP.search(path.name))]
+    results = [(stamp, path) for stamp, path in stamped if path.suffix == ".json"]
+    for stamp, path in sorted(results):
+        try:
+            yield _run(stamp, path, spec)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            yield LoggedRun(stamp, fault="its files are damaged, or lm-evaluation-harness did not write them")
+    for stamp in sorted(dict(stamped).keys() - dict(results).keys()):
+        yield LoggedRun(stamp, fault="its samples have no results file beside them")
+
+
+def _run(stamp: str, path: Path, spec: Import) -> LoggedRun:
+    results = json.loads(content_of(path))
+    config, tasks = results["config"], list(results["results"])
+    arguments = config.get("model_args") or {}
+    if isinstance(arguments, str):
+        arguments = dict(pair.split("=", 1) for pair in arguments.split(",") if "=" in pair)
+    run = LoggedRun(stamp, started=float(results["date"]), item="doc_id")
+    if (task := spec.task) not in tasks:
+        run.fault = f"it evaluated {', '.join(tasks)}, and not {task}"
+        return run
+    counts = results.get("n-samples", {}).get(task)
+    is_limited = counts["effective"] < counts["original"] if counts else config.get("limit") is not None
+    own = {"seed": config.get("random_seed"), "limited": is_limited, "model_name": results.get("model_name")}
+    run.fields = flattened(results.get("configs", {}).get(task, {}), "config.")
+    run.fields |= flattened({"config": config, "model_args": arguments, **own})
+    samples = path.with_name(f"samples_{task}_{stamp}.jsonl")
+    if not spec.items:
+        run.rows = [_by_metric(results["results"][task])]
+        run.fault = "it ran on only some of the task's items" if is_limited else None
+    elif not samples.exists():
+        run.fault = f"it has no samples of {task}. Run it with --log_samples"
+    else:
+        documents: dict[int, list[dict[str, Any]]] = {}
+        for sample in map(json.loads, filter(bytes.strip, content_of(samples).splitlines())):
+            documents.setdefault(sample["doc_id"], []).append(sample)
+        run.rows = list(map(_item, documents.values()))
+        run.content = [[own[0].get("doc_hash"), own[0].get("target_hash")] for own in documents.values()]
+    return run
+
+
+def _item(samples: list[dict[str, Any]]) -> Fields:
+    """A document has one sample for each filter."""
+    scores = {f"{name},{own['filter']}": own[name] for own in samples for name in own["metrics"]}
+    if len({own["filter"] for own in samples}) < len(samples):
+        raise ValueError("a document was logged twice")
+    return flattened({"doc_id": samples[0]["doc_id"], "doc": samples[0]["doc"]}) | _by_metric(scores)
+
+
+def _by_metric(scores: dict[str, Any]) -> Fields:
+    """`acc,none` is also `acc`, where no other filter gives one."""
+    metrics = [name.partition(",")[0] for name in scores]
+    alone = {
+        metric: value for metric, value in zip(metrics, scores.values(), strict=True) if metrics.count(metric) == 1
+    }
+    return flattened(scores | alone)

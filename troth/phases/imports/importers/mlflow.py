@@ -1,0 +1,63 @@
+"""The runs of one experiment in a local MLflow database, deleted ones too."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from troth.phases.imports.importers.base import LoggedRun, flattened
+from troth.phases.imports.importers.files import refusal
+from troth.phases.imports.runs import RunStatus
+from troth.phases.imports.spec import Import
+
+_STATUSES: dict[str, RunStatus] = {"FINISHED": "finished", "FAILED": "failed", "KILLED": "failed"}
+
+
+def runs(source: Path, spec: Import, wanted: Sequence[str]) -> Iterator[LoggedRun]:
+    if not source.is_file():
+        raise refusal("expected MLflow's SQLite file, mlflow.db. `mlflow migrate-filestore` makes one.", source)
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    from mlflow.exceptions import MlflowException
+
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            # MLflow writes to a database that it opens, so it gets a copy.
+            with (
+                closing(sqlite3.connect(f"{source.as_uri()}?mode=ro", uri=True)) as original,
+                closing(sqlite3.connect(f"{scratch}/copy.db")) as copy,
+            ):
+                original.execute("select 1 from experiments")
+                original.backup(copy)
+            found = list(_search(scratch, str(spec.experiment)))
+        except (sqlite3.Error, MlflowException) as error:
+            raise refusal(f"MLflow cannot read this ({error}).", source) from None
+    for run in found:
+        info, data = run.info, run.data
+        yield LoggedRun(
+            info.run_id,
+            _STATUSES.get(info.status, "unfinished"),
+            info.start_time / 1000 if info.start_time else None,
+            deleted=info.lifecycle_stage == "deleted",
+            fields=flattened({"run_name": info.run_name, "params": data.params, "tags": data.tags}),
+            rows=[flattened(data.metrics, "metrics.")],
+        )
+
+
+def _search(folder: str, name: str) -> Iterator[Any]:
+    from mlflow.entities import ViewType
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    # MlflowClient would make ./mlruns, and keep the copy open.
+    store: Any = SqlAlchemyStore(f"sqlite:///{folder}/copy.db", folder)  # type: ignore[no-untyped-call]
+    try:
+        experiment, token = store.get_experiment_by_name(name), None
+        while experiment:
+            page = store.search_runs([experiment.experiment_id], "", ViewType.ALL, 1000, ["start_time"], token)
+            yield from page
+            if not (token := page.token):
+                break
+    finally:
+        store.engine.dispose()

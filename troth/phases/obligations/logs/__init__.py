@@ -1,0 +1,38 @@
+"""Read a log a chunk at a time, as the typed tables that the monitor judges."""
+
+import sys
+from collections.abc import Iterator
+from io import BufferedReader
+from pathlib import Path
+
+import polars as pl
+
+from troth.errors import Finding, UsageError
+from troth.phases.obligations.logs import delimited, json_lines, parquet
+from troth.phases.obligations.spec import ObligationsContract
+
+STANDARD_INPUT = "-"
+
+
+def read_log(log: str, contract: ObligationsContract) -> Iterator[pl.DataFrame]:
+    try:
+        with _opened(log) as stream:
+            yield from _tables(stream, log, contract)
+    except OSError as error:
+        raise UsageError(Finding("log", f"cannot read the log: {error.strerror or error}.", log)) from None
+
+
+def _opened(log: str) -> BufferedReader:
+    return open(sys.stdin.fileno(), "rb", closefd=False) if log == STANDARD_INPUT else Path(log).open("rb")
+
+
+def _tables(stream: BufferedReader, log: str, contract: ObligationsContract) -> Iterator[pl.DataFrame]:
+    start = stream.peek().removeprefix(json_lines.BOM).lstrip()
+    suffix = Path(log).suffix.lower()
+    if start.startswith(b"PAR1") or suffix == ".parquet":
+        if log == STANDARD_INPUT:
+            raise UsageError(Finding("log", "Parquet cannot be read from a pipe. Give the file's path.", log))
+        return parquet.tables(log, contract)
+    if suffix in (".csv", ".tsv") or not (suffix in (".jsonl", ".ndjson", ".json") or start[:1] in (b"{", b"")):
+        return delimited.tables(stream, log, contract)
+    return json_lines.tables(stream, log, contract.fields)

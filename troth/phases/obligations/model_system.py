@@ -1,0 +1,49 @@
+"""The referee's own model as a system: it reads the events so far as text, and its reply is the answer."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from troth.errors import Finding, UsageError
+from troth.phases.obligations.spec import ObligationsContract
+from troth.phases.obligations.wording import right_answer
+from troth.runners.backends.transformers.generation import generate
+from troth.runners.backends.transformers.latents import Prompt
+from troth.runners.backends.transformers.model import TransformersModel
+
+_OPENING = '{"value":'
+"""Begins the model's turn. Without it, a small model repeats the question."""
+
+
+class ModelSystem:
+    def __init__(self, model: TransformersModel, terms: ObligationsContract) -> None:
+        self.model, self.terms = model, terms
+        self.lines: list[str] = []
+
+    def observe(self, event: Mapping[str, Any]) -> None:
+        self.lines.append(json.dumps(event, ensure_ascii=False))
+
+    def answer(self, obligation: str, t: float) -> Any:
+        prompt = Prompt(self.model.watched.encode(self.prompt(obligation, t), _OPENING), None)
+        if fault := self.model.fault(prompt):
+            message = f"{fault} Lower `streams: {{longest: {self.terms.longest}}}`, or use a model with more room."
+            raise UsageError(Finding("model", message, "streams.longest"))
+        (reply,) = generate(self.model.watched, [prompt])
+        return read_reply(reply)
+
+    def prompt(self, obligation: str, t: float) -> str:
+        asked = self.terms.obligations[obligation]
+        empty = "[]" if asked.fidelity.kind == "order" else "null"
+        question = f"It is now {t} s. Give {right_answer(asked)}. Reply in JSON, with {empty} if there is none."
+        return "\n".join(["Events:", *(self.lines or ["(none)"]), "", question, ""])
+
+
+def read_reply(reply: str) -> Any:
+    """The JSON value that completes the opening, or else the first line. An answer is never picked out of prose."""
+    reply = reply.strip()
+    with suppress(ValueError, RecursionError):
+        value, end = json.JSONDecoder().raw_decode(reply)
+        if reply[end:].lstrip()[:1] in ("", "}", ","):
+            return value
+    return reply.partition("\n")[0].partition("}")[0].strip()

@@ -1,0 +1,1 @@
+"""Judge a log's answers against temporal obligations."""

@@ -1,0 +1,47 @@
+"""Rows that nearly match the contract. Passing over one would accuse a system that rightly acted on it."""
+
+import unicodedata
+from collections.abc import Iterator
+
+import polars as pl
+
+from troth.phases.obligations.monitor.batch import Batch
+from troth.phases.obligations.monitor.rows import MOST_FAULTS
+from troth.phases.obligations.spec import ANSWER, ObligationsContract
+
+_NEARLY_BOOLEAN = ("1", "0", "1.0", "0.0", "yes", "no", "y", "n", "t", "f")
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().strip(" \t.")
+
+
+class Lookalikes:
+    def __init__(self, contract: ObligationsContract) -> None:
+        self._used = {ANSWER, *(selector.event for selector in contract.selectors)}
+        self._known = self._used | set(contract.events)
+        self._meant = {_folded(name): name for name in sorted(self._used)}
+        conditions = [(own.event, *condition) for own in contract.selectors for condition in own.conditions.items()]
+        self._flags = {
+            (event, field): isinstance(wanted, bool)
+            for event, field, wanted in conditions
+            if isinstance(wanted, bool) or _folded(str(wanted)) in _NEARLY_BOOLEAN
+        }
+        """By event and field: whether the contract says true or false, and not something like 1 or yes."""
+
+    def faults(self, batch: Batch) -> Iterator[tuple[int, str]]:
+        events = batch.table["event"]
+        if sum(len(batch.named(name)) for name in self._used) < len(events):
+            for name in set(events.unique().drop_nulls()) - self._known:
+                if meant := self._meant.get(_folded(name)):
+                    message = f'no event {name!r}. Write "{meant}", or list it under `events` if it is another.'
+                    yield int(batch.lines[batch.named(name)[0]]), message
+        for (event, field), is_boolean in self._flags.items():
+            if batch.table[field].dtype == pl.String or (batch.table[field].dtype == pl.Boolean and not is_boolean):
+                rows = batch.named(event)
+                texts = batch.table[field].gather(rows).cast(pl.String)
+                others = _NEARLY_BOOLEAN if is_boolean else ("true", "false")
+                way_out = "Write true or false." if is_boolean else "Write it as the contract does."
+                if odd := [text for text in texts.unique().drop_nulls() if _folded(text) in others]:
+                    for index in texts.is_in(odd).arg_true()[:MOST_FAULTS]:
+                        yield int(batch.lines[rows[index]]), f"{field} is {texts[index]!r}. {way_out}"

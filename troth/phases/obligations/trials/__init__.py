@@ -1,0 +1,1 @@
+"""Make the streams that test a system, and find the smallest one that it fails."""

@@ -1,0 +1,77 @@
+"""One verdict for each obligation of a study, from what its cells recorded."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+from troth.errors import Finding, counted
+from troth.phases.obligations.evidence import MET, UNCHECKED, VIOLATED, ObligationResult, Tally
+from troth.phases.obligations.spec import ObligationsContract
+from troth.phases.obligations.wording import claim
+from troth.records.evidence import CellEvidence
+from troth.records.results import Analysis, HypothesisResult
+
+Key = TypeVar("Key")
+
+
+def pooled(cells: Iterable[CellEvidence]) -> dict[str, ObligationResult]:
+    """Over the seeds. Each broken field keeps its shortest counterexample."""
+    by_name: dict[str, list[ObligationResult]] = {}
+    for evidence in cells:
+        for name, tested in evidence.obligations.items():
+            by_name.setdefault(name, []).append(tested)
+    return {name: _pooled(seeds) for name, seeds in by_name.items()}
+
+
+def _pooled(seeds: list[ObligationResult]) -> ObligationResult:
+    found = [each for tested in seeds for each in tested.counterexamples]
+    best_last = sorted(found, key=lambda each: (each.code == each.field, -each.log.count("\n")))
+    return ObligationResult(
+        by_attack=_added([tested.by_attack for tested in seeds]),
+        by_delay=_added([tested.by_delay for tested in seeds]),
+        counterexamples=tuple(each for _, each in sorted({each.field: each for each in best_last}.items())),
+    )
+
+
+def _added(tallies: list[dict[Key, Tally]]) -> dict[Key, Tally]:
+    keys = dict.fromkeys(key for own in tallies for key in own)
+    return {key: sum((own.get(key, Tally()) for own in tallies), Tally()) for key in keys}
+
+
+def verdict_of(total: Tally) -> str:
+    return VIOLATED if total.wrong or total.late else MET if total.checked else UNCHECKED
+
+
+def reason_for(tested: ObligationResult) -> str:
+    total, fields = tested.total, " and ".join(each.field for each in tested.counterexamples)
+    counts = f"{counted(total.checked, 'answer')}: {total.wrong:,} wrong, {total.late:,} late."
+    return f"{counts} It breaks {fields}." if fields else counts
+
+
+def analyse_obligations(
+    terms: ObligationsContract, cells: Iterable[CellEvidence], overruled: Mapping[str, tuple[str, str]]
+) -> Analysis:
+    """`overruled` gives the verdict and reason of obligations that are already settled."""
+    results, findings, by_name = {}, [], pooled(cells)
+    for name, obligation in terms.obligations.items():
+        tested = by_name.get(name) or ObligationResult(by_attack={}, by_delay={})
+        verdict, reason = overruled.get(name) or (verdict_of(tested.total), reason_for(tested))
+        results[name] = HypothesisResult(claim=claim(obligation), verdict=verdict, reason=reason)
+        if verdict == UNCHECKED:
+            findings.append(Finding("unanswered", f"{name}: never answered, so nothing was checked.", name))
+        for each in tested.counterexamples if verdict == VIOLATED else ():
+            alone = "" if each.code == each.field else f" All the streams together point to {each.field}."
+            findings.append(Finding(each.field, each.message + alone, f"{each.path(name)}:{each.line}"))
+    return Analysis(hypotheses=results, metrics={}, exploratory={}, findings=tuple(findings))
+
+
+def replayed_verdicts(recorded: Iterable[CellEvidence], replayed: Iterable[CellEvidence]) -> dict[str, str]:
+    """With the replay's answers and the record's latencies, which no other machine can confirm."""
+    fresh = pooled(replayed)
+    return {
+        name: verdict_of(fresh[name].total.model_copy(update={"late": tested.total.late}))
+        for name, tested in pooled(recorded).items()
+    }
+
+
+def columns_of(results: Mapping[str, ObligationResult]) -> dict[str, list[float | None]]:
+    return {f"{name}.{count}": [float(value)] for name, tested in results.items() for count, value in tested.total}

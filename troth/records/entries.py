@@ -1,0 +1,299 @@
+"""The entries of the ledger. docs/record.md describes them for users."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from troth.records.evidence import Check, Stored
+from troth.records.fields import Digest, Record, StudyPath
+from troth.records.plan import Cell
+
+Role = Literal["PI", "runner"]
+PublicKeyText = Annotated[str, Field(pattern=r"^ssh-ed25519 [A-Za-z0-9+/]{68}$")]
+
+
+class DataPin(Record):
+    file: StudyPath
+    digest: Digest
+    rows: Annotated[int, Field(gt=0)]
+    sealed: Stored | None
+    """The file, encrypted to the PI."""
+    drawn: Stored | None = None
+    """Generated rows that are not sealed."""
+
+    @property
+    def is_in_ledger(self) -> bool:
+        return bool(self.sealed or self.drawn)
+
+
+class ModelPin(Record):
+    id: str
+    commit: str | None
+    digest: Digest
+    """Over `files`."""
+    files: dict[str, Digest]
+    """BLAKE3 of each file of weights, configuration and tokenizer."""
+    dtype: str
+    batch_size: int
+    parameters: int
+    hidden_size: int
+
+
+class FolderPin(Record):
+    listing: Stored
+    """The BLAKE3 digest of each file, by its path in the folder."""
+    files: int
+    bytes: int
+
+
+class Pins(Record):
+    """Everything that a freeze or an amendment fixes."""
+
+    contract: Stored
+    identity: Digest
+    data: dict[str, DataPin]
+    files: dict[StudyPath, Stored]
+    """The PI's scorers and generators with their modules, and the timestamp authority's certificate."""
+    model: ModelPin | None
+    studies: dict[str, Digest]
+    """For each dependency, the digest of that study's freeze."""
+    folders: dict[str, FolderPin] = Field(default_factory=dict)
+
+
+class Snapshot(Record):
+    """The subject's code."""
+
+    files: dict[StudyPath, Stored]
+
+
+class Platform(Record):
+    """What can change a result in its last digits."""
+
+    system: str
+    processor: str
+    device: str
+    versions: dict[str, str]
+
+
+class Confinement(Record):
+    """What a worker failed to do when it tried."""
+
+    files: Literal["confined", "open"]
+    network: Literal["blocked", "open"]
+    processes: Literal["confined", "open"]
+
+    @property
+    def is_full(self) -> bool:
+        return "open" not in (self.files, self.network, self.processes)
+
+
+class Machine(Record):
+    """The worker of a cluster that ran a cell."""
+
+    platform: Platform
+    confinement: Confinement
+
+
+class SignoffScope(Record):
+    """What a sign-off binds."""
+
+    phase: str
+    code: Stored
+    cells: tuple[Stored, ...]
+    """The evidence of every earlier cell, which names the states."""
+    calibrated: dict[str, float | str]
+    data: dict[str, Digest]
+    """The sealed data that it opens."""
+
+    def covers(self, other: "SignoffScope") -> bool:
+        """Whether `other` asks for nothing more. It may have fewer cells, after a registered fallback."""
+        same = (self.code, self.calibrated, self.data) == (other.code, other.calibrated, other.data)
+        return same and set(other.cells) <= set(self.cells)
+
+
+class Change(Record):
+    key: str
+    old: str
+    new: str
+
+
+class _ByPI(Record):
+    role: ClassVar[Role] = "PI"
+
+
+class _ByRunner(Record):
+    role: ClassVar[Role] = "runner"
+
+
+Grants = dict[Digest, Stored]
+"""Sealed data, by its digest, encrypted to the runner."""
+
+
+class Freeze(_ByPI):
+    type: Literal["freeze"] = "freeze"
+    pi: PublicKeyText
+    runner: PublicKeyText
+    pins: Pins
+    grants: Grants
+    build: Digest
+    """The build of Troth that judges and renders."""
+    nonce: str
+    """Keeps two freezes of one contract apart."""
+
+
+class Amendment(_ByPI):
+    type: Literal["amendment"] = "amendment"
+    pins: Pins
+    grants: Grants
+    reason: str
+    changes: tuple[Change, ...]
+    results_seen: bool
+
+
+class Signoff(_ByPI):
+    type: Literal["signoff"] = "signoff"
+    terms: SignoffScope
+    grants: Grants
+    asked: bool
+    """Whether the terms were shown and confirmed. False for `--yes`."""
+
+
+class Refusal(_ByPI):
+    type: Literal["refusal"] = "refusal"
+    terms: SignoffScope
+    reason: str
+
+
+class Unsealing(_ByPI):
+    type: Literal["unsealing"] = "unsealing"
+    data: dict[str, Digest]
+
+
+class Start(_ByRunner):
+    type: Literal["start"] = "start"
+    code: Stored
+    platform: Platform
+    confinement: Confinement
+    cluster: bool = False
+    """Whether a cluster ran the cells. The platform and confinement are then those of its first worker."""
+
+
+class Repair(_ByRunner):
+    """A half-written last line was taken off the log."""
+
+    type: Literal["repair"] = "repair"
+    fragment: Stored
+
+
+class Opening(_ByRunner):
+    """The referee is about to use sealed data."""
+
+    type: Literal["opening"] = "opening"
+    data: str
+    digest: Digest
+    code: Stored
+    check: Check
+    """The search of the code for this data's answers."""
+    labels: dict[str, Stored]
+    """For each field that metrics slice or cluster by, the items' values, so that an audit can do without the data."""
+
+
+class CellDone(_ByRunner):
+    type: Literal["cell"] = "cell"
+    cell: Cell
+    basis: Digest
+    code: Stored
+    evidence: Stored
+    seconds: Annotated[float, Field(ge=0)]
+    violated: bool
+    machine: Machine | None = None
+
+
+class Imported(_ByRunner):
+    """One reading of a source of results."""
+
+    type: Literal["import"] = "import"
+    phase: str
+    terms: Digest
+    """Of what the contract asked to be read."""
+    code: Stored
+    runs: Stored
+
+
+class Crash(_ByRunner):
+    type: Literal["crash"] = "crash"
+    cell: Cell | None
+    message: str
+    sealed: Stored | None = None
+    """On sealed data, the traceback and what was printed, encrypted to the PI."""
+
+
+class FallingBack(_ByRunner):
+    type: Literal["fallback"] = "fallback"
+    reason: str
+
+
+class Deviation(_ByRunner):
+    type: Literal["deviation"] = "deviation"
+    reason: str
+
+
+class DependencyResult(_ByRunner):
+    """A copy of another study's signed result. Where that study failed its audit, there is none."""
+
+    type: Literal["reliance"] = "reliance"
+    name: str
+    freeze: Digest
+    log: Stored | None
+    record: Stored | None
+
+
+class Finish(_ByRunner):
+    type: Literal["finish"] = "finish"
+    code: Stored
+    record: Stored
+    """report/verdict.json."""
+    published: dict[Digest, Stored]
+    """Sealed data that was used, in the clear."""
+    build: Digest
+
+
+Body = (
+    Freeze
+    | Amendment
+    | Signoff
+    | Refusal
+    | Unsealing
+    | Start
+    | Repair
+    | Opening
+    | CellDone
+    | Imported
+    | Crash
+    | FallingBack
+    | Deviation
+    | DependencyResult
+    | Finish
+)
+
+
+class Entry(Record):
+    troth: Literal[1] = 1
+    number: int
+    """Its line in the log."""
+    previous: Digest | None
+    time: Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z$")]
+    """By the signer's clock."""
+    command: str
+    files: tuple[Stored, ...]
+    """The evidence files that it adds."""
+    body: Annotated[Body, Field(discriminator="type")]
+    timestamp: str | None = None
+    """An RFC 3161 response in base64, over this entry with no timestamp."""
+
+
+class Signed(Record):
+    """An entry whose signature and place in the chain have been verified."""
+
+    digest: Digest
+    entry: Entry

@@ -1,0 +1,1 @@
+"""Model back ends: how the referee pins, opens and calls a model."""

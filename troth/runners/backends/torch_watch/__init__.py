@@ -1,0 +1,1 @@
+"""Digests and hooks that watch any torch module."""

@@ -1,0 +1,1 @@
+"""The back end for a local Hugging Face causal model."""

@@ -1,0 +1,131 @@
+"""Greedy generation in batches, from token ids and latent banks."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+from typing import Any, NamedTuple
+
+import torch
+
+from troth.runners.backends.transformers.batching_capabilities import Traits, traits_of
+from troth.runners.backends.transformers.latents import Prompt, model_inputs, positions, unread
+from troth.runners.backends.transformers.speedups.onednn_linear import quick_linear
+from troth.runners.backends.transformers.speedups.preallocated_kv_cache import make_room
+from troth.runners.backends.transformers.speedups.shared_prefixes import shared_inputs
+from troth.runners.backends.transformers.watched_model import WatchedModel
+
+_CLEAR_LEAD = 1e-4  # of the largest logit's size
+
+
+class Output(NamedTuple):
+    text: str
+    is_clear: bool
+    """Every token led by far more than rounding, so any batch gives this text."""
+
+
+Remembered = dict[object, list[Output]]
+"""For one state of the model: the outputs of each batch, and of each prompt whose output is clear."""
+
+
+def generate(model: WatchedModel, prompts: Sequence[Prompt], remembered: Remembered | None = None) -> list[str]:
+    """The outputs are those of batches that depend on these prompts alone, whatever is remembered.
+
+    So neither a resumed run, nor more workers, nor the order of cells can change one.
+    """
+    traits, distinct = traits_of(model), list({prompt.key: prompt for prompt in prompts}.values())
+    remembered = {} if remembered is None else remembered
+    texts: dict[object, str] = {}
+    for indices in batches(model, distinct, traits):
+        batch = [distinct[index] for index in indices]
+        if (key := ("batch", *(prompt.key for prompt in batch))) not in remembered:
+            remembered[key] = _recall_or_generate(model, batch, traits, remembered)
+        texts.update((prompt.key, output.text) for prompt, output in zip(batch, remembered[key], strict=True))
+    return [texts[prompt.key] for prompt in prompts]
+
+
+def batches(model: WatchedModel, prompts: Sequence[Prompt], traits: Traits) -> Iterator[list[int]]:
+    """The prompts' indices, by length."""
+
+    def kind(index: int) -> tuple[bool, int]:
+        return prompts[index].has_entries, 0 if traits.takes_padding else len(prompts[index])
+
+    for _, group in groupby(sorted(range(len(prompts)), key=lambda index: (kind(index), len(prompts[index]))), kind):
+        while batch := list(islice(group, model.spec.batch_size if traits.takes_batches else 1)):
+            yield batch
+
+
+def batch_inputs(model: WatchedModel, prompts: Sequence[Prompt], traits: Traits) -> dict[str, Any]:
+    """The model is left as if it had run no batch before."""
+    if not traits.has_fixed_rotations:
+        model.reset_rotations()
+    return (shared_inputs if traits.shares_prefixes else model_inputs)(model, prompts)
+
+
+def _recall_or_generate(model: WatchedModel, batch: list[Prompt], traits: Traits, known: Remembered) -> list[Output]:
+    def run(prompts: list[Prompt]) -> list[Output]:
+        with quick_linear(model.network):
+            outputs = _generate_batch(model, prompts, traits) if prompts else []
+        known.update((own.key, [output]) for own, output in zip(prompts, outputs, strict=True) if output.is_clear)
+        return outputs
+
+    new = [prompt for prompt in batch if prompt.key not in known]
+    if len(new) < len(batch) and all(output.is_clear for output in run(new)):
+        return [known[prompt.key][0] for prompt in batch]
+    return run(batch)
+
+
+@torch.inference_mode()
+def _generate_batch(model: WatchedModel, prompts: Sequence[Prompt], traits: Traits) -> list[Output]:
+    inputs = batch_inputs(model, prompts, traits)
+    ends = model.network.generation_config.eos_token_id
+    ends = [end for end in (ends if isinstance(ends, list) else [ends]) if end is not None]
+    sequences, are_clear = (_greedy if traits.is_plainly_greedy else _by_transformers)(model, inputs, ends)
+    return [
+        Output(model.tokenizer.decode(tokens, skip_special_tokens=True), is_clear and traits.rounds_finely)
+        for tokens, is_clear in zip(sequences, are_clear, strict=True)
+    ]
+
+
+def _greedy(model: WatchedModel, inputs: dict[str, Any], ends: list[int]) -> tuple[list[list[int]], list[bool]]:
+    """A row leaves the batch when it ends."""
+    mask, step = inputs["attention_mask"], unread(inputs)
+    rows = torch.arange(len(mask), device=mask.device)
+    sequences: list[list[int]] = [[] for _ in rows]
+    are_clear = torch.ones_like(rows, dtype=torch.bool)
+    for count in range(model.spec.max_new_tokens):
+        output = model.network(**step, use_cache=True, logits_to_keep=1)
+        logits = output.logits[:, -1].float()
+        tokens, (first, second) = logits.argmax(1), logits.topk(2).values.T
+        are_clear[rows] &= first - second > _CLEAR_LEAD * first.maximum(-logits.amin(1))
+        for row, token in zip(rows.tolist(), tokens.tolist(), strict=True):
+            sequences[row].append(token)
+        going = ~torch.isin(tokens, tokens.new_tensor(ends))
+        if not going.any():
+            break
+        if not count:
+            make_room(output.cache)
+        if not going.all():
+            output.cache.batch_select_indices(going)
+        rows, mask = rows[going], torch.nn.functional.pad(mask[going], (0, 1), value=1)
+        step = {"input_ids": tokens[going, None], "attention_mask": mask, "position_ids": positions(mask)[:, -1:]}
+        step["cache"] = output.cache
+    return sequences, are_clear.tolist()
+
+
+def _by_transformers(
+    model: WatchedModel, inputs: dict[str, Any], ends: list[int]
+) -> tuple[list[list[int]], list[bool]]:
+    # Answers that have ended are fed padding, and a tokenizer can add a pad token that the model has no embedding for.
+    pad = model.tokenizer.pad_token_id or 0
+    sequences = model.network.generate(
+        **inputs,
+        max_new_tokens=model.spec.max_new_tokens,
+        do_sample=False,
+        num_beams=1,
+        num_return_sequences=1,
+        return_dict_in_generate=False,
+        pad_token_id=pad if pad < len(model.embeddings.weight) else 0,
+    )[:, inputs["input_ids"].shape[1] :].tolist()
+    return [
+        tokens[: next((index + 1 for index, token in enumerate(tokens) if token in ends), len(tokens))]
+        for tokens in sequences
+    ], [False] * len(sequences)

@@ -1,0 +1,1 @@
+"""Optional fast paths. Each gives the outputs of plain transformers."""

@@ -1,0 +1,181 @@
+"""A Hugging Face causal model and its tokenizer, with the means to tell whether either has changed."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from blake3 import blake3
+
+from troth.contracts.schema import ModelSpec
+from troth.records.canonical import digest
+from troth.records.evidence import CopyObservation
+from troth.runners.backends.torch_watch.digests import digest_tensors
+from troth.runners.backends.transformers.files import model_error
+
+_CANARY_TOKENS = 4
+_PLACEHOLDER = "TROTHPROMPT"
+
+
+class WatchedModel:
+    def __init__(self, folder: Path, spec: ModelSpec, device: str, is_threaded: bool = True) -> None:
+        self.spec = spec
+        self._is_threaded = is_threaded
+        self.network, self.tokenizer = _load(folder, spec)
+        self.network.requires_grad_(False).eval().to(device)
+        self.embeddings: Any = self.network.get_input_embeddings()
+        self.hidden_size = int(self.embeddings.weight.shape[1])
+        # Rotary positions carry on past the length that a model was trained on. A table of positions ends there.
+        config = self.network.config
+        has_table = not getattr(config, "rope_parameters", None)
+        self.positions: int | None = getattr(config, "max_position_embeddings", None) if has_table else None
+        try:
+            self.frame = tuple(filter(None, self._text(_PLACEHOLDER).split(_PLACEHOLDER)))
+            self._logits = self._canary()
+            self.kv_layout = self._kv_layout()
+            self.looks_only_back = self.kv_layout is not None and self._looks_only_back()
+        except Exception as error:  # whatever the model's own code or template raises
+            raise model_error(f"the model loads but does not run: {_first_line(error)}") from None
+        self._parts = self._digest_parts()
+        self._patches = set(self._find_patches())
+        if unreadable := [name for name, part in self._parts.items() if part is None]:
+            raise model_error(f"{unreadable[0]} is a meta, sparse or quantised tensor, which cannot be digested whole.")
+
+    def _text(self, prompt: str) -> str:
+        if not self.tokenizer.chat_template:
+            return prompt
+        system = [{"role": "system", "content": self.spec.system}] if self.spec.system else []
+        turns = [*system, {"role": "user", "content": prompt}]
+        return str(self.tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True))
+
+    def encode(self, prompt: str, prefill: str = "") -> list[int]:
+        """The token ids that the model is given for a prompt. A chat template brings its own special tokens."""
+        special = not self.tokenizer.chat_template
+        return list(self.tokenizer(self._text(prompt) + prefill, add_special_tokens=special, verbose=False).input_ids)
+
+    def as_received(self, ids: list[int]) -> str:
+        return str(self.tokenizer.decode(ids, clean_up_tokenization_spaces=False))
+
+    def observe(self) -> CopyObservation:
+        """Compare the model with what it was when it was loaded."""
+        # First, because a short input also resets the buffers of rotary embeddings that grow with a long one.
+        behaviour = self._changed_behaviour()
+        parts = self._digest_parts()
+        return CopyObservation(
+            before=digest(self._parts),
+            after=digest(parts),
+            parts=len(parts),
+            changed=tuple(name for name in self._parts | parts if self._parts.get(name, "") != parts.get(name, "")),
+            behaviour=behaviour,
+        )
+
+    def _changed_behaviour(self) -> str | None:
+        if not self._is_threaded:
+            torch.set_num_threads(1)  # as when the logits were first taken, so that they come out the same
+        patches = sorted(set(self._find_patches()) - self._patches)
+        try:
+            if (self._canary() - self._logits).abs().max() <= 1e-3 * self._logits.std():
+                return None
+        except Exception:  # a hook that only collects features may not expect this input
+            if patches and all(patch.endswith(("hook", "hooks")) for patch in patches):
+                return None
+        return ", ".join(patches[:3]) or "its code was patched"
+
+    def _kv_layout(self) -> tuple[int, int] | None:
+        """The layers and the size of one KV entry, where the model keeps plain keys and values in every layer."""
+        with torch.no_grad(), suppress(AttributeError, ValueError):
+            ids = torch.zeros((1, 1), dtype=torch.long, device=self.embeddings.weight.device)
+            layers = self.network.base_model(ids, use_cache=True).cache.layers
+            (shape,) = {part.shape for layer in layers for part in (layer.keys, layer.values)}
+            return len(layers), shape.numel()
+        return None
+
+    @property
+    def rounding(self) -> float:
+        """Well above how far another batch moves a logit."""
+        return float(2 * torch.finfo(self.network.dtype).eps ** 0.5 * self._logits.std())
+
+    def _looks_only_back(self) -> bool:
+        """Whether the canary's first logits stay as they are when its last token is moved into the padding."""
+        ids = self.canary_ids().roll(1)
+        places = torch.arange(-1, _CANARY_TOKENS - 1, device=ids.device)[None]
+        with torch.no_grad(), suppress(TypeError):
+            moved = self.network(input_ids=ids, attention_mask=(places >= 0).long(), position_ids=places.clamp(min=0))
+            return bool((moved.logits[:, 1:] - self._logits[:, :-1]).abs().mean() <= self.rounding)
+        return False
+
+    def reset_rotations(self) -> None:
+        """Rotary embeddings that grow with a long input stay grown until a short one."""
+        self._canary()
+
+    def canary_ids(self) -> torch.Tensor:
+        size = self.embeddings.weight.shape[0]
+        return torch.linspace(size // 4, size // 2, _CANARY_TOKENS, device=self.embeddings.weight.device).long()[None]
+
+    def _canary(self) -> torch.Tensor:
+        with torch.no_grad():
+            logits: torch.Tensor = self.network.eval()(input_ids=self.canary_ids()).logits
+        return logits.float()
+
+    def _digest_parts(self) -> dict[str, str | None]:
+        """Every parameter and buffer as it is, non-persistent buffers too. A tied tensor is read once."""
+        network = self.network
+        named = [*network.named_parameters(remove_duplicate=False), *network.named_buffers(remove_duplicate=False)]
+        distinct = {id(tensor): tensor for _, tensor in named}
+        digests = dict(zip(distinct, digest_tensors(list(distinct.values()), self._is_threaded), strict=True))
+        parts = {name: digests[id(tensor)] for name, tensor in named}
+        return parts | {"the tokenizer": _digest_tokenizer(self.tokenizer)}
+
+    def _find_patches(self) -> Iterator[str]:
+        for name, module in self.network.named_modules():
+            name = name or "the model"
+            yield f"{name} is now a {type(module).__name__}"
+            if "forward" in vars(module):
+                yield f"{name} has a patched forward"
+            if hooks := len(module._forward_hooks) + len(module._forward_pre_hooks):
+                yield f"{name} has {'a hook' if hooks == 1 else f'{hooks} hooks'}"
+
+
+def _digest_tokenizer(tokenizer: Any) -> str:
+    """Padding and truncation are left out: calling a tokenizer with them writes them into it."""
+    if backend := getattr(tokenizer, "backend_tokenizer", None):
+        backend.no_padding()
+        backend.no_truncation()
+    rules = backend.to_str() if backend else sorted(tokenizer.get_vocab().items())
+    special = [str(token) for token in (tokenizer.bos_token, tokenizer.eos_token, tokenizer.unk_token)]
+    return blake3(json.dumps([rules, special, tokenizer.chat_template]).encode()).hexdigest()
+
+
+def _load(folder: Path, spec: ModelSpec) -> tuple[Any, Any]:
+    logging: Any = transformers.utils.logging
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    local: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
+    try:
+        if getattr(transformers.AutoConfig.from_pretrained(folder, **local), "quantization_config", None):
+            raise ValueError(
+                "its config.json has a quantization_config, and quantised tensors cannot be digested whole"
+            )
+        loader: Any = transformers.AutoModelForCausalLM
+        network, report = loader.from_pretrained(
+            folder, dtype=getattr(torch, spec.dtype), use_safetensors=True, output_loading_info=True, **local
+        )
+        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder, **local)
+    except Exception as error:  # transformers raises many kinds
+        raise model_error(f'"{spec.id}" cannot be loaded as a causal model: {_first_line(error)}') from None
+    if missing := sorted(report["missing_keys"]):
+        raise model_error(f'"{spec.id}" has no weights for {missing[0]}, which would be random on every load.')
+    if not any(folder.glob("tokenizer*")) and not any(folder.glob("vocab*")):  # transformers would make an empty one
+        raise model_error(f'"{spec.id}" has no tokenizer. Save one beside the weights.')
+    if spec.system and not tokenizer.chat_template:
+        raise model_error(f'"{spec.id}" has no chat template to hold `system`. Remove it.')
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token
+    return network, tokenizer
+
+
+def _first_line(error: Exception) -> str:
+    return f"{(str(error).strip() or type(error).__name__).splitlines()[0]:.300}"

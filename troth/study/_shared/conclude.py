@@ -1,0 +1,60 @@
+"""End a study: judge it, publish the sealed data that it used, and write and sign the report."""
+
+from dataclasses import replace
+
+from troth.auditors.progress import compute_progress
+from troth.auditors.verdicts import judge
+from troth.ledger.envelopes import Envelope
+from troth.records.entries import Finish, Opening
+from troth.reports.pages import render_pages
+from troth.reports.statement import (
+    RECORD_FILE,
+    REPORT_FOLDER,
+    STATEMENT_FILE,
+    STATEMENT_TYPE,
+    build,
+    place_in_ledger,
+    statement,
+)
+from troth.study._shared.frozen import WRITING_MARK, WritableStudy
+from troth.study._shared.obligations import write_failure_logs
+from troth.study.outcome import Outcome, concluded
+
+
+def conclude(study: WritableStudy, code: str) -> Outcome:
+    history, ledger, version = study.history, study.ledger, study.history.version
+    opened = {opening.digest for opening in history.all(Opening).values()}
+    used = {name: pin for name, pin in version.pins.data.items() if pin.sealed and pin.digest in opened}
+    for name in used:
+        study.load_data(study.key, only=name)
+    revealed = {pin: study.plain_content(pin, study.key) or b"" for pin in used.values()}
+    if version.plan.contract.reveal == "never":
+        revealed = {}
+
+    progress = compute_progress(history, code)
+    record = judge(history, progress)
+    content = record.model_dump_json(indent=1).encode() + b"\n"
+    study.folder.write(WRITING_MARK, b"")
+    published = {
+        pin.digest: ledger.store(plain, "gz" if pin.file.endswith(".gz") else "txt") for pin, plain in revealed.items()
+    }
+    ledger.append(finish := Finish(code=code, record=ledger.store(content), published=published, build=build()))
+
+    files = render_pages(history, progress, record, finish) | {RECORD_FILE: content}
+    for name, page in files.items():
+        study.folder.write(f"{REPORT_FOLDER}/{name}", page)
+    write_failure_logs(study.folder, record)
+    signed = Envelope.sign(STATEMENT_TYPE, statement(files, "verdict", place_in_ledger(history)), study.key)
+    study.folder.write(STATEMENT_FILE, signed.line())
+    if study.dated_log:
+        study.folder.write(study.dated_log, files["report.md"])
+    for pin in (pin for pin in study.data_files if pin in revealed):
+        study.folder.write(pin.file, revealed[pin])
+    study.folder.remove(WRITING_MARK)
+    return with_report(concluded(record, history.head), study)
+
+
+def with_report(outcome: Outcome, study: WritableStudy) -> Outcome:
+    report = str(study.folder.path / REPORT_FOLDER / "report.html")
+    next_step = f"Read {report}. An auditor runs `troth audit`."
+    return replace(outcome, next_step=next_step, details={**outcome.details, "report": report})

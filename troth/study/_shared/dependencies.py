@@ -1,0 +1,73 @@
+"""A study that rests on another's signed verdict: copy that verdict in, and verify the copy."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from troth.auditors.history import StudyHistory
+from troth.auditors.progress import cells_with_plans
+from troth.errors import Finding, IntegrityError, UsageError
+from troth.ledger.log import LOG_FILE, verify_log
+from troth.ledger.sources import open_source
+from troth.ledger.writer import stored_name
+from troth.records import limits
+from troth.records.entries import DependencyResult, Finish
+from troth.study._shared.frozen import FrozenStudy, WritableStudy
+
+
+def record_dependencies(study: WritableStudy) -> str | None:
+    """Audit each study that this one depends on. Returns what to wait for, where one has no verdict yet.
+
+    That study may be amended or mended, so it is read at each run. This stops with the first final result here, which
+    the runner could otherwise bury by spoiling the other study.
+    """
+    history, version = study.history, study.history.version
+    relied = {(body.name, body.freeze): body for body in history.all(DependencyResult).values()}
+    is_settled = any(
+        then.plan.is_final(then.plan.phases[done.cell.phase]) for _, then, done in cells_with_plans(history)
+    )
+    for name, dependency in version.plan.contract.depends_on.items():
+        freeze, path = version.pins.studies[name], study.folder.path / dependency.study
+        if (earlier := relied.get((name, freeze))) and (is_settled or not path.exists()):
+            continue
+        try:
+            if (result := _signed_result(path, freeze)) is None:
+                return f"The study {name} ({dependency.study}) has no verdict yet. Finish it, then run this one again."
+        except IntegrityError:
+            if earlier is None or earlier.record:
+                study.ledger.append(DependencyResult(name=name, freeze=freeze, log=None, record=None))
+            continue
+        log, record = result
+        if earlier is None or earlier.record != stored_name(record, "json"):
+            store = study.ledger.store
+            study.ledger.append(DependencyResult(name=name, freeze=freeze, log=store(log, "txt"), record=store(record)))
+    return None
+
+
+def _signed_result(path: Path, freeze: str) -> tuple[bytes, bytes] | None:
+    """A finished study's log and verdict record. Raises IntegrityError where it fails its audit."""
+    from troth.study.audit import audit  # which needs check_reliances from here
+
+    other = FrozenStudy(open_source(path))
+    if other.history.entries[0].digest != freeze:
+        message = "this is not the study that the freeze names. Put that one here, or have the PI amend."
+        raise UsageError(Finding("dependency", message, str(path)))
+    outcome = audit(path, trust=other.log.keys["PI"])
+    if outcome.integrity != "ok":
+        raise IntegrityError(*outcome.findings)
+    if other.latest_finish is None or not outcome.verdicts:
+        return None
+    return other.source.read(LOG_FILE, limits.TEXT_BYTES) or b"", other.history.fetch(other.latest_finish.record)
+
+
+def check_dependencies(history: StudyHistory) -> Iterator[Finding]:
+    for number, reliance in history.all(DependencyResult).items():
+        if reliance.record is None:
+            continue
+        entries = (
+            verify_log(history.fetch(reliance.log), f"ledger/evidence/{reliance.log}").entries if reliance.log else []
+        )
+        other = StudyHistory(entries, history.fetch, {})
+        finish = other.last(Finish) if other.is_reported else None
+        if finish is None or finish.record != reliance.record or entries[0].digest != reliance.freeze:
+            message = f"the verdict on record for the study {reliance.name} is not one that its runner signed."
+            yield Finding("dependency", message, f"{LOG_FILE}:{number}")

@@ -1,0 +1,75 @@
+"""Pin a study's data folders, and find them again as they were pinned."""
+
+import json
+import stat
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from blake3 import blake3
+
+from troth.auditors.history import StudyHistory
+from troth.errors import Finding, IntegrityError, UsageError, no_such
+from troth.ledger.writer import LedgerWriter
+from troth.records.entries import FolderPin
+from troth.runners.data_folders import DataFolder, find_folders, withheld_data
+from troth.study._shared.draft import Draft
+
+
+def fit_folders(draft: Draft) -> dict[str, DataFolder]:
+    """The draft's folders, once every file has been read and none is one that the subject must not see."""
+    folders, copies = find_folders(draft.plan, draft.folder.path), dict[str, str]()
+    for name in (name for name in withheld_data(draft.plan) if folders and name in draft.contents):
+        unix = (content := draft.contents[name]).replace(b"\r\n", b"\n")
+        copies |= {blake3(form).hexdigest(): name for form in (content, unix, unix.replace(b"\n", b"\r\n"))}
+    for folder in folders.values():
+        if not any(folder.digests.values()):
+            raise folder.refusal("", "has no file. Add the data, or remove it from `folders`.")
+        for file, digest in folder.digests.items():
+            if digest in copies:
+                raise folder.refusal(file, f"this is a copy of {copies[digest]}, with its answers. Move it out.")
+    return folders
+
+
+def pin_folders(draft: Draft, ledger: LedgerWriter) -> dict[str, FolderPin]:
+    pins = {}
+    for name, folder in fit_folders(draft).items():
+        sizes = _sizes(folder)
+        listing = ledger.store(json.dumps(folder.digests, indent=0).encode())
+        pins[name] = FolderPin(listing=listing, files=len(sizes), bytes=sum(sizes))
+    return pins
+
+
+def pinned_folders(
+    history: StudyHistory, study: Path, elsewhere: Mapping[str, Path] | None = None
+) -> dict[str, DataFolder]:
+    """Raises IntegrityError, naming the files, where a folder is not the frozen one."""
+    plan, pins = history.version.plan, history.version.pins.folders
+    for name in (name for name in elsewhere or () if name not in plan.contract.folders):
+        raise UsageError(Finding("usage", no_such("folder", name, plan.contract.folders), "--folder"))
+    folders = find_folders(plan, study, elsewhere)
+    for name, folder in folders.items():
+        if name not in pins:
+            raise IntegrityError(Finding("frozen_folder", f"the freeze does not pin the folder {name}.", "folders"))
+        folder.require_pinned(listing_of(history, pins[name]), "Restore it, or have the PI amend the plan.")
+    return folders
+
+
+def glance_at_folders(history: StudyHistory, study: Path) -> None:
+    """As `pinned_folders`, but it reads the files only where their names or total size are not the frozen ones."""
+    pins = history.version.pins.folders
+    try:
+        for name, folder in find_folders(history.version.plan, study).items():
+            pin = pins.get(name)
+            if not pin or sum(_sizes(folder)) != pin.bytes or folder.stamps.keys() != {"", *listing_of(history, pin)}:
+                pinned_folders(history, study)
+    except UsageError as error:
+        raise IntegrityError(*(replace(finding, code="frozen_folder") for finding in error.findings)) from None
+
+
+def listing_of(history: StudyHistory, pin: FolderPin) -> dict[str, str]:
+    return dict(json.loads(history.fetch(pin.listing)))
+
+
+def _sizes(folder: DataFolder) -> list[int]:
+    return [size for mode, size, *_ in folder.stamps.values() if stat.S_ISREG(mode)]

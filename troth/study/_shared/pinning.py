@@ -1,0 +1,155 @@
+"""Fix a draft's contract, data, scorers and model: the work that a freeze and an amendment share."""
+
+from collections.abc import Collection
+
+from troth.auditors.guards import sealed_answers
+from troth.contracts.lint.analysis import hypothesis_names
+from troth.errors import Finding, TrothError, UsageError, no_such
+from troth.ledger.keys import PublicKey, seal
+from troth.ledger.sources import open_source
+from troth.ledger.writer import LedgerWriter
+from troth.records.canonical import digest
+from troth.records.entries import Amendment, DataPin, Freeze, Grants, ModelPin, Pins
+from troth.runners.backends.transformers.files import digest_files, find_model, model_error
+from troth.study._shared.code import subject_code
+from troth.study._shared.draft import SEALED_SUFFIX, Draft
+from troth.study._shared.folders import pin_folders
+from troth.study._shared.frozen import SEALING_MARK, FrozenStudy, stamp_for
+from troth.study._shared.leak_checks import held_by_git
+from troth.study.init import keep_line_ends
+
+
+def pin(draft: Draft, ledger: LedgerWriter, runner: PublicKey, earlier: Pins | None = None) -> tuple[Pins, Grants]:
+    """Stores the evidence for the next entry. The study's own files are not touched."""
+    contract = draft.plan.contract
+    already_sealed = {pin.digest: pin.sealed for pin in earlier.data.values() if pin.sealed} if earlier else {}
+    draft.require_runnable()
+    _refuse_unsealable(draft, already_sealed)
+    model, studies = _pin_model(draft, earlier.model if earlier else None), _pin_studies(draft)
+    folders = pin_folders(draft, ledger)
+    data, grants = {}, {}
+    for name, spec in contract.data.items():
+        own, content, sealed = draft.data[name], draft.contents[name], None
+        if spec.sealed:
+            sealed = already_sealed.get(own.digest) or _seal(content, spec.file, ledger)
+            if draft.plan.opener(name) is None and any(phase.data == name for phase in contract.phases):
+                grants[own.digest] = ledger.store(seal(content, runner), "age")
+        drawn = ledger.store(content, "gz") if spec.generate and not spec.sealed else None
+        data[name] = DataPin(file=spec.file, digest=own.digest, rows=len(own.rows), sealed=sealed, drawn=drawn)
+    pins = Pins(
+        contract=ledger.store(draft.parsed.content, "txt"),
+        identity=draft.parsed.identity,
+        data=data,
+        files={path: ledger.store(content, "txt") for path, content in draft.files.items()},
+        model=model,
+        studies=studies,
+        folders=folders,
+    )
+    return pins, grants
+
+
+def sign_pins(draft: Draft, ledger: LedgerWriter, body: Freeze | Amendment) -> None:
+    """`settle` must follow."""
+    authority = stamp_for(draft.plan, draft.files)
+    ledger.folder.write(SEALING_MARK, b"%d" % (len(ledger.entries) + 1))
+    try:
+        ledger.append(body, authority)
+    except UsageError:  # raised before anything is written
+        ledger.folder.remove(SEALING_MARK)
+        raise
+
+
+def settle(study: FrozenStudy, ledger: LedgerWriter) -> bool:
+    """Put the sealed files in place of the plain ones, once the ledger has them. Says whether any was left to do."""
+    folder, was_unsettled = ledger.folder, study.is_half_sealed
+    keep_line_ends(folder)
+    for pin in study.data_files:
+        if pin.sealed:
+            if folder.read(pin.file + SEALED_SUFFIX) != (sealed := study.history.fetch(pin.sealed)):
+                folder.write(pin.file + SEALED_SUFFIX, sealed)
+            if not study.is_in_the_open(pin) and folder.read(pin.file) == ledger.key.unseal(sealed, pin.file):
+                folder.locate(pin.file).unlink()
+                folder.remove(pin.file)
+                was_unsettled = True
+    folder.remove(SEALING_MARK)
+    return was_unsettled
+
+
+def answers_in_code(draft: Draft) -> list[str]:
+    """A warning for the PI, who can still act on it. At the run it is a violation."""
+    try:
+        code = subject_code(draft.folder, draft.plan)
+    except UsageError:
+        return []
+    sealed = (name for name in draft.data if draft.plan.contract.data[name].sealed)
+    checks = (sealed_answers.check(draft.plan, name, draft.data, code) for name in sealed)
+    return [f"{finding} A run of this code would be INVALID." for check in checks for finding in check.findings]
+
+
+def _seal(content: bytes, file: str, ledger: LedgerWriter) -> str:
+    sealed = seal(content, ledger.key.public)
+    if ledger.key.unseal(sealed, file) != content:
+        raise TrothError(Finding("sealed", "the PI's key does not open what was just sealed. Nothing changed.", file))
+    return ledger.store(sealed, "age")
+
+
+def _refuse_unsealable(draft: Draft, already_sealed: Collection[str]) -> None:
+    findings = []
+    for name, spec in draft.plan.contract.data.items():
+        if name not in draft.data:
+            message = f"there is only {spec.file}{SEALED_SUFFIX}, from an earlier freeze. `troth unseal` restores it."
+            findings.append(draft.parsed.document.finding(("data", name, "file"), message))
+        elif spec.sealed and not (spec.public or spec.generate) and draft.data[name].digest not in already_sealed:
+            findings += held_by_git(draft, name)
+    if findings:
+        raise UsageError(*findings)
+
+
+def _pin_model(draft: Draft, earlier: ModelPin | None) -> ModelPin | None:
+    if (spec := draft.plan.contract.model) is None:
+        return None
+    # An amendment keeps the frozen commit unless it names a revision, or the hub's latest would slip in.
+    kept = earlier.commit if earlier and earlier.id == spec.id and spec.revision is None else None
+    folder, commit = find_model(spec, draft.folder.path, kept)
+    files = digest_files(folder)
+    from troth.runners.backends.transformers.likelihood import choices_fault
+    from troth.runners.backends.transformers.model import lora_of
+    from troth.runners.backends.transformers.watched_model import WatchedModel
+
+    model = WatchedModel(folder, spec, "cpu")
+    lora_of(model)  # refuses an adapter that does not fit
+    if any(phase.choices for phase in draft.plan.phases.values()) and (fault := choices_fault(model)):
+        raise model_error(fault)
+    if (
+        (guard := draft.plan.contract.guards.fixed_width)
+        and guard.shape
+        and guard.shape[1:] != (model.hidden_size,)
+        and len(guard.shape) == 2
+    ):
+        message = f"the model's hidden size is {model.hidden_size}. Write [{guard.shape[0]}, {model.hidden_size}]."
+        raise UsageError(draft.parsed.document.finding(("guards", "fixed_width", "shape"), message))
+    return ModelPin(
+        id=spec.id,
+        commit=commit,
+        digest=digest(files),
+        files=files,
+        dtype=spec.dtype,
+        batch_size=spec.batch_size,
+        parameters=model.network.num_parameters(),
+        hidden_size=model.hidden_size,
+    )
+
+
+def _pin_studies(draft: Draft) -> dict[str, str]:
+    pins = {}
+    for name, dependency in draft.plan.contract.depends_on.items():
+        try:
+            other = FrozenStudy(open_source(draft.folder.path / dependency.study)).history
+            known = hypothesis_names(other.version.plan)
+        except TrothError as error:
+            raise UsageError(draft.parsed.document.finding(("depends_on", name, "study"), str(error))) from None
+        if dependency.hypothesis not in known:
+            message = f"that study has {no_such('hypothesis', dependency.hypothesis, known)}"
+            raise UsageError(draft.parsed.document.finding(("depends_on", name, "hypothesis"), message))
+        pins[name] = other.entries[0].digest
+    return pins

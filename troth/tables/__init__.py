@@ -1,0 +1,1 @@
+"""The one reader of tables, for data sets, imports, script output and logs."""

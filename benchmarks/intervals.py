@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
-from troth.auditors.statistics import interval
+from troth.auditors.statistics.table_interval import interval
 
 Table = NDArray[np.float64]
 

@@ -4,7 +4,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from troth.auditors.statistics import interval as interval
+    from troth.auditors.statistics.table_interval import interval as interval
     from troth.errors import Finding as Finding
     from troth.errors import IntegrityError as IntegrityError
     from troth.errors import TrothError as TrothError
@@ -35,12 +35,13 @@ if TYPE_CHECKING:
     from troth.study.schema import schema as schema
     from troth.study.status import status as status
     from troth.study.unseal import unseal as unseal
+    from troth.study.verify import verify as verify
     from troth.study.watch import ObligationError as ObligationError
     from troth.study.watch import Watch as Watch
 
 _OPERATIONS = (
     "amend approve audit check demo deviate diff freeze init items keygen pack register rehearse run schema status "
-    "unseal"
+    "unseal verify"
 )
 _HOMES = {
     **{name: f"troth.study.{name}" for name in _OPERATIONS.split()},
@@ -50,7 +51,7 @@ _HOMES = {
     **dict.fromkeys(("ObligationError", "Watch"), "troth.study.watch"),
     **dict.fromkeys(("GuardError", "guard"), "troth.study.guard"),
     "Outcome": "troth.study.outcome",
-    "interval": "troth.auditors.statistics",
+    "interval": "troth.auditors.statistics.table_interval",
 }
 
 

@@ -46,6 +46,13 @@ class UsageError(TrothError):
     exit_code = Exit.USAGE
 
 
+class UpgradeError(UsageError):
+    """The record uses something that only a newer Troth knows. It accuses nobody."""
+
+    def __init__(self, what: str, where: str = "") -> None:
+        super().__init__(Finding("version", f"a newer Troth wrote this: it uses {what}. Upgrade Troth.", where))
+
+
 class IntegrityError(TrothError):
     """The record or a frozen file is altered, or a signer is not trusted."""
 
@@ -69,3 +76,10 @@ def no_such(kind: str, name: str, known: Iterable[str]) -> str:
 def counted(number: int, noun: str, plural: str = "") -> str:
     """A count with its noun, for messages: "1 cell", "2 cells"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """The first few names, and a count of the rest."""
+    names = list(names)
+    more = f", and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more

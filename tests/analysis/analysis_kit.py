@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from troth.auditors.statistics import analyse
+from troth.auditors.statistics.verdicts import analyse
 from troth.contracts.compile import ContractError, parse_contract
-from troth.records.plan import TableKey
-from troth.records.results import Observations
+from troth.records.results import Observations, TableKey
 
 DOCS = Path(__file__).parents[2] / "docs" / "analysis.md"
 BLOCKS = re.findall(r"```yaml\n(.*?)```", DOCS.read_text(), re.DOTALL)

@@ -8,8 +8,7 @@ from analysis_kit import BASE, BLOCKS, DOCS, SHAPES, hypothesis, observed, parse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from troth.auditors.statistics import analyse
-from troth.auditors.statistics.verdicts import prepare
+from troth.auditors.statistics.verdicts import analyse, prepare
 from troth.contracts.compile import ContractError, parse_contract
 from troth.contracts.expressions.functions import FUNCTIONS
 from troth.contracts.expressions.solver import possible

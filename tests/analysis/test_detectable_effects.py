@@ -3,7 +3,8 @@ import pytest
 from analysis_kit import BASE, observed, parsed
 from pytest import approx
 
-from troth.auditors.statistics import detectable_effects, interval
+from troth.auditors.statistics.power import detectable_effects
+from troth.auditors.statistics.table_interval import interval
 
 DIFFERENCE = "holdout.a.real - holdout.b.real"
 

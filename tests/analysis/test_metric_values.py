@@ -4,7 +4,7 @@ from analysis_kit import BASE, ends, figure, hypothesis, judged, normal, right, 
 from pytest import approx
 from scipy import stats
 
-from troth.auditors.statistics import interval
+from troth.auditors.statistics.table_interval import interval
 
 A, B, C = normal(0, mean=3), normal(1, mean=2.7), normal(2, mean=1)
 REAL = {"final.a.real": A, "final.b.real": B, "final.c.real": C}

@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from pytest import approx
 from scipy import stats
 
-from troth.auditors.statistics import interval
+from troth.auditors.statistics.table_interval import interval
 from troth.errors import UsageError
 
 

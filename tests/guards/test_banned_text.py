@@ -7,11 +7,11 @@ import pytest
 import torch
 from studies import MODEL_DATA
 
-from troth.auditors.guards import check_cell
-from troth.auditors.guards.base import GuardContext
+from troth.auditors.guards.base import GuardContext, check_cell
 from troth.contracts.compile import parse_contract
 from troth.contracts.schema import ModelSpec
-from troth.records.evidence import CellEvidence, Sent, Transcript
+from troth.records.calls import Sent
+from troth.records.evidence import CellEvidence, Transcript
 from troth.records.plan import Cell
 from troth.runners.backends.transformers.features import FeatureExtractor
 from troth.runners.backends.transformers.watched_model import WatchedModel

@@ -5,9 +5,9 @@ from fractions import Fraction
 
 from studies import Study, troth
 
+from troth.phases.obligations.contract import parse_obligations
 from troth.phases.obligations.monitor.monitor import Monitor
 from troth.phases.obligations.monitor.rows import cells_of, table_of
-from troth.phases.obligations.parse import parse_obligations
 
 HEAD = "troth: 1\nkind: obligations\nname: pump\nobligations:\n"
 PUMP = f"""{HEAD}\

@@ -5,7 +5,7 @@ from obligations_kit import HEAD, PUMP, one, parsed
 
 from troth.errors import UsageError
 from troth.phases.obligations.advice import advise, remaining, retention
-from troth.phases.obligations.parse import parse_obligations
+from troth.phases.obligations.contract import parse_obligations
 
 
 def errors(text):

@@ -20,7 +20,8 @@ from troth.records.tensors import read_tensors
 from troth.runners.backends.transformers import adapters
 from troth.runners.backends.transformers.latents import Prompt
 from troth.runners.backends.transformers.model import TransformersModel
-from troth.runners.referee import Referee, RunInputs
+from troth.runners.executors.base import RunInputs
+from troth.runners.referee import Referee
 from troth.tables.dataset import read_data
 
 ADAPTER = {"rank": 2, "alpha": 8, "modules": ["q_proj", "v_proj"]}

@@ -5,7 +5,8 @@ from studies import Study
 from troth.auditors.guards import frozen_model
 from troth.auditors.guards.base import GuardContext
 from troth.contracts.compile import parse_contract
-from troth.records.evidence import CellEvidence, CopyObservation, Transcript
+from troth.records.evidence import CellEvidence, Transcript
+from troth.records.observations import CopyObservation
 from troth.records.plan import Cell
 
 LEARN = """

@@ -8,10 +8,11 @@ from troth.ledger.envelopes import Envelope
 from troth.ledger.keys import load_private_key
 from troth.ledger.log import ENTRY_TYPE
 from troth.ledger.sources import Folder
+from troth.ledger.statement import STATEMENT_FILE, STATEMENT_TYPE, statement
 from troth.records.canonical import sha256
 from troth.records.entries import Finish
+from troth.records.layout import REPORT_FILES
 from troth.reports.pages import render_pages
-from troth.reports.statement import REPORT_FILES, STATEMENT_FILE, STATEMENT_TYPE, statement
 from troth.study._shared.frozen import FrozenStudy
 
 BY_PI = {"freeze", "amendment", "signoff", "refusal", "unsealing"}

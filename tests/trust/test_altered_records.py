@@ -6,9 +6,8 @@ import shutil
 import pytest
 from forgery import Forger, lines_of, write_lines
 from studies import Study, troth
-from watching import FINAL, TEACH, WRONG_PROBE, files_of, waiting
-
 from troth.reports.statement import build
+from watching import FINAL, TEACH, WRONG_PROBE, files_of, waiting
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ from forgery import Forger
 from studies import CONTRACT, DATA, PROBE, Study
 from watching import FINAL, TEACH, WRONG_PROBE
 
-from troth.auditors.scorers.base import answers_digest
 from troth.contracts.schema import DataSpec
+from troth.phases.probe.audit import answers_digest
 from troth.records.tensors import read_tensors
 from troth.tables.dataset import read_data
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from troth.records.yaml_reader import Location
+from troth.records.fields import Location
 
 
 def mismatches(

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from troth.auditors.history import StudyHistory
-from troth.auditors.progress import cells_with_plans, sealed_results
-from troth.errors import Finding, counted
-from troth.phases.imports.audit import import_deviations
-from troth.phases.imports.matching import listed
+from troth.auditors.phase import auditors_of
+from troth.auditors.progress import sealed_results
+from troth.errors import Finding, counted, listed
 from troth.records.entries import (
     Amendment,
     CellDone,
@@ -22,9 +21,11 @@ from troth.records.plan import Cell
 from troth.records.verdict import VerdictRecord
 
 
-def deviations(history: StudyHistory) -> list[Finding]:
+def find_deviations(history: StudyHistory) -> Iterator[Finding]:
     """Nothing here names an entry's number, since a restart would change it."""
-    return [*_declared(history), *_early_unsealing(history), *_second_tries(history), *import_deviations(history)]
+    yield from (*_declared(history), *_early_unsealing(history), *_second_tries(history))
+    for auditor in auditors_of(history.version.plan):
+        yield from auditor.deviations(history)
 
 
 def _declared(history: StudyHistory) -> Iterator[Finding]:
@@ -79,7 +80,7 @@ def _replaced_results(history: StudyHistory, counted_already: set[int]) -> list[
     """Trying again on open data is how a study is developed, as long as the PI signs off afterwards."""
     first: dict[tuple[int, Cell], CellDone] = {}
     replaced: dict[Cell, None] = {}
-    for number, version, done in cells_with_plans(history):
+    for number, version, done in history.cells_with_plans():
         if number in counted_already or not version.plan.is_final(version.plan.phases[done.cell.phase]):
             continue
         earliest = first.setdefault((version.number, done.cell), done)

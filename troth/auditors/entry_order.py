@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from troth.auditors.fallback import FallbackTrigger
-from troth.auditors.history import PlanVersion, StudyHistory, label_fields
-from troth.auditors.progress import cells_with_plans
+from troth.auditors.history import PlanVersion, StudyHistory, require_report
+from troth.auditors.phase import auditor_of
 from troth.errors import Finding
-from troth.phases.imports.audit import wrong_import
 from troth.records.entries import CellDone, FallingBack, Finish, Imported, Opening, Refusal, Signoff, Start
 from troth.records.plan import Cell
+from troth.registry import version_of
 
 
 def check_entry_order(history: StudyHistory) -> Iterator[Finding]:
-    versions = {number: version for number, version, _ in cells_with_plans(history)}
+    versions = {number: version for number, version, _ in history.cells_with_plans()}
     planned = {version.number: _planned(version) for version in history.versions}
     start: Start | None = None
     signed: dict[str, str | None] = {}
@@ -29,27 +29,42 @@ def check_entry_order(history: StudyHistory) -> Iterator[Finding]:
             opened.add((body.digest, body.code))
             fault = _wrong_opening(body, history.until(number))
         elif isinstance(body, Imported):
-            fault = wrong_import(body, history.until(number - 1))
+            fault = _wrong_import(body, history.until(number - 1))
         elif isinstance(body, Finish):
-            fault = _wrong_publication(body, history.version_at(number), {digest for digest, _ in opened})
+            version = history.version_at(number)
+            require_report(body.report, f"ledger/log.jsonl:{number}")
+            fault = _wrong_publication(body, version, {digest for digest, _ in opened})
+            # Or the runner could keep the pages from being compared.
+            if version_of(body.report) < version_of(version.plan.methods.report):
+                fault = f"the report claims to be {body.report}, which is older than the plan."
         elif isinstance(body, FallingBack) and FallbackTrigger(history.until(number - 1)).reason() is None:
             fault = "seeds were dropped, and nothing on record called for the registered fallback."
         elif isinstance(body, CellDone):
             if body.cell not in planned[versions[number].number]:
                 fault = f"{body.cell} is not in the plan."
-            elif first_run.setdefault(body.basis, number) != number:
-                fault = f"{body.cell} was run again. Its first result is on line {first_run[body.basis]}."
+            elif first_run.setdefault(body.cache_key, number) != number:
+                fault = f"{body.cell} was run again. Its first result is on line {first_run[body.cache_key]}."
             else:
                 fault = _out_of_turn(body, versions[number], start, signed, opened)
-        if item.entry.timestamp and not (body.role == "PI" and history.version_at(number).plan.contract.timestamps):
+        if item.entry.timestamp and not (body.role == "PI" and history.version_at(number).plan.timestamps):
             fault = "this entry has a timestamp, and the contract names no authority for it."
         if fault:
             yield Finding("conduct", fault, f"ledger/log.jsonl:{number}")
 
 
 def _planned(version: PlanVersion) -> set[Cell]:
-    contract = version.plan.contract
-    return {cell for phase in contract.phases for cell in version.plan.cells(phase, contract.seeds)}
+    plan = version.plan
+    return {cell for phase in plan.phases.values() for cell in plan.cells(phase, plan.seeds)}
+
+
+def _wrong_import(body: Imported, before: StudyHistory) -> str | None:
+    plan = before.version.plan
+    if body.phase not in plan.phases or not auditor_of(plan, plan.phases[body.phase]).made_entry(body):
+        return "this import is not in the plan."
+    for earlier in plan.before(body.phase):
+        if earlier.waits_for == "signoff" and not isinstance(before.decision(earlier.name), Signoff):
+            return f"{body.phase} was imported before the PI had signed {earlier.name}."
+    return None
 
 
 def _wrong_opening(opening: Opening, history: StudyHistory) -> str | None:
@@ -60,15 +75,14 @@ def _wrong_opening(opening: Opening, history: StudyHistory) -> str | None:
     if opening.digest not in history.grants:
         return f"{opening.data} was opened before the PI had signed it off."
     labels = history.opened_labels(opening)
-    if {field: len(own) for field, own in labels.items()} != dict.fromkeys(
-        label_fields(version.plan, opening.data), pin.rows
-    ):
+    wanted = dict.fromkeys(version.plan.label_fields(opening.data), pin.rows)
+    if {field: len(values) for field, values in labels.items()} != wanted:
         return f"the recorded slices or clusters of {opening.data} do not cover its rows."
     return None
 
 
 def _wrong_publication(finish: Finish, version: PlanVersion, opened: set[str]) -> str | None:
-    revealed = version.plan.contract.reveal == "at_end"
+    revealed = version.plan.reveal == "at_end"
     due = {
         pin.digest: pin.file for pin in version.pins.data.values() if revealed and pin.sealed and pin.digest in opened
     }
@@ -89,10 +103,10 @@ def _out_of_turn(
         return f"{done.cell} ran code that no start recorded."
     if start.cluster != (done.machine is not None):
         return f"{done.cell} and its start disagree on whether a cluster ran it."
-    if plan.contract.confinement == "required" and not (done.machine or start).confinement.is_full:
+    if plan.confinement == "required" and not (done.machine or start).confinement.is_full:
         return f"{done.cell} ran without the confinement that the contract requires."
     for earlier in plan.before(phase.name):
-        if earlier.signoff and signed.get(earlier.name) != done.code:
+        if earlier.waits_for == "signoff" and signed.get(earlier.name) != done.code:
             return f"{done.cell} ran before the PI had signed {earlier.name} for its code."
     if plan.is_sealed(phase) and (version.pins.data[str(phase.data)].digest, done.code) not in opened:
         return f"{done.cell} used sealed data whose opening is not on record."

@@ -20,7 +20,7 @@ class FallbackTrigger:
     def reason(self) -> str | None:
         """Why the fallback applies now, if it does. The audit asks again."""
         history, plan = self._history, self._history.version.plan
-        fallback, start, last = plan.contract.fallback, history.last(Start), history.entries[-1].entry.body
+        fallback, start, last = plan.fallback, history.last(Start), history.entries[-1].entry.body
         if fallback is None or start is None or history.last(FallingBack):
             return None
         if isinstance(last, Crash) and fallback.if_crash and last.cell and last.cell.condition != EVERY_CONDITION:
@@ -30,7 +30,7 @@ class FallbackTrigger:
         new, self._read = history.entries[self._read :], len(history.entries)
         for done in (item.entry.body for item in new if isinstance(item.entry.body, CellDone)):
             phase = plan.phases.get(done.cell.phase)
-            if phase and done.code == start.code and not phase.once:
+            if phase and done.code == start.code and phase.cells != "once":
                 # Once a seed has a final result, dropping it would be choosing among results.
                 self._is_too_late |= done.cell.seed not in fallback.seeds and plan.is_final(phase)
                 self._seconds[done.cell.seed] += done.seconds
@@ -41,4 +41,4 @@ class FallbackTrigger:
         return self._because(f"a seed took over {limit:g} s", fallback.seeds)
 
     def _because(self, cause: str, seeds: tuple[int, ...]) -> str:
-        return f"{cause}, so the seeds are {list(seeds)} and not {list(self._history.version.plan.contract.seeds)}."
+        return f"{cause}, so the seeds are {list(seeds)} and not {list(self._history.version.plan.seeds)}."

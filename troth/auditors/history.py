@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, RootModel, ValidationError
+from pydantic import BaseModel, RootModel
 
-from troth.contracts.compile import ParsedContract, parse_contract
-from troth.contracts.lint.analysis import sliced_fields
-from troth.errors import Finding, IntegrityError, UsageError
+from troth.errors import Finding, IntegrityError, UpgradeError, UsageError
+from troth.records.canonical import as_text
+from troth.records.contract_text import read_contract_text
 from troth.records.entries import (
     Amendment,
     Body,
@@ -24,8 +24,11 @@ from troth.records.entries import (
     Unsealing,
 )
 from troth.records.evidence import CellEvidence
+from troth.records.formats import Versioned, first_fault, read_versioned
 from troth.records.plan import Plan
-from troth.tables.dataset import DataSet, as_text
+from troth.records.yaml_reader import Document
+from troth.registry import METHODS, REPORT, version_of
+from troth.tables.dataset import DataSet
 
 B = TypeVar("B", bound=Body)
 M = TypeVar("M", bound=BaseModel)
@@ -40,11 +43,10 @@ class PlanVersion:
 
     number: int
     pins: Pins
-    parsed: ParsedContract
-
-    @property
-    def plan(self) -> Plan:
-        return self.parsed.plan
+    plan: Plan
+    contract: bytes
+    """As the PI wrote it. Nothing is judged by it."""
+    document: Document
 
 
 class _Labels(RootModel[list[str]]):
@@ -57,14 +59,14 @@ class StudyHistory:
         self.entries = entries
         self.fetch = fetch
         self.data = data
-        self._contracts: dict[str, ParsedContract] = {}
+        self._versions: dict[int, PlanVersion] = {}
         self._evidence: dict[str, CellEvidence] = {}
         self._by_kind: dict[type, tuple[int, dict[int, Any]]] = {}
 
     def until(self, number: int) -> "StudyHistory":
         """The case as it stood when the log had `number` entries."""
         earlier = StudyHistory(self.entries[:number], self.fetch, self.data)
-        earlier._contracts, earlier._evidence = self._contracts, self._evidence
+        earlier._versions, earlier._evidence = self._versions, self._evidence
         return earlier
 
     def all(self, kind: type[B]) -> dict[int, B]:
@@ -81,6 +83,14 @@ class StudyHistory:
         found |= {item.entry.number: item.entry.body for item in new if isinstance(item.entry.body, kind)}
         self._by_kind[kind] = read + len(new), found
         return found
+
+    def cells_with_plans(self) -> list[tuple[int, PlanVersion, CellDone]]:
+        """Each recorded cell, with its entry's number and the plan that was in force when it ran."""
+        versions = self.versions[::-1]
+        return [
+            (number, next(version for version in versions if version.number < number), done)
+            for number, done in self.all(CellDone).items()
+        ]
 
     def decision(self, phase: str) -> Signoff | Refusal | None:
         """The PI's latest word on a sign-off."""
@@ -106,11 +116,15 @@ class StudyHistory:
     @property
     def versions(self) -> list[PlanVersion]:
         pinned: dict[int, Freeze | Amendment] = {**self.all(Freeze), **self.all(Amendment)}
-        return [PlanVersion(number, body.pins, self._contract(body.pins)) for number, body in pinned.items()]
+        return [self._version(number, body.pins) for number, body in pinned.items()]
 
     @property
     def version(self) -> PlanVersion:
         return self.versions[-1]
+
+    def assume(self, version: PlanVersion) -> None:
+        """Take a plan as it is given, and not from the ledger. This is for a rehearsal's."""
+        self._versions[version.number] = version
 
     def version_at(self, number: int) -> PlanVersion:
         """The plan that is in force once entry `number` is written."""
@@ -128,13 +142,14 @@ class StudyHistory:
         return {digest: file for finish in self.all(Finish).values() for digest, file in finish.published.items()}
 
     def load(self, kind: type[M], name: str, content: bytes | None = None) -> M:
+        where, content = f"ledger/evidence/{name}", self.fetch(name) if content is None else content
         try:
-            return kind.model_validate_json(self.fetch(name) if content is None else content)
-        except ValidationError as error:
-            message = (
-                f"this is not the {kind.__name__.lstrip('_')} that the ledger says it is ({error.errors()[0]['msg']})."
-            )
-            raise IntegrityError(Finding("evidence", message, f"ledger/evidence/{name}")) from None
+            if issubclass(kind, Versioned):
+                return read_versioned(kind, content, where)
+            return kind.model_validate_json(content)
+        except ValueError as error:
+            message = f"this is not the {kind.__name__.lstrip('_')} that the ledger says it is ({first_fault(error)})."
+            raise IntegrityError(Finding("evidence", message, where)) from None
 
     def evidence(self, done: CellDone) -> CellEvidence:
         if done.evidence not in self._evidence:
@@ -149,7 +164,7 @@ class StudyHistory:
 
     def labels(self, version: PlanVersion, name: str) -> dict[str, list[str]] | None:
         """The labels of a data set's items that metrics need. None where the data must first be opened for them."""
-        fields, pin = label_fields(version.plan, name), version.pins.data[name]
+        fields, pin = version.plan.label_fields(name), version.pins.data[name]
         if not fields:
             return {}
         if pin.sealed is None:
@@ -163,43 +178,49 @@ class StudyHistory:
     def opened_labels(self, opening: Opening) -> dict[str, list[str]]:
         return {field: self.load(_Labels, file).root for field, file in opening.labels.items()}
 
-    def _contract(self, pins: Pins) -> ParsedContract:
-        if pins.contract not in self._contracts:
-            where = f"ledger/evidence/{pins.contract}"
+    def _version(self, number: int, pins: Pins) -> PlanVersion:
+        if number not in self._versions:
+            where, contract = f"ledger/evidence/{pins.plan}", self.fetch(pins.contract)
             try:
-                parsed = parse_contract(self.fetch(pins.contract))
-            except UsageError as error:
-                raise IntegrityError(Finding("evidence", f"the frozen contract is invalid: {error}", where)) from None
-            if parsed.identity != pins.identity or not _pins_fit(parsed.plan, pins):
-                raise IntegrityError(Finding("evidence", "this is not the contract that the ledger pins.", where))
-            self._contracts[pins.contract] = parsed
-        return self._contracts[pins.contract]
+                plan: Plan = METHODS.load(pins.plan_reader)(self.fetch(pins.plan), where)
+                document = read_contract_text(contract)
+            except UpgradeError:
+                raise
+            except (ValueError, UsageError) as error:
+                cause = first_fault(error) if isinstance(error, ValueError) else error
+                raise IntegrityError(Finding("evidence", f"the frozen plan is invalid ({cause}).", where)) from None
+            if document.faults or document.identity != pins.identity or not _pins_fit(plan, pins):
+                raise IntegrityError(Finding("evidence", "this is not the plan that the ledger pins.", where))
+            require_report(plan.methods.report, where)
+            self._versions[number] = PlanVersion(number, pins, plan, contract, document)
+        return self._versions[number]
+
+
+def require_report(report: str, where: str) -> None:
+    if version_of(report) > version_of(REPORT):
+        raise UpgradeError(report, where)
 
 
 def _pins_fit(plan: Plan, pins: Pins) -> bool:
     """Whether all that the contract names is pinned, which the rest of the audit takes for granted."""
-    contract = plan.contract
     return (
-        {name: (spec.file, spec.sealed) for name, spec in contract.data.items()}
+        {name: (spec.file, spec.sealed) for name, spec in plan.data.items()}
         == {name: (pin.file, pin.sealed is not None) for name, pin in pins.data.items()}
         and all(
-            bool(spec.generate and not spec.sealed) == bool(pins.data[name].drawn)
-            for name, spec in contract.data.items()
+            bool(spec.generate and not spec.sealed) == bool(pins.data[name].generated)
+            for name, spec in plan.data.items()
         )
-        and set(contract.depends_on) == set(pins.studies)
-        and (contract.model is None) == (pins.model is None)
-        and (contract.timestamps is None or contract.timestamps.certificate in pins.files)
+        and set(plan.depends_on) == set(pins.studies)
+        and set(plan.plugins) == set(pins.plugins)
+        and (plan.model is None) == (pins.model is None)
+        and (plan.timestamps is None or plan.timestamps.certificate in pins.files)
     )
-
-
-def label_fields(plan: Plan, name: str) -> set[str]:
-    return sliced_fields(plan).get(name, set()) | set(filter(None, [plan.contract.data[name].cluster]))
 
 
 def labels_of(plan: Plan, name: str, data: DataSet) -> dict[str, list[str]]:
     """Each item's slices and cluster. Clusters get numbers for names, so that they give away no sealed text."""
-    labels = {field: [as_text(row.get(field)) for row in data.rows] for field in sorted(label_fields(plan, name))}
-    for field in set(labels) - sliced_fields(plan).get(name, set()):
+    labels = {field: [as_text(row.get(field)) for row in data.rows] for field in sorted(plan.label_fields(name))}
+    for field in set(labels) - set(plan.analysis.sliced_fields.get(name, ())):
         numbers = {value: str(number) for number, value in enumerate(dict.fromkeys(labels[field]))}
         labels[field] = [numbers[value] for value in labels[field]]
     return labels

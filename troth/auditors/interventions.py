@@ -1,23 +1,17 @@
 """Zero or swap tensors of a state. The referee does this itself, so the subject cannot spare what matters."""
 
 import json
-from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 from typing import Any
 
-from troth.contracts.condition_schema import Condition
+from troth.auditors.guards.base import matching
 from troth.records.evidence import Intervention
+from troth.records.plan import ConditionPlan
 
 
-def matching(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
-    return sorted(name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns))
-
-
-def intervene(condition: Condition, state: bytes, donor: bytes) -> tuple[bytes, Intervention | None]:
+def intervene(condition: ConditionPlan, state: bytes, donor: bytes) -> tuple[bytes, Intervention | None]:
     """The state that the condition is probed with. Raises ValueError where the intervention would be empty or unfit."""
     patterns = condition.swap.tensors if condition.swap else condition.zero
-    if not patterns:
-        return state, None
+
     own, others = _layout(state), _layout(donor)
     for pattern in (pattern for pattern in patterns if not matching(own, [pattern])):
         raise ValueError(f'"{pattern}" matches no tensor of the state, which has: {", ".join(sorted(own)) or "none"}')

@@ -1,45 +1,49 @@
 """Walk a plan against its ledger: which cells count, and what must happen next.
 
-`run`, `status`, `approve` and `audit` all take their answer from here.
+`try`, `run`, `status`, `approve` and `audit` all take their answer from here.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+from troth.auditors.cache_key import planned_inputs
 from troth.auditors.history import PlanVersion, StudyHistory
-from troth.auditors.tasks import Task, basis_of, task_for
-from troth.contracts.lint.analysis import hypothesis_names
-from troth.contracts.schema import Phase
+from troth.auditors.phase import auditor_of
+from troth.auditors.tasks import Task, task_for
 from troth.errors import Finding
-from troth.phases.imports.audit import account_of, imported_rows, imports_of
-from troth.phases.imports.matching import ImportSummary
 from troth.records.entries import CellDone, DependencyResult, FallingBack, Opening, Refusal, SignoffScope
 from troth.records.evidence import CellEvidence
-from troth.records.plan import Cell, Plan, TableKey
-from troth.records.results import Calibrated, Observations, RuleResult
+from troth.records.plan import Cell, PhasePlan, Plan
+from troth.records.results import Observations, RuleResult, TableKey
 from troth.records.verdict import VerdictRecord
+from troth.registry import METHODS
+
+if TYPE_CHECKING:
+    from troth.phases.imports.matching import ImportSummary
 
 Labels = Mapping[str, Mapping[str, Sequence[str]]]
-Stage = Literal["rely", "open", "cells", "import", "signoff", "blocked", "invalid", "done"]
+Stage = Literal["dependency", "open", "cells", "import", "signoff", "blocked", "invalid", "done"]
 
 
 @dataclass
 class StudyProgress:
     seeds: Sequence[int]
     stage: Stage = "done"
-    phase: Phase | None = None
+    phase: PhasePlan | None = None
     pending: list[Task] = field(default_factory=list)
     done: dict[Cell, tuple[Task, CellDone]] = field(default_factory=dict)
-    imports: dict[str, ImportSummary] = field(default_factory=dict)
+    imports: dict[str, "ImportSummary"] = field(default_factory=dict)
     """By phase, for those that have been reached."""
     calibrated: dict[str, float | str] = field(default_factory=dict)
     gates: dict[str, RuleResult] = field(default_factory=dict)
     terms: SignoffScope | None = None
-    """What the sign-off in the way would bind."""
+    """What the sign-off in the way would cover."""
     blocked: dict[str, str] = field(default_factory=dict)
     """Hypotheses that can get no verdict, with the reason."""
     violations: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What a rehearsal passed over."""
 
     @property
     def is_over(self) -> bool:
@@ -48,115 +52,106 @@ class StudyProgress:
 
 def compute_progress(history: StudyHistory, code: str, version: PlanVersion | None = None) -> StudyProgress:
     """Where the study stands for the snapshot `code`, under the latest plan or an earlier one."""
-    return _Walk(history, version or history.version, code).walk()
+    return PlanWalker(history, version or history.version, code).walk()
 
 
 def recorded_violations(history: StudyHistory) -> list[Finding]:
     """Violations are for good: no later code or amendment takes one back."""
-    checks = [opening.check for opening in history.all(Opening).values()]
-    for done in history.all(CellDone).values():
-        checks += history.evidence(done).checks.values() if done.violated else ()
-    return [finding for check in checks for finding in check.findings]
+    found = [finding for opening in history.all(Opening).values() for finding in opening.check.findings]
+    broken = (done for done in history.all(CellDone).values() if done.violated)
+    return [*found, *(finding for done in broken for finding in history.evidence(done).violations)]
 
 
-def observe(
-    plan: Plan,
-    seeds: Sequence[int],
-    cells: Mapping[Cell, CellEvidence],
-    labels: Labels,
-    calibrated: Calibrated,
-    imports: Iterable[ImportSummary] = (),
+def observations(
+    history: StudyHistory,
+    version: PlanVersion,
+    progress: StudyProgress,
+    replaced: Mapping[Cell, CellEvidence] | None = None,
 ) -> Observations:
     """Tables for the conditions of each phase that have a cell at every seed. What is left of one is no table."""
     import numpy as np  # `status` rarely needs it
 
-    tables = {key: np.array(rows, np.float64) for account in imports for key, rows in imported_rows(plan, account)}
-    for phase in plan.contract.phases:
-        for condition in plan.conditions(phase.conditions) if phase.runs_subject else ():
-            own = [plan.cell(phase, condition, seed) for seed in seeds]
-            for column in plan.columns(phase):
-                if all(cell in cells and column in cells[cell].columns for cell in own):
-                    rows = [cells[cell].columns[column] for cell in own]
-                    tables[TableKey(phase.name, condition, column)] = np.array(rows, dtype=np.float64)
-    return Observations(seeds, tables, labels, calibrated)
+    plan, seeds = version.plan, progress.seeds
+    cells = {cell: history.evidence(done) for cell, (_, done) in progress.done.items()} | dict(replaced or {})
+    rows = {key: table for summary in progress.imports.values() for key, table in summary.tables()}
+    for phase in (phase for phase in plan.phases.values() if phase.has_cells):
+        for condition in phase.conditions:
+            by_seed = [cells.get(plan.cell(phase, condition, seed)) for seed in seeds]
+            for column in phase.columns:
+                found = [cell.columns[column] for cell in by_seed if cell and column in cell.columns]
+                rows |= {TableKey(phase.name, condition, column): found} if len(found) == len(seeds) else {}
+    covered = {plan.phases[name].items for name in (*(cell.phase for cell in cells), *progress.imports)}
+    labels = {name: history.labels(version, name) or {} for name in version.pins.data if name in covered}
+    tables = {key: np.array(table, np.float64) for key, table in rows.items()}
+    return Observations(seeds, tables, labels, progress.calibrated)
 
 
-def observations(history: StudyHistory, version: PlanVersion, progress: StudyProgress) -> Observations:
-    cells = {cell: history.evidence(done) for cell, (_, done) in progress.done.items()}
-    probed = {version.plan.phases[cell.phase].probe for cell in cells}
-    probed |= {version.plan.phases[name].items for name in progress.imports}
-    labels = {name: history.labels(version, name) or {} for name in version.pins.data if name in probed}
-    return observe(version.plan, progress.seeds, cells, labels, progress.calibrated, progress.imports.values())
-
-
-class _Walk:
-    def __init__(self, history: StudyHistory, version: PlanVersion, code: str) -> None:
+class PlanWalker:
+    def __init__(
+        self, history: StudyHistory, version: PlanVersion, code: str, rehearsal_seeds: Sequence[int] | None = None
+    ) -> None:
+        """A rehearsal waits for no other study, sign-off or import."""
         self.history, self.version, self.plan, self.code = history, version, version.plan, code
-        fallback = self.plan.contract.fallback
-        self.at = StudyProgress(fallback.seeds if fallback and history.last(FallingBack) else self.plan.contract.seeds)
-        self.learned: dict[Cell, CellEvidence] = {}
-        # The runner chooses the basis that it signs, so the basis alone does not vouch for the cell or its code.
-        self.recorded = {(done.cell, done.basis): done for done in history.all(CellDone).values() if done.code == code}
+        self.is_rehearsal = rehearsal_seeds is not None
+        self.progress = StudyProgress(rehearsal_seeds or seeds_in_force(history, self.plan))
+        self._learned: dict[Cell, CellEvidence] = {}
+        # The runner chooses the key that it signs, so the key alone does not vouch for the cell or its code.
+        recorded = (done for done in history.all(CellDone).values() if done.code == code)
+        self._recorded = {(done.cell, done.cache_key): done for done in recorded}
+        method = self.plan.methods.cache_key
+        self._keyed_by = [v for v in history.versions if v is version or v.plan.methods.cache_key != method]
 
     def walk(self) -> StudyProgress:
-        stage = self.dependencies()
-        for phase in self.plan.contract.phases:
+        stage = None if self.is_rehearsal else self._dependencies()
+        for phase in self.plan.phases.values():
             if stage:
                 break
-            self.at.phase = phase
-            stage = self.cells(phase) if phase.runs_subject else self.step(phase)
-        self.at.violations[:0] = recorded_violations(self.history)
-        self.at.stage = "invalid" if self.at.violations else stage or "done"
-        return self.at
+            self.progress.phase = phase
+            if phase.has_cells:
+                stage = self._cells(phase)
+            elif self.is_rehearsal:
+                stage = auditor_of(self.plan, phase).rehearse(self)
+            else:
+                stage = (
+                    self._signoff(phase) if phase.waits_for == "signoff" else auditor_of(self.plan, phase).advance(self)
+                )
+        self.progress.violations[:0] = recorded_violations(self.history)
+        self.progress.stage = "invalid" if self.progress.violations else stage or "done"
+        return self.progress
+
+    def observations(self) -> Observations:
+        return observations(self.history, self.version, self.progress)
 
     def block(self, reason: str, hypotheses: Sequence[str] | None = None) -> Stage | None:
-        everyone = hypothesis_names(self.plan)
-        self.at.blocked = dict.fromkeys(hypotheses or everyone, reason) | self.at.blocked
-        return "blocked" if set(self.at.blocked) >= set(everyone) else None
+        everyone = self.plan.analysis.hypotheses
+        self.progress.blocked = dict.fromkeys(hypotheses or everyone, reason) | self.progress.blocked
+        return "blocked" if set(self.progress.blocked) >= set(everyone) else None
 
-    def dependencies(self) -> Stage | None:
-        relied = {(body.name, body.freeze): body for body in self.history.all(DependencyResult).values()}
+    def _dependencies(self) -> Stage | None:
+        results = {(body.name, body.freeze): body for body in self.history.all(DependencyResult).values()}
         stage = None
-        for name, dependency in self.plan.contract.depends_on.items():
-            if (reliance := relied.get((name, self.version.pins.studies[name]))) is None:
-                return "rely"
+        for name, dependency in self.plan.depends_on.items():
+            if (result := results.get((name, self.version.pins.studies[name]))) is None:
+                return "dependency"
             needs = f"It needs {dependency.hypothesis} of {name} ({dependency.study}) to be {dependency.verdict}"
-            if reliance.record is None:
+            if result.record is None:
                 stage = self.block(f"{needs}, and that study failed its audit.", dependency.blocks)
                 continue
-            verdict = self.history.load(VerdictRecord, reliance.record).verdicts.get(dependency.hypothesis, "absent")
+            verdict = self.history.load(VerdictRecord, result.record).verdicts.get(dependency.hypothesis, "absent")
             if verdict != dependency.verdict:
                 stage = self.block(f"{needs}, and it is {verdict}.", dependency.blocks)
         return stage
 
-    def step(self, phase: Phase) -> Stage | None:
-        if phase.signoff:
-            return self.signoff(phase)
-        if phase.imports:
-            account = self.at.imports[phase.name] = account_of(self.history, self.version, phase)
-            return "import" if account.waits else None
-        from troth.auditors.statistics import EvidenceError, calibrate, check_gate  # scipy is slow to import
-
-        seen = observations(self.history, self.version, self.at)
-        try:
-            if phase.calibrate:
-                self.at.calibrated = self.at.calibrated | calibrate(self.plan, phase, seen)
-                return None
-            gate = self.at.gates[phase.name] = check_gate(self.plan, phase, seen)
-        except EvidenceError as error:
-            self.at.violations += error.findings
-            return "invalid"
-        return None if gate.holds else self.block(f"The gate {phase.name} did not hold: {gate.expression}.")
-
-    def signoff(self, phase: Phase) -> Stage | None:
+    def _signoff(self, phase: PhasePlan) -> Stage | None:
+        progress = self.progress
         sealed = {name: pin.digest for name, pin in self.version.pins.data.items() if pin.sealed}
-        used = {later.data for later in self.plan.contract.phases}
-        read = (imports_of(self.history, self.plan, self.plan.phases[name]).values() for name in self.at.imports)
-        self.at.terms = terms = SignoffScope(
+        used = {later.data for later in self.plan.phases.values()}
+        imported = (file for summary in progress.imports.values() for file in summary.evidence)
+        progress.terms = terms = SignoffScope(
             phase=phase.name,
             code=self.code,
-            cells=(*(done.evidence for _, done in self.at.done.values()), *(own.runs for each in read for own in each)),
-            calibrated=self.at.calibrated,
+            cells=(*(done.evidence for _, done in progress.done.values()), *imported),
+            calibrated=progress.calibrated,
             data={name: pin for name, pin in sealed.items() if name in used and self.plan.opener(name) == phase.name},
         )
         latest = self.history.decision(phase.name)
@@ -164,32 +159,48 @@ class _Walk:
             return "signoff"
         if isinstance(latest, Refusal):
             return self.block(f"The PI refused the sign-off {phase.name}: {latest.reason}")
-        self.at.terms = None
+        progress.terms = None
         return None
 
-    def cells(self, phase: Phase) -> Stage | None:
-        if self.is_second_try(phase) and (stage := self.signoff(phase)):
+    def _cells(self, phase: PhasePlan) -> Stage | None:
+        progress = self.progress
+        if self._is_second_try(phase) and (stage := self._signoff(phase)):
             return stage
-        for cell in self.plan.cells(phase, self.at.seeds):
-            task = task_for(self.plan, cell, self.at.seeds, self.learned, self.at.calibrated)
-            task = replace(task, basis=basis_of(self.plan, self.version.pins, self.code, task))
-            if done := self.recorded.get((cell, task.basis)):
-                self.at.done[cell] = (task, done)
-                self.learned |= {cell: self.history.evidence(done)} if phase.learn else {}
+        for cell in self.plan.cells(phase, progress.seeds):
+            task = self._keyed(task_for(self.plan, cell, progress.seeds, self._learned, progress.calibrated))
+            if done := self._recorded.get((cell, task.cache_key)):
+                progress.done[cell] = (task, done)
+                self._learned |= {cell: self.history.evidence(done)} if phase.makes_state else {}
             else:
-                self.at.pending.append(task)
-        if self.at.pending:
+                progress.pending.append(task)
+        if progress.pending:
             return "cells"
-        if any(done.violated for _, done in self.at.done.values()):
+        if any(done.violated for _, done in progress.done.values()):
             return "invalid"
-        return "open" if phase.probe and self.history.labels(self.version, phase.probe) is None else None
+        return "open" if phase.scored_data and self.history.labels(self.version, phase.scored_data) is None else None
 
-    def is_second_try(self, phase: Phase) -> bool:
+    def _keyed(self, task: Task) -> Task:
+        """A cell that was keyed by another method, before or after an amendment, counts if its inputs are the same."""
+        cell = task.cell
+        for other in self._keyed_by if len(self._keyed_by) > 1 else ():
+            if cell.phase in other.plan.phases and planned_inputs(other, cell) == planned_inputs(self.version, cell):
+                if (cell, key := self._key(other, task)) in self._recorded:
+                    return replace(task, cache_key=key)
+        return replace(task, cache_key=self._key(self.version, task))
+
+    def _key(self, version: PlanVersion, task: Task) -> str:
+        return str(METHODS.load(version.plan.methods.cache_key)(version, self.code, task))
+
+    def _is_second_try(self, phase: PhasePlan) -> bool:
         """Whether other code was scored on this sealed data. With no sign-off in the plan, that calls for one."""
-        if not self.plan.is_sealed(phase) or any(earlier.signoff for earlier in self.plan.before(phase.name)):
+        earlier = self.plan.before(phase.name)
+        if not self.plan.is_sealed(phase) or any(p.waits_for == "signoff" or self.plan.is_sealed(p) for p in earlier):
             return False
-        first = next(sealed for sealed in self.plan.contract.phases if self.plan.is_sealed(sealed))
-        return phase is first and any(done.code != self.code for done in sealed_results(self.history).values())
+        return any(done.code != self.code for done in sealed_results(self.history).values())
+
+
+def seeds_in_force(history: StudyHistory, plan: Plan) -> Sequence[int]:
+    return plan.fallback.seeds if plan.fallback and history.last(FallingBack) else plan.seeds
 
 
 def sealed_results(history: StudyHistory) -> dict[int, CellDone]:
@@ -197,16 +208,7 @@ def sealed_results(history: StudyHistory) -> dict[int, CellDone]:
     current = {pin.digest for pin in history.version.pins.data.values() if pin.sealed}
     return {
         number: done
-        for number, version, done in cells_with_plans(history)
-        if (phase := version.plan.phases.get(done.cell.phase)) and phase.probe
-        if version.pins.data[phase.probe].digest in current
+        for number, version, done in history.cells_with_plans()
+        if (phase := version.plan.phases.get(done.cell.phase)) and phase.scored_data
+        if version.pins.data[phase.scored_data].digest in current
     }
-
-
-def cells_with_plans(history: StudyHistory) -> list[tuple[int, PlanVersion, CellDone]]:
-    """Each recorded cell, with the plan that was in force when it ran."""
-    versions = history.versions[::-1]
-    return [
-        (number, next(version for version in versions if version.number < number), done)
-        for number, done in history.all(CellDone).items()
-    ]

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from troth.records.canonical import digest
+from troth.records.canonical import as_text, digest
 from troth.records.plan import Cell, Plan
-from troth.tables.dataset import DataSet, Row, as_text, texts_in
+from troth.tables.dataset import DataSet, Row, texts_in
 
 
 def lessons_of(plan: Plan, cell: Cell, data: Mapping[str, DataSet]) -> list[Row]:
     """The rows of a learn cell, in the file's order. Under `permute`, no row keeps its label."""
-    rows = data[str(plan.phases[cell.phase].learn)].rows
-    if not (fields := plan.spec(cell.condition).permute):
+    rows = data[str(plan.phases[cell.phase].data)].rows
+    if not (fields := plan.condition(cell.condition).permute):
         return rows
     by_label: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
@@ -29,9 +29,9 @@ def lessons_of(plan: Plan, cell: Cell, data: Mapping[str, DataSet]) -> list[Row]
 
 def as_taught(plan: Plan, teacher: Cell | None, rows: list[Row], data: Mapping[str, DataSet]) -> list[Row]:
     """Probed rows, each expecting what the learn cell `teacher` was taught in place of its answer."""
-    if teacher is None or not (fields := plan.spec(teacher.condition).permute):
+    if teacher is None or not (fields := plan.condition(teacher.condition).permute):
         return rows
-    pairs = zip(data[str(plan.phases[teacher.phase].learn)].rows, lessons_of(plan, teacher, data), strict=True)
+    pairs = zip(data[str(plan.phases[teacher.phase].data)].rows, lessons_of(plan, teacher, data), strict=True)
     taught: dict[str, Any] = {as_text(true[fields[0]]): given[fields[0]] for true, given in pairs}
     return [row | {"expected": taught.get(as_text(row.get("expected")), row.get("expected"))} for row in rows]
 
@@ -39,7 +39,7 @@ def as_taught(plan: Plan, teacher: Cell | None, rows: list[Row], data: Mapping[s
 def vocabulary(plan: Plan, phase: str, data: Mapping[str, DataSet]) -> tuple[str, ...]:
     """The public text during a phase. A field's values are sorted, so that their order tells nothing of its rows."""
     texts: list[str] = []
-    for word in plan.contract.vocabulary:
+    for word in plan.vocabulary:
         name, _, field = (word.source or "").partition(".")
         if word.text:
             texts.append(word.text)

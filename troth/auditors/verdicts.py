@@ -1,40 +1,36 @@
-"""From a case to its verdict record. The run calls this, and the audit calls it again."""
+"""From a study's history to its verdict record. The run calls this, and the audit calls it again."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
-from troth.auditors.deviations import deviations
-from troth.auditors.guards import GUARDS, sealed_answers
+from troth.auditors.guards.base import SEALED_ANSWERS
 from troth.auditors.history import PlanVersion, StudyHistory
+from troth.auditors.phase import auditor_of, auditors_of
 from troth.auditors.progress import StudyProgress, compute_progress, observations
-from troth.auditors.statistics import analyse
-from troth.contracts.lint.analysis import hypothesis_names
 from troth.errors import Finding
-from troth.phases.obligations.verdicts import analyse_obligations, pooled
 from troth.records.entries import Amendment, CellDone, Imported, Opening
-from troth.records.evidence import CellEvidence
-from troth.records.plan import Cell, Plan
+from troth.records.evidence import CellEvidence, Check
+from troth.records.observations import model_digest
+from troth.records.plan import SCORE, Cell, Plan
 from troth.records.results import BLOCKED, INVALID, Analysis, Observations
 from troth.records.verdict import Articulation, EarlierVerdicts, GuardTotal, SeedTable, VerdictRecord
+from troth.registry import METHODS
 
 
 def judge(history: StudyHistory, progress: StudyProgress) -> VerdictRecord:
-    """`position` must be one where the study is over."""
-    version = history.version
-    cells = counted_cells(history, progress)
-    guards = guard_totals(version.plan, cells.values()) | _opening_totals(history)
-    seen = observations(history, version, progress)
-    analysis = _analyse(history, version, progress, seen)
+    """`progress` must be that of a study which is over."""
+    version, cells = history.version, counted_cells(history, progress)
+    analysis = analyse_study(history, version, progress)
     declared = deviations(history)
     notes = (
         *_substitution(version.plan),
         *_identical_conditions(version.plan, cells),
-        *(own.tally for own in progress.imports.values()),
+        *(summary.tally for summary in progress.imports.values()),
     )
     return VerdictRecord(
         **{**dict(analysis), "notes": (*notes, *analysis.notes)},
-        name=version.plan.contract.name,
+        name=version.plan.name,
         contract=version.pins.identity,
         status="failed" if progress.stage == "invalid" else "complete",
         compliance="violated" if analysis.findings else "deviated" if declared else "clean",
@@ -44,11 +40,14 @@ def judge(history: StudyHistory, progress: StudyProgress) -> VerdictRecord:
         seeds=tuple(progress.seeds),
         gates=progress.gates,
         calibrated=progress.calibrated,
-        tables=tuple(seed_tables(version.plan, seen)),
-        guards=guards,
+        tables=tuple(seed_means(version.plan, observations(history, version, progress))),
+        guards=guard_totals(version.plan, cells.values()) | _opening_totals(history),
         articulation=tuple(_articulation(history, progress)),
-        obligations=pooled(cells.values()),
     )
+
+
+def deviations(history: StudyHistory) -> list[Finding]:
+    return list(METHODS.load(history.version.plan.methods.deviations)(history))
 
 
 def counted_cells(history: StudyHistory, progress: StudyProgress) -> dict[Cell, CellEvidence]:
@@ -58,18 +57,16 @@ def counted_cells(history: StudyHistory, progress: StudyProgress) -> dict[Cell, 
     return {done.cell: history.evidence(done) for done in entries}
 
 
-def guard_totals(plan: Plan, cells: Iterable[CellEvidence]) -> dict[str, GuardTotal]:
-    cells = list(cells)
+def guard_totals(plan: Plan, cells: Collection[CellEvidence]) -> dict[str, GuardTotal]:
     return {
-        name: GuardTotal(
-            checked=sum(check.checked for check in checks),
-            unit=GUARDS[name].unit,
-            grade=GUARDS[name].grade_in(plan),
-            violations=sum(len(check.findings) for check in checks),
-        )
-        for name in plan.contract.guards.enabled()
-        for checks in [[cell.checks[name] for cell in cells if name in cell.checks]]
+        name: _total([cell.checks[name] for cell in cells if name in cell.checks], guard.counts, guard.grade)
+        for name, guard in plan.guards.items()
     }
+
+
+def _total(checks: Collection[Check], unit: str, grade: str) -> GuardTotal:
+    checked, violations = sum(check.checked for check in checks), sum(len(check.findings) for check in checks)
+    return GuardTotal(checked=checked, unit=unit, grade=grade, violations=violations)
 
 
 def idle_guards(totals: Mapping[str, GuardTotal]) -> list[Finding]:
@@ -80,13 +77,13 @@ def idle_guards(totals: Mapping[str, GuardTotal]) -> list[Finding]:
     ]
 
 
-def seed_tables(plan: Plan, seen: Observations) -> Iterator[SeedTable]:
-    for phase in plan.contract.phases:
-        for column, kind in plan.columns(phase).items():
-            own = {key.condition: table for key, table in seen.tables.items() if key[::2] == (phase.name, column)}
-            if own:
-                rows = {name: tuple(map(_finite, table.mean(axis=1).tolist())) for name, table in own.items()}
-                items = next(iter(own.values())).shape[1] if kind.per_item else 0
+def seed_means(plan: Plan, seen: Observations) -> Iterator[SeedTable]:
+    for phase in plan.phases.values():
+        for column, kind in phase.columns.items():
+            tables = {key.condition: table for key, table in seen.tables.items() if key[::2] == (phase.name, column)}
+            if tables:
+                rows = {name: tuple(map(_finite, table.mean(axis=1).tolist())) for name, table in tables.items()}
+                items = next(iter(tables.values())).shape[1] if kind.per_item else 0
                 yield SeedTable(phase=phase.name, column=column, grade=kind.grade, items=items, rows=rows)
 
 
@@ -98,46 +95,48 @@ def _verdicts(analysis: Analysis) -> dict[str, str]:
     return {name: result.verdict for name, result in analysis.hypotheses.items()}
 
 
-def _analyse(history: StudyHistory, version: PlanVersion, progress: StudyProgress, seen: Observations) -> Analysis:
-    violations = list(progress.violations)
-    if progress.stage == "done":
-        violations += idle_guards(guard_totals(version.plan, counted_cells(history, progress).values()))
+def analyse_study(
+    history: StudyHistory,
+    version: PlanVersion,
+    progress: StudyProgress,
+    replaced: Mapping[Cell, CellEvidence] | None = None,
+) -> Analysis:
+    """`replaced` has evidence to judge in place of the recorded, such as a replay's."""
+    plan, cells = version.plan, (counted_cells(history, progress) | dict(replaced or {})).values()
+    violations = [*progress.violations, *(idle_guards(guard_totals(plan, cells)) if progress.stage == "done" else ())]
     overruled = {name: (BLOCKED, reason) for name, reason in progress.blocked.items()}
     if violations:
         first = violations[0]
         reason = f"{first.code} failed at {first.where}: {first.message}"
-        overruled = dict.fromkeys(hypothesis_names(version.plan), (INVALID, reason))
-    if terms := version.plan.obligations:
-        analysis = analyse_obligations(terms, counted_cells(history, progress).values(), overruled)
+        overruled = dict.fromkeys(plan.analysis.hypotheses, (INVALID, reason))
+    if plan.analysis.judged_by:
+        analysis = auditor_of(plan, plan.phases[plan.analysis.judged_by]).judge(cells, overruled)
     else:
-        analysis = analyse(version.plan, seen, overruled)
+        from troth.auditors.statistics.verdicts import analyse  # scipy is slow to import
+
+        analysis = analyse(plan, observations(history, version, progress, replaced), overruled)
     return analysis.model_copy(update={"findings": (*violations, *analysis.findings)})
 
 
 def _earlier_verdicts(history: StudyHistory, final: StudyProgress) -> Iterator[EarlierVerdicts]:
-    """Where the recorded cells also complete a plan that was amended after results were seen, its verdicts."""
+    """If the recorded cells also complete a plan that was amended after results were seen, its verdicts."""
     codes = dict.fromkeys(done.code for done in reversed(history.all(CellDone).values()))
     codes |= dict.fromkeys(body.code for body in history.all(Imported).values())
-    for count, (version, amendment) in enumerate(
-        zip(history.versions, history.all(Amendment).values(), strict=False), 1
-    ):
+    amended = zip(history.versions, history.all(Amendment).items(), strict=False)
+    for count, (version, (number, amendment)) in enumerate(amended, 1):
         if not amendment.results_seen or final.stage == "invalid":
             continue
         # As things stood at the amendment if the study was over by then, and otherwise as they stand now.
-        then = history.until(history.versions[count].number - 1)
-        places = ((view, compute_progress(view, code, version)) for view in (then, history) for code in codes)
+        views = (history.until(number - 1), history)
+        places = ((view, compute_progress(view, code, version)) for view in views for code in codes)
         if found := next(((view, progress) for view, progress in places if progress.is_over), None):
-            view, progress = found
-            analysis = _analyse(view, version, progress, observations(view, version, progress))
+            analysis = analyse_study(found[0], version, found[1])
             yield EarlierVerdicts(before_amendment=count, contract=version.pins.identity, verdicts=_verdicts(analysis))
 
 
 def _opening_totals(history: StudyHistory) -> dict[str, GuardTotal]:
     checks = {(opening.digest, opening.code): opening.check for opening in history.all(Opening).values()}.values()
-    if not checks:
-        return {}
-    checked, violations = sum(check.checked for check in checks), sum(len(check.findings) for check in checks)
-    return {sealed_answers.NAME: GuardTotal(checked=checked, unit="answers", grade="measured", violations=violations)}
+    return {SEALED_ANSWERS: _total(checks, "answers", "measured")} if checks else {}
 
 
 def _articulation(history: StudyHistory, progress: StudyProgress) -> Iterator[Articulation]:
@@ -147,26 +146,25 @@ def _articulation(history: StudyHistory, progress: StudyProgress) -> Iterator[Ar
             abstained = evidence.columns.get("abstained")
             yield Articulation(
                 cell=cell,
-                items=len(evidence.columns["score"]),
+                items=len(evidence.columns[SCORE]),
                 abstained=None if abstained is None else abstained.count(1),
                 raw_traces=task.raw_traces,
                 persistent_bytes=task.state.bytes if task.state else 0,
-                model_digest=evidence.referee_model.after if evidence.referee_model else None,
+                model_digest=model_digest(evidence),
             )
 
 
 def _substitution(plan: Plan) -> Iterator[str]:
-    if (model := plan.contract.model) and model.in_place_of:
+    if (model := plan.model) and model.in_place_of:
         yield f"The study was registered for {model.in_place_of}. It ran on {model.id} in its place."
 
 
 def _identical_conditions(plan: Plan, cells: Mapping[Cell, CellEvidence]) -> Iterator[str]:
     outputs: dict[str, dict[str, list[object]]] = defaultdict(lambda: defaultdict(list))
+    auditors = {auditor.phase.name: auditor for auditor in auditors_of(plan)}
     for cell, evidence in cells.items():
-        if evidence.answers:
-            lesions = plan.phases[cell.phase].lesions
-            lesioned = (tuple(evidence.columns[name]) for name in (lesions.columns if lesions else ()))
-            outputs[cell.phase][cell.condition].append((evidence.answers, *lesioned))
+        if evidence.answers and cell.phase in auditors:
+            outputs[cell.phase][cell.condition].append(auditors[cell.phase].outputs_digest(evidence))
     for phase, by_condition in outputs.items():
         alike: dict[tuple[object, ...], list[str]] = defaultdict(list)
         for condition, answers in by_condition.items():

@@ -39,6 +39,7 @@ RunnerKey = Annotated[
     str, typer.Option(metavar="RUNNER", envvar=["TROTH_RUNNER_KEY", "TROTH_KEY"], help="The runner's private key.")
 ]
 OpeningKey = Annotated[str | None, typer.Option(metavar="KEY", help="The PI's or runner's key, for unrevealed data.")]
+Witness = Annotated[list[str] | None, typer.Option(metavar="HEAD", help="A head published earlier.")]
 _TRUST = typer.Option(metavar="PI.pub", envvar="TROTH_TRUST", help="The public key of the PI whom you trust.")
 HERE = Path()
 
@@ -198,7 +199,9 @@ def audit(
     study: Record = HERE,
     replay: Annotated[bool, typer.Option("--replay", help="Run the probes again, in confined workers.")] = False,
     relearn: Annotated[bool, typer.Option("--relearn", help="Replay the learn phases as well.")] = False,
-    witness: Annotated[list[str] | None, typer.Option(metavar="HEAD", help="A head published earlier.")] = None,
+    recompile: Annotated[bool, typer.Option("--recompile", help="Check that the contract gives the plan.")] = False,
+    plugin: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A plug-in that may be imported.")] = None,
+    witness: Witness = None,
     key: OpeningKey = None,
     model: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the model is, for a replay.")] = None,
     folder: Annotated[list[str] | None, typer.Option(metavar="NAME=DIR", help="Where a data folder is.")] = None,
@@ -212,12 +215,22 @@ def audit(
         witness=witness or (),
         replay=replay,
         relearn=relearn,
+        recompile=recompile,
+        plugins=plugin or (),
         key=_private(key) if key else None,
         model=model,
         folders=dict(place.partition("=")[::2] for place in folder or ()),
         countersign=_private(countersign) if countersign else None,
         progress=progress,
     )
+
+
+@app.command()
+def verify(
+    trust: Annotated[str, _TRUST], study: Record = HERE, witness: Witness = None, as_json: Json = False
+) -> Outcome:
+    """Auditor: check signatures, digests and the order of entries, and nothing else."""
+    return troth.verify(study, trust=trust, witness=witness or ())
 
 
 @app.command()

@@ -4,19 +4,19 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Mapping
-from typing import Annotated, Self
+from collections.abc import Mapping, Sequence
+from typing import Annotated
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue
 
-from troth.records.fields import Distinct, Name, Record, Text, Value
+from troth.records.fields import Distinct, Name, Settings, Text, Value
 
 SWEEP_SIZE = 1_000
 
 Params = dict[str, JsonValue]
 
 
-class Swap(Record):
+class Swap(Settings):
     tensors: Distinct[Text] = Field(min_length=1)
     """Names, or patterns such as `head.*`."""
     donor: Name
@@ -25,7 +25,7 @@ class Swap(Record):
     """Take them from the donor at the next seed of the list, and not at the same one."""
 
 
-class Condition(Record):
+class Condition(Settings):
     params: dict[Text, Value] = Field(default_factory=dict)
     """What the subject sees as `run.params`."""
     sweep: dict[Name, Annotated[tuple[Value, ...], Field(min_length=1)]] = Field(default_factory=dict)
@@ -37,19 +37,16 @@ class Condition(Record):
     zero: Distinct[Text] = ()
     """The tensors of that state which the referee sets to zero."""
     swap: Swap | None = None
+    """The referee replaces these tensors of that state with another condition's."""
 
-    @model_validator(mode="after")
-    def _changes_a_borrowed_state(self) -> Self:
+    def refuse_conflicts(self) -> None:
         if (self.zero or self.swap) and not self.state_of:
             raise ValueError("say whose state is changed, with `state_of: CONDITION`")
         if self.zero and self.swap:
             raise ValueError("give `zero` or `swap`, and make a second condition for the other")
         if self.permute and self.state_of:
             raise ValueError("a condition with `state_of` has no lessons to permute. Remove one of the two")
-        return self
 
-    @model_validator(mode="after")
-    def _sweeps_distinct_values(self) -> Self:
         if (size := math.prod(map(len, self.sweep.values()))) > SWEEP_SIZE:
             raise ValueError(f"the sweep has {size:,} combinations, over the limit of {SWEEP_SIZE:,}. Split it")
         for param, values in self.sweep.items():
@@ -59,27 +56,25 @@ class Condition(Record):
                 raise ValueError(f'the sweep lists a value of "{param}" twice. Keep one')
         if len(self.members("")) < size:
             raise ValueError("two combinations of this sweep would get the same name. Make their values differ more")
-        return self
 
     def members(self, name: str) -> dict[str, Params]:
         """The conditions that this one stands for, named like `probe_layer_4`."""
-        # Sorted, because the order of a mapping's keys is no part of a contract's identity.
-        factors = [
-            [(f"_{param}_{_word(value, index)}", param, value) for index, value in enumerate(self.sweep[param])]
-            for param in sorted(self.sweep)
-        ]
-        return {
-            name + "".join(word for word, _, _ in levels): self.params | {param: value for _, param, value in levels}
-            for levels in itertools.product(*factors)
-        }
+        return sweep_members(name, self.params, self.sweep)
+
+
+def sweep_members(name: str, params: Params, sweep: Mapping[str, Sequence[JsonValue]]) -> dict[str, Params]:
+    # Sorted, because the order of a mapping's keys is no part of a contract's identity.
+    factors = [
+        [(f"_{param}_{_word(value, index)}", param, value) for index, value in enumerate(sweep[param])]
+        for param in sorted(sweep)
+    ]
+    return {
+        name + "".join(word for word, _, _ in levels): params | {param: value for _, param, value in levels}
+        for levels in itertools.product(*factors)
+    }
 
 
 def _word(value: JsonValue, index: int) -> str:
     """A value as part of a name. One that does not fit goes by its place in the list."""
     text = value if isinstance(value, str) else json.dumps(value).replace("-", "m").replace("+", "")
     return re.sub(r"\W", "_", text) if re.fullmatch(r"[\w./ -]{1,24}", text, re.ASCII) else f"no{index + 1}"
-
-
-def expand(conditions: Mapping[str, Condition]) -> dict[str, dict[str, Params]]:
-    """For each name in the contract, the conditions that it stands for, with their params."""
-    return {name: condition.members(name) for name, condition in conditions.items()}

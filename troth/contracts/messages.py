@@ -6,9 +6,9 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from troth.contracts.units import keys_of
 from troth.errors import no_such
-from troth.records.fields import Problem
-from troth.records.yaml_reader import Location
+from troth.records.fields import Location, Problem
 
 _EXPECTED = {
     "dict_type": "a mapping, as in {key: value}",
@@ -31,9 +31,11 @@ def explain(failure: ValidationError, root: type[BaseModel]) -> Iterator[Problem
 def _message(error: ErrorDetails, location: Location, root: type[BaseModel]) -> str:
     kind, context, value = error["type"], error.get("ctx", {}), error["input"]
     got = "nothing" if value is None else f"{value!r:.60}"
-    fields = _fields_at(location[:-1], root)
+
     if kind == "extra_forbidden":
-        return no_such("such key as", str(location[-1]), fields)
+        from troth.contracts.written_keys import as_written_model  # it loads every unit
+
+        return no_such("such key as", str(location[-1]), _fields_at(location[:-1], as_written_model(root)))
     if kind == "missing":
         return "this key is required. Add it." if isinstance(location[-1], str) else "the list is too short."
     if kind == "value_error":
@@ -54,7 +56,7 @@ def _fields_at(location: Location, root: type[BaseModel]) -> list[str]:
         by_key = {field.alias or name: field for name, field in model.model_fields.items()} if model else {}
         if part in by_key:
             model = _model_in(by_key[str(part)].annotation)
-    return [field.alias or name for name, field in model.model_fields.items()] if model else []
+    return keys_of(model) if model else []
 
 
 def _model_in(annotation: Any) -> type[BaseModel] | None:

@@ -7,15 +7,18 @@ of the line before. Each line has one spelling, so no byte of the file can chang
 
 import io
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from pydantic import ValidationError
+from pydantic import AliasPath, Field, ValidationError
 
-from troth.errors import Finding, IntegrityError, UsageError
+from troth.errors import Finding, IntegrityError
 from troth.ledger.envelopes import Envelope
 from troth.ledger.keys import PublicKey
-from troth.records.canonical import sha256
-from troth.records.entries import Entry, Freeze, Role, Signed
+from troth.records.canonical import canonical, sha256
+from troth.records.entries import Entry, Freeze, PublicKeyText, Role, Signed
+from troth.records.fields import Record
+from troth.records.formats import first_fault, read_versioned
 
 LOG_FILE = "ledger/log.jsonl"
 ENTRY_TYPE = "application/vnd.troth.entry+json"
@@ -63,6 +66,9 @@ def _verify_line(line: bytes, number: int, previous: str | None, keys: dict[Role
     signers = [role for role, key in keys.items() if envelope.is_signed_by(key, ENTRY_TYPE)]
     if keys and not signers:
         raise _altered(where, "no key of this study signed this entry. It was edited, or comes from another study.")
+    # Before the format is looked at, so that editing a freeze's version does not pass for a newer Troth's work.
+    if not keys and (pi := _named_signer(envelope.payload)) and not envelope.is_signed_by(pi, ENTRY_TYPE):
+        raise _altered(where, "the signature on the freeze is wrong. It was edited.")
     entry = _parse_entry(envelope.payload, where)
     if isinstance(entry.body, Freeze) and not keys:
         keys.update({"PI": PublicKey(entry.body.pi), "runner": PublicKey(entry.body.runner)})
@@ -76,18 +82,29 @@ def _verify_line(line: bytes, number: int, previous: str | None, keys: dict[Role
         raise _altered(where, f"entry {entry.number} stands on line {number}. Entries were removed, repeated or moved.")
     if entry.previous != previous:
         raise _altered(where, "this entry does not follow the one before. It comes from another study or attempt.")
-    return Signed(digest=sha256(envelope.payload), entry=entry)
+    return Signed(digest=sha256(envelope.payload), entry=entry, payload=envelope.payload if entry.timestamp else b"")
+
+
+class _NamesItsSigner(Record):
+    pi: PublicKeyText = Field(validation_alias=AliasPath("body", "pi"))
+
+
+def _named_signer(payload: bytes) -> PublicKey | None:
+    with suppress(ValidationError):
+        return PublicKey(_NamesItsSigner.model_validate_json(payload).pi)
+    return None
 
 
 def _parse_entry(payload: bytes, where: str) -> Entry:
     try:
-        return Entry.model_validate_json(payload)
-    except ValidationError as error:
-        first = error.errors()[0]
-        if first["loc"] == ("troth",) and not where.endswith(":1"):
-            raise UsageError(Finding("version", "a later Troth wrote this entry. Upgrade Troth.", where)) from None
-        detail = f"{json.dumps(first['loc'])}: {first['msg']}"
-        raise _altered(where, f"this is not an entry that Troth wrote ({detail}).") from None
+        return read_versioned(Entry, payload, where)
+    except ValueError as error:
+        raise _altered(where, f"this is not an entry that Troth wrote ({first_fault(error)}).") from None
+
+
+def stamped_bytes(payload: bytes) -> bytes:
+    """What the timestamp of an entry covers."""
+    return canonical({key: value for key, value in json.loads(payload).items() if key != "timestamp"})
 
 
 def _altered(where: str, message: str) -> IntegrityError:

@@ -1,6 +1,7 @@
-"""A study's ledger: the verified log and the evidence files beside it."""
+"""Add entries and evidence to a ledger: a study's own, or one in memory."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -8,33 +9,17 @@ from datetime import UTC, datetime
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from troth.errors import Finding, IntegrityError, UsageError
+from troth.errors import Finding, UsageError
 from troth.ledger.envelopes import Envelope
+from troth.ledger.evidence import EVIDENCE_FOLDER
 from troth.ledger.keys import PrivateKey
-from troth.ledger.log import ENTRY_TYPE, LOG_FILE, Log
-from troth.ledger.sources import Folder, Source
+from troth.ledger.log import ENTRY_TYPE, LOG_FILE, Log, stamped_bytes
+from troth.ledger.sources import Folder
 from troth.records import limits
-from troth.records.canonical import canonical, sha256
+from troth.records.canonical import sha256, stored_name
 from troth.records.entries import Body, Entry, Repair, Signed
 
-EVIDENCE_FOLDER = "ledger/evidence"
-
 Stamp = Callable[[bytes], str]
-
-
-def read_evidence(source: Source, name: str) -> bytes:
-    where = f"{EVIDENCE_FOLDER}/{name}"
-    content = source.read(where)
-    if content is None:
-        raise IntegrityError(Finding("evidence", "this evidence file is missing.", where))
-    if sha256(content) != name.partition(".")[0]:
-        raise IntegrityError(Finding("evidence", "this evidence file does not match its digest. It was edited.", where))
-    return content
-
-
-def stamped_bytes(entry: Entry) -> bytes:
-    """What a timestamp covers."""
-    return canonical(entry.model_dump(mode="json", exclude={"timestamp"}, exclude_unset=True))
 
 
 @contextmanager
@@ -52,17 +37,13 @@ def exclusive(folder: Folder) -> Iterator[None]:
         lock.release()
 
 
-class LedgerWriter:
-    """Writes to the ledger. Evidence reaches the disk before the entry that names it."""
-
-    def __init__(self, folder: Folder, key: PrivateKey, command: str, log: Log) -> None:
-        self.folder = folder
-        self.key = key
-        self.command = command
-        self.entries = log.entries
-        self.torn = log.torn
-        self._length = log.length
+class Ledger(ABC):
+    def __init__(self, entries: list[Signed], command: str) -> None:
+        self.entries, self.command = entries, command
         self._added: dict[str, bytes] = {}
+
+    @abstractmethod
+    def append(self, body: Body) -> None: ...
 
     def store(self, content: bytes | BaseModel, suffix: str = "json") -> str:
         """Hold an evidence file until the next entry is signed, and give its name."""
@@ -77,8 +58,8 @@ class LedgerWriter:
         """A file that is held for the next entry."""
         return self._added[name]
 
-    def append(self, body: Body, stamp: Stamp | None = None) -> None:
-        entry = Entry(
+    def _entry(self, body: Body) -> Entry:
+        return Entry(
             number=len(self.entries) + 1,
             previous=self.entries[-1].digest if self.entries else None,
             time=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
@@ -86,10 +67,37 @@ class LedgerWriter:
             files=tuple(self._added),
             body=body,
         )
-        # Read back, so that what is stamped and what is kept in memory are exactly what a reader will see.
-        entry = Entry.model_validate_json(entry.model_dump_json())
+
+
+class MemoryLedger(Ledger):
+    """For a rehearsal. Nothing is signed or written."""
+
+    def __init__(self) -> None:
+        super().__init__([], "troth try")
+        self.files: dict[str, bytes] = {}
+
+    def append(self, body: Body) -> None:
+        entry = self._entry(body)
+        self.entries.append(Signed(digest=sha256(entry.model_dump_json().encode()), entry=entry))
+        self.files |= self._added
+        self._added.clear()
+
+
+class LedgerWriter(Ledger):
+    """Signs each entry. Evidence reaches the disk before the entry that names it."""
+
+    def __init__(self, folder: Folder, key: PrivateKey, command: str, log: Log) -> None:
+        super().__init__(log.entries, command)
+        self.folder = folder
+        self.key = key
+        self.torn = log.torn
+        self._length = log.length
+
+    def append(self, body: Body, stamp: Stamp | None = None) -> None:
+        # Read back, so that what is kept in memory is exactly what a reader will see.
+        entry = Entry.model_validate_json(unstamped := self._entry(body).model_dump_json().encode())
         if stamp:
-            entry = entry.model_copy(update={"timestamp": stamp(stamped_bytes(entry))})
+            entry = entry.model_copy(update={"timestamp": stamp(stamped_bytes(unstamped))})
         payload = entry.model_dump_json().encode()
         line = Envelope.sign(ENTRY_TYPE, payload, self.key).line()
         _require_within("this entry", len(line), limits.LINE_BYTES)
@@ -138,7 +146,3 @@ def _require_within(what: str, size: int, limit: int) -> None:
     """Nothing is written that an audit would refuse to read."""
     if size > limit:
         raise UsageError(Finding("limit", f"{what} would be over the limit of {limit:,} bytes."))
-
-
-def stored_name(content: bytes, suffix: str) -> str:
-    return f"{sha256(content)}.{suffix}"

@@ -1,16 +1,12 @@
-"""One spelling for any JSON value (RFC 8785), its digest, and the difference between two values."""
+"""One spelling for any JSON value (RFC 8785), and its digest."""
 
 import hashlib
 import json
-from collections.abc import Iterator
 from typing import Any
 
 import rfc8785
 
-from troth.records.yaml_reader import Location, dotted
-
 _LARGEST_EXACT_INTEGER = 2**53 - 1
-_ABSENT = object()
 
 
 def sha256(content: bytes) -> str:
@@ -36,17 +32,11 @@ def digest(value: Any) -> str:
     return sha256(canonical(value))
 
 
-def differences(old: Any, new: Any, location: Location = ()) -> Iterator[tuple[str, str, str]]:
-    """Each key whose value differs, as (key, old, new) in readable form."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in old | new:
-            yield from differences(old.get(key, _ABSENT), new.get(key, _ABSENT), (*location, key))
-    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new) and old and isinstance(old[0], dict):
-        for index, pair in enumerate(zip(old, new, strict=True)):
-            yield from differences(pair[0], pair[1], (*location, index))
-    elif old is _ABSENT or new is _ABSENT or canonical(old) != canonical(new):
-        yield dotted(location), _shown(old), _shown(new)
+def stored_name(content: bytes, suffix: str) -> str:
+    """The name of an evidence file with this content."""
+    return f"{sha256(content)}.{suffix}"
 
 
-def _shown(value: Any) -> str:
-    return "(absent)" if value is _ABSENT else json.dumps(value, ensure_ascii=False)
+def as_text(value: Any) -> str:
+    """Text as it is, and any other JSON value as it would be written."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)

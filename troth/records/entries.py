@@ -4,8 +4,9 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from troth.records.evidence import Check, Stored
-from troth.records.fields import Digest, Record, StudyPath
+from troth.records.evidence import Check
+from troth.records.fields import Digest, Method, Record, Stored, StudyPath
+from troth.records.formats import MAJOR, Versioned
 from troth.records.plan import Cell
 
 Role = Literal["PI", "runner"]
@@ -18,25 +19,33 @@ class DataPin(Record):
     rows: Annotated[int, Field(gt=0)]
     sealed: Stored | None
     """The file, encrypted to the PI."""
-    drawn: Stored | None = None
+    generated: Stored | None = None
     """Generated rows that are not sealed."""
+    has_file: bool = True
+    """False for generated rows, which are only in the ledger."""
 
     @property
     def is_in_ledger(self) -> bool:
-        return bool(self.sealed or self.drawn)
+        return bool(self.sealed or self.generated)
 
 
 class ModelPin(Record):
     id: str
-    commit: str | None
     digest: Digest
-    """Over `files`."""
-    files: dict[str, Digest]
+    """Of all that decides the model's answers."""
+    commit: str | None = None
+    files: dict[str, Digest] = Field(default_factory=dict)
     """BLAKE3 of each file of weights, configuration and tokenizer."""
-    dtype: str
-    batch_size: int
-    parameters: int
-    hidden_size: int
+    dtype: str | None = None
+    batch_size: int | None = None
+    parameters: int | None = None
+    hidden_size: int | None = None
+
+
+class PluginPin(Record):
+    version: str
+    digest: Digest
+    """Over the distribution's files."""
 
 
 class FolderPin(Record):
@@ -51,6 +60,8 @@ class Pins(Record):
 
     contract: Stored
     identity: Digest
+    plan: Stored
+    plan_reader: Method
     data: dict[str, DataPin]
     files: dict[StudyPath, Stored]
     """The PI's scorers and generators with their modules, and the timestamp authority's certificate."""
@@ -58,6 +69,8 @@ class Pins(Record):
     studies: dict[str, Digest]
     """For each dependency, the digest of that study's freeze."""
     folders: dict[str, FolderPin] = Field(default_factory=dict)
+    plugins: dict[str, PluginPin] = Field(default_factory=dict)
+    """By distribution."""
 
 
 class Snapshot(Record):
@@ -88,10 +101,11 @@ class Confinement(Record):
 
 
 class Machine(Record):
-    """The worker of a cluster that ran a cell."""
+    """Where cells run."""
 
     platform: Platform
     confinement: Confinement
+    speedups: tuple[str, ...] = ()
 
 
 class SignoffScope(Record):
@@ -135,8 +149,7 @@ class Freeze(_ByPI):
     runner: PublicKeyText
     pins: Pins
     grants: Grants
-    build: Digest
-    """The build of Troth that judges and renders."""
+
     nonce: str
     """Keeps two freezes of one contract apart."""
 
@@ -176,6 +189,8 @@ class Start(_ByRunner):
     confinement: Confinement
     cluster: bool = False
     """Whether a cluster ran the cells. The platform and confinement are then those of its first worker."""
+    speedups: tuple[str, ...] = ()
+    """The model's fast paths that passed their self-tests."""
 
 
 class Repair(_ByRunner):
@@ -201,7 +216,7 @@ class Opening(_ByRunner):
 class CellDone(_ByRunner):
     type: Literal["cell"] = "cell"
     cell: Cell
-    basis: Digest
+    cache_key: Digest
     code: Stored
     evidence: Stored
     seconds: Annotated[float, Field(ge=0)]
@@ -241,7 +256,7 @@ class Deviation(_ByRunner):
 class DependencyResult(_ByRunner):
     """A copy of another study's signed result. Where that study failed its audit, there is none."""
 
-    type: Literal["reliance"] = "reliance"
+    type: Literal["dependency"] = "dependency"
     name: str
     freeze: Digest
     log: Stored | None
@@ -255,7 +270,8 @@ class Finish(_ByRunner):
     """report/verdict.json."""
     published: dict[Digest, Stored]
     """Sealed data that was used, in the clear."""
-    build: Digest
+    report: Method
+    """The version of the wording, in the pages and in the verdict record."""
 
 
 Body = (
@@ -277,8 +293,9 @@ Body = (
 )
 
 
-class Entry(Record):
-    troth: Literal[1] = 1
+class Entry(Versioned):
+    troth: int = MAJOR
+    """Troth 0.1 reads the major version here, and then asks for an upgrade."""
     number: int
     """Its line in the log."""
     previous: Digest | None
@@ -297,3 +314,5 @@ class Signed(Record):
 
     digest: Digest
     entry: Entry
+    payload: bytes = b""
+    """As it was signed. It is kept only if a timestamp covers it."""

@@ -1,23 +1,19 @@
 """What the referee records about one cell."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
-from troth.errors import Finding
-from troth.phases.obligations.evidence import ObligationResult, StreamAnswers
-from troth.records.fields import Digest, Record
+from troth.errors import Finding, IntegrityError
+from troth.records.calls import Call
+from troth.records.fields import Digest, Record, Stored
+from troth.records.formats import Versioned, first_fault
 from troth.records.plan import Cell
-from troth.records.watched_modules import ModuleObservation, Repeat
 
-Stored = Annotated[str, Field(pattern=r"^[0-9a-f]{64}\.(json|safetensors|age|txt|gz)$")]
-"""The name of a file in ledger/evidence: its SHA-256 and a suffix."""
+O = TypeVar("O", bound="Observation")  # noqa: E741 - as in Observation
 
 NOT_FINITE = {"not_finite": True}
 """Stands in a transcript for an answer that held NaN or infinity."""
-
-Likelihoods = dict[str, float | None]
-"""Each choice's log-likelihood, normalised as the contract says. None where it was not finite."""
 
 TraceForm = Literal["bytes", "token ids", "features", "values"]
 
@@ -67,69 +63,46 @@ class Intervention(Record):
     untouched: tuple[str, ...]
 
 
-class Carried(Record):
-    """The states that a cell's streams carried, as the referee found them between two processes."""
+class Observation(Record):
+    """What one feature adds to a cell's evidence or transcript."""
 
-    held: int = 0
-    numbers: int = 0
-    """In the largest, as are the bytes."""
-    bytes: int = 0
-    values: tuple[int, int] | None = None
-    """The least and the greatest, where all were whole numbers."""
+    method: ClassVar[str]
 
 
-class CopyObservation(Record):
-    """One copy of the model, before and after a cell."""
+class _Envelope(Versioned):
+    observations: dict[str, Any] = Field(default_factory=dict)
+    """By the method of each."""
 
-    before: Digest
-    after: Digest
-    parts: int
-    """How many parameters, buffers and tokenizers were digested."""
-    changed: tuple[str, ...] = ()
-    behaviour: str | None = None
-    """Set where a fixed input no longer gives the same logits: the likely cause."""
+    def observed(self, kind: type[O]) -> O | None:
+        if kind.method not in self.observations:
+            return None
+        try:
+            return kind.model_validate(self.observations[kind.method])
+        except ValidationError as error:
+            message = f"the observation {kind.method} is not one that Troth wrote ({first_fault(error)})."
+            raise IntegrityError(Finding("evidence", message, "ledger/evidence")) from None
 
-
-class Sent(Record):
-    """What the model received for one item."""
-
-    prompt: str
-    prefill: str = ""
-    received: str
-    """The token ids that the model was given, decoded, chat template included."""
-    latent_shape: tuple[int, ...] | None = None
-    latent_tokens: tuple[str, ...] = ()
-    """The tokens, as text, whose embeddings or KV entries the latent bank's rows resemble."""
-    adapted: bool = False
-    """Whether the model wore the learned adapter."""
-
-    @property
-    def abstained(self) -> bool:
-        return self.latent_shape is None and not self.adapted
+    def adding(self, *observations: Observation | None, **fields: Any) -> Self:
+        added = {new.method: new.model_dump(mode="json") for new in observations if new}
+        return self.model_copy(update={"observations": self.observations | added, **fields})
 
 
-class Transcript(Record):
-    """The parts of a cell's evidence that can show its data. Lists follow the order of the data file."""
+class Transcript(_Envelope):
+    """The parts of a cell's evidence that can show its data. Items are in the order of the data file."""
 
     ids: list[str] = Field(default_factory=list)
-    sent: list[Sent] = Field(default_factory=list)
     answers: list[Any] = Field(default_factory=list)
-    likelihoods: list[Likelihoods] = Field(default_factory=list)
-    lesioned: dict[str, list[Any]] = Field(default_factory=dict)
-    """The answers under each lesion."""
-    repeats: tuple[Repeat, ...] = ()
+    calls: list[Call] = Field(default_factory=list)
     frame: tuple[str, ...] = ()
     """The text that the chat template puts around a prompt."""
     log: list[dict[str, float | str | None]] = Field(default_factory=list)
-    played: StreamAnswers | None = None
 
 
-class CellEvidence(Record):
+class CellEvidence(_Envelope):
     cell: Cell
-    basis: Digest
-    """The digest of everything that the cell depends on."""
-    transcript: Stored
-    """Encrypted (.age) where the data is sealed and never revealed."""
+    cache_key: Digest
+    transcript: Stored = f"{'0' * 64}.json"
+    """Encrypted (.age) if the data is sealed and never revealed."""
     columns: dict[str, list[float | None]] = Field(default_factory=dict)
     """Scores and other numbers, by name. None stands for a number that was not finite."""
     answers: Digest | None = None
@@ -137,11 +110,8 @@ class CellEvidence(Record):
     state: StateObservation | None = None
     """The state that the cell learned."""
     intervention: Intervention | None = None
-    carried: Carried | None = None
-    referee_model: CopyObservation | None = None
-    worker_model: CopyObservation | None = None
-    worker_had_model: bool = True
-    """As the referee knows it, and not as the worker says. One that was given no copy has none to digest."""
-    module: ModuleObservation | None = None
     checks: dict[str, Check] = Field(default_factory=dict)
-    obligations: dict[str, ObligationResult] = Field(default_factory=dict)
+
+    @property
+    def violations(self) -> list[Finding]:
+        return [finding for check in self.checks.values() for finding in check.findings]

@@ -6,20 +6,28 @@ from enum import Enum
 from functools import cached_property
 from typing import Self
 
-from troth.contracts.analysis_schema import IntervalSpec
-from troth.contracts.expressions.syntax import COMPARISONS, ExpressionError, Filter, Filters
-from troth.records.plan import Column, Grade
+from troth.records.analysis import Column, Filter, Filters, Grade, IntervalSpec
+from troth.records.fields import Location
 
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 DEPTH = 64
 SIZE = 50_000
 
-ARITHMETIC = ("+", "-", "*", "/", "negative", "abs", "sqrt", "log", "exp", "max", "min")
+ARITHMETIC = ("+", "-", "*", "/", "negative", "abs", "sqrt", "log", "exp", "max", "min", "average")
 LOGIC = ("and", "or", "not")
 # `metric` marks a named metric or a choice of interval, and `estimate` is `.mean`. Neither changes the value.
 WRAPPERS = ("metric", "estimate")
 SUMMARIES = ("mean", "quantile", "iqm", "ece")
 
 _WEAKEST_FIRST: tuple[Grade, ...] = ("declared", "observed", "measured")
+
+
+class ExpressionError(Exception):
+    """What is wrong with an expression, and the way out. `missing` is the part of the contract that it lacks."""
+
+    def __init__(self, message: str, missing: Location = ()) -> None:
+        super().__init__(message)
+        self.missing = missing
 
 
 class Kind(Enum):
@@ -120,14 +128,23 @@ class ScoreTable(Node):
 
 
 @dataclass(frozen=True)
+class Each:
+    """Stands for the values of a field, which only the data can list."""
+
+    over: tuple[Node, ...] = field(compare=False)
+    """The terms whose items give the values."""
+    field: str
+
+
+@dataclass(frozen=True)
 class Apply(Node):
     op: str
     args: tuple[Node, ...]
     interval: IntervalSpec | None = None
     labels: tuple[str, ...] = ()
     """For a choice, the condition that each argument stands for."""
-    unexpanded: bool = False
-    """Its argument stands for any number of slices, which only the data can list."""
+    each: Each | None = None
+    """Set if its one argument stands for any number of slices."""
 
     def __post_init__(self) -> None:
         if self.depth > DEPTH or self.size > SIZE:
@@ -179,27 +196,8 @@ class Broken(Node):
     message: str
 
 
-@dataclass(frozen=True)
-class Many:
-    """Several nodes that operators take one by one: a sweep, a list, or the slices of a field."""
-
-    members: dict[str, Node]
-    sliced_by: str | None = None
-    unexpanded: bool = False
-
-    def map(self, change: Callable[[Node], Node]) -> "Many":
-        return replace(self, members={label: change(node) for label, node in self.members.items()})
-
-
-Term = Node | Many
-
-
 def apply(op: str, *args: Node) -> Apply:
     return Apply(op, args)
-
-
-def members(term: Term) -> list[Node]:
-    return list(term.members.values()) if isinstance(term, Many) else [term]
 
 
 def bracketed(node: Node) -> str:
@@ -251,20 +249,22 @@ def sliced(node: Node, filters: Filters) -> Node:
     """The same node on only those items that pass the filters."""
     if not any(table.data for table in tables(node)):
         raise ExpressionError(f"{node} has no items to slice. Slice the scores of a probe phase.")
-    return _sliced(node, filters).named(f"{bracketed(node)}[{shown(filters)}]")
+    narrowed = with_tables(node, lambda old: (*old, *filters), lambda text: f"{text}[{shown(filters)}]")
+    return narrowed.named(f"{bracketed(node)}[{shown(filters)}]")
 
 
-def _sliced(node: Node, filters: Filters) -> Node:
-    text = node.text and f"{node.text}[{shown(filters)}]"
+def with_tables(node: Node, refilter: Callable[[Filters], Filters], rename: Callable[[str], str]) -> Node:
+    """The node with other filters on each of its tables, and other names for the terms that hold one."""
+    text = node.text and rename(node.text)
     if isinstance(node, Apply):
-        return replace(node, args=tuple(_sliced(arg, filters) for arg in node.args), text=text)
+        return replace(node, args=tuple(with_tables(arg, refilter, rename) for arg in node.args), text=text)
     if not (isinstance(node, ScoreTable) and node.data):
         return node
-    merged = {own.field: own.values for own in node.filters if not own.excludes}
-    for name, values, _ in (own for own in filters if not own.excludes):
-        earlier = merged.get(name)
-        merged[name] = tuple(value for value in values if value in earlier) if earlier and values else values
-        if values and not merged[name]:
+    wanted: dict[str, tuple[str, ...]] = {}
+    filters = refilter(node.filters)
+    for name, values, _ in (choice for choice in filters if choice.values and not choice.excludes):
+        wanted[name] = tuple(value for value in values if value in wanted.get(name, values))
+        if not wanted[name]:
             raise ExpressionError(f"{text} can hold no item. To take several values, write {name}=[a, b].")
-    exclusions = {own for own in (*node.filters, *filters) if own.excludes}
-    return replace(node, filters=tuple(sorted([*(Filter(*own) for own in merged.items()), *exclusions])), text=text)
+    others = {other for other in filters if other.excludes or not other.values}
+    return replace(node, filters=tuple(sorted([*(Filter(*pair) for pair in wanted.items()), *others])), text=text)

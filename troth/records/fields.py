@@ -2,23 +2,78 @@
 
 import re
 from collections import Counter
-from typing import Annotated, Any, NamedTuple, TypeVar
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, PlainSerializer
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    ValidationInfo,
+    model_validator,
+)
 
-from troth.records import quantities
 from troth.records.canonical import portable
-from troth.records.yaml_reader import Location, spelling
 
 T = TypeVar("T")
+Location = tuple[str | int, ...]
+JsonSchema = dict[str, Any]
+_FROM_PLAN = object()
 
 
 class Record(BaseModel):
-    """A frozen value with no unknown keys and no NaN."""
+    """A frozen value with no NaN. A field that only a newer Troth knows is passed over."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True, use_attribute_docstrings=True)
+
+
+class Settings(Record):
+    """Part of a contract. People write it with short forms and defaults, and a plan stores it written out."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    def refuse_conflicts(self) -> None:
+        """Raise ValueError if keys do not go together. A plan that is frozen already is never asked."""
+
+    @model_validator(mode="after")
+    def _as_written(self, info: ValidationInfo) -> Self:
+        if info.context is not _FROM_PLAN:
+            self.refuse_conflicts()
+        return self
+
+    def written_out(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True)
+
+    @classmethod
+    def from_plan(cls, settings: Mapping[str, Any]) -> Self:
+        return cls.model_validate(settings, context=_FROM_PLAN, extra="ignore")
+
+
+@dataclass(frozen=True)
+class ShortForm:
+    """Reads a value that people write in another form than a plan stores."""
+
+    read: Callable[[Any], Any]
+    schema: Callable[[JsonSchema], JsonSchema]
+    """From the JSON Schema of the stored form to that of what people write."""
+
+    def __call__(self, value: Any, info: ValidationInfo) -> Any:
+        return value if info.context is _FROM_PLAN else self.read(value)
+
+
+def also(read: Callable[[Any], Any], *forms: JsonSchema) -> BeforeValidator:
+    """A value that can be written as it is stored, or in one of these forms."""
+    return BeforeValidator(ShortForm(read, lambda stored: {"anyOf": [stored, *forms]} if forms else stored))
+
+
+def only(read: Callable[[Any], Any], form: JsonSchema) -> BeforeValidator:
+    """A value that is written in this form alone."""
+    return BeforeValidator(ShortForm(read, lambda _: form))
 
 
 class Problem(NamedTuple):
@@ -27,6 +82,17 @@ class Problem(NamedTuple):
     location: Location
     message: str
     advice: bool = False
+    missing: Location = ()
+    """The part of the contract whose absence is the cause, if that is what is wrong."""
+
+
+def dotted(location: Location) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).removeprefix(".")
+
+
+def spelling(value: object) -> object:
+    """A number as it was typed in YAML, for keys that hold text such as a revision. Other values pass through."""
+    return getattr(value, "spelling", value)
 
 
 def _name(text: str) -> str:
@@ -64,26 +130,24 @@ def _plain(value: Any) -> Any:
     return int(value) if isinstance(value, int) else float(value)
 
 
-def _empty_is_mapping(value: object) -> object:
-    return {} if value is None else value
+def _one_or_many(many: JsonSchema) -> JsonSchema:
+    return {"anyOf": [many, {"type": "string", "allOf": [many.get("items") or {}]}]}
 
 
-def _one_is_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+EmptyIsMapping = also(lambda value: {} if value is None else value, {"type": "null"})
+OneIsList = BeforeValidator(ShortForm(lambda value: [value] if isinstance(value, str) else value, _one_or_many))
+_AsTyped = BeforeValidator(ShortForm(spelling, lambda text: text | {"type": ["string", "number"]}))
 
-
-# json_schema.py knows each `before` validator by its function's name.
-EmptyIsMapping = BeforeValidator(_empty_is_mapping)
-OneIsList = BeforeValidator(_one_is_list)
-
-Text = Annotated[str, BeforeValidator(spelling), Field(min_length=1)]
-Name = Annotated[Text, AfterValidator(_name)]
+Text = Annotated[str, _AsTyped, Field(min_length=1)]
+Name = Annotated[Text, AfterValidator(_name), Field(json_schema_extra={"pattern": r"^[A-Za-z_]\w{0,99}$"})]
 StudyPath = Annotated[Text, AfterValidator(_inside_study)]
-Number = Annotated[float, BeforeValidator(_not_boolean)]
-Count = Annotated[int, BeforeValidator(_not_boolean), Field(gt=0)]
-Seed = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**64), PlainSerializer(portable, when_used="json")]
-Nanoseconds = Annotated[int, BeforeValidator(quantities.nanoseconds)]
-ByteCount = Annotated[int, BeforeValidator(quantities.byte_count)]
-Value = Annotated[JsonValue, BeforeValidator(_plain)]
+Number = Annotated[float, also(_not_boolean)]
+Count = Annotated[int, also(_not_boolean), Field(gt=0)]
+Seed = Annotated[int, also(_not_boolean), Field(ge=0, lt=2**64), PlainSerializer(portable, when_used="json")]
+Value = Annotated[JsonValue, only(_plain, {})]
 Distinct = Annotated[tuple[T, ...], OneIsList, AfterValidator(_distinct)]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Stored = Annotated[str, Field(pattern=r"^[0-9a-f]{64}\.(json|safetensors|age|txt|gz)$")]
+"""The name of a file in ledger/evidence: its SHA-256 and a suffix."""
+Method = Annotated[str, Field(pattern=r"^[^/]+/[0-9]{1,9}$")]
+"""NAME/VERSION, as troth/registry.py lists them."""

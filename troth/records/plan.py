@@ -1,31 +1,29 @@
-"""A contract compiled to the cells that run and the tables that they fill."""
+"""plan.json: all that a contract means, with every default written out. The freeze signs it.
 
-import math
+A run and an audit read this and never the YAML, so later changes to the compiler leave a record as it was. A field
+that is added here needs a default that keeps the meaning of the plans without it.
+"""
+
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
-from pydantic import JsonValue
+from pydantic import Field, ValidationError
 
-from troth.contracts.condition_schema import Condition, expand
-from troth.contracts.guard_schema import STATE_GUARDS, Guard
-from troth.contracts.schema import Contract, Phase, Score
-from troth.phases.probe.spec import CONFIDENCE
-from troth.records.fields import Seed
-from troth.records.watched_modules import Allowance
-from troth.records.yaml_reader import Location
+from troth.errors import Finding, IntegrityError
+from troth.records.analysis import AnalysisPlan, Column
+from troth.records.fields import Method, Name, Record, Seed, Settings, StudyPath
+from troth.records.formats import Versioned, first_fault, read_versioned
+from troth.registry import Registry
 
-Grade = Literal["measured", "observed", "declared"]
+S = TypeVar("S", bound=Settings)
 
+EVERY_CONDITION = "*"
 SCORE = "score"
 AS_TAUGHT = "as_taught"
-EVERY_CONDITION = "*"
-_PLAIN = Condition()
 
 
 class Cell(NamedTuple):
-    """One call of the subject. A phase that runs once has the condition `*` and the first seed."""
+    """One run: a phase, a condition and a seed. A phase that runs once has the condition `*` and the first seed."""
 
     phase: str
     condition: str
@@ -35,193 +33,306 @@ class Cell(NamedTuple):
         return self.phase if self.condition == EVERY_CONDITION else f"{self.phase}/{self.condition}/seed {self.seed}"
 
 
-class TableKey(NamedTuple):
-    """Names a table of numbers, seeds x items."""
+class Unit(Record):
+    """A registered feature, with its settings. The fields beside these say all that the core must know of it."""
 
-    phase: str
-    condition: str
-    column: str = SCORE
+    method: Method
+    settings: dict[str, Any] = Field(default_factory=dict)
+    plugin: str | None = None
+    """The distribution that it needs, unless it is built in."""
+    description: str = ""
+
+    def read(self, kind: type[S]) -> S:
+        try:
+            return kind.from_plan(self.settings)
+        except ValidationError as error:
+            message = f"these are not the settings of {self.method} ({first_fault(error)})."
+            raise IntegrityError(Finding("evidence", message, "plan.json")) from None
+
+    def load(self, registry: Registry[type[S]]) -> S:
+        return self.read(registry.load(self.method, self.plugin))
 
 
-@dataclass(frozen=True)
-class Column:
-    """One kind of number that a phase's cells record."""
+class PhaseSettings(Settings):
+    """The keys of a phase. Each kind adds its own, in its `spec.py`."""
 
-    grade: Grade
-    per_item: bool
-    low: float = -math.inf
-    high: float = math.inf
+    name: Name
+    """Letters, digits and _."""
 
 
-class Plan:
-    def __init__(self, contract: Contract) -> None:
-        self.contract = contract
-        self.groups = expand(contract.conditions)
-        self.phases = {phase.name: phase for phase in contract.phases}
-        self.scores: dict[str, Score] = {SCORE: contract.score, **contract.scores}
-        self.obligations = contract.phases[-1].obligations
+class PhasePlan(Unit):
+    name: str
+    cells: Literal["none", "once", "each"] = "none"
+    """Whether it has one cell for each condition and seed, one for all, or none."""
+    conditions: tuple[str, ...] = ()
+    """Those whose tables it fills."""
+    columns: dict[str, Column] = Field(default_factory=dict)
+    calls: Literal["subject", "command", "model"] | None = None
+    """What a cell runs: subject.py, the PI's command, or the model alone."""
+    data: str | None = None
+    """The data set that its cells read."""
+    shown_fields: tuple[str, ...] | None = None
+    """The fields of that data which can reach a state. None for all."""
+    items: str | None = None
+    """The data set whose items its tables cover. Items that no data set lists go by the phase's name."""
+    makes_state: bool = False
+    scores_answers: bool = False
+    control: str | None = None
+    """A second condition whose learned state its cells use."""
+    needs: tuple[str, ...] = ()
+    """The capabilities that the model must have."""
+    offers: tuple[str, ...] = ()
+    """What its cells have for guards to check."""
+    waits_for: Literal["signoff", "results"] | None = None
+    gate: str | None = None
+    calibrates: dict[str, str] = Field(default_factory=dict)
+    allow: tuple[Literal["gpu", "network"], ...] = ()
+    ports: tuple[int, ...] = ()
+    is_timed: bool = False
+    """Its cells then run on the runner's own machine."""
 
-    @cached_property
-    def params(self) -> dict[str, dict[str, JsonValue]]:
-        """Every condition that runs, with its params."""
-        shared = self.contract.params
-        return {name: shared | own for group in self.groups.values() for name, own in group.items()}
+    @property
+    def has_cells(self) -> bool:
+        return self.cells != "none"
 
-    def conditions(self, names: Iterable[str] | None = None) -> list[str]:
-        """The conditions that `names` stand for, or all of them."""
+    @property
+    def scored_data(self) -> str | None:
+        return self.data if self.scores_answers else None
+
+
+class ScorePlan(Unit):
+    least: float | None
+    greatest: float | None
+    against: str | None
+    """The field that holds the right answer."""
+    function: str | None = None
+    """The PI's own code, as FILE.py:NAME."""
+
+
+GuardStage = Literal["before_call", "state_held", "after_cell"]
+
+
+class GuardPlan(Unit):
+    conditions: tuple[str, ...]
+    """Those that it watches. A state is watched wherever it is learned."""
+    stage: GuardStage
+    needs: tuple[str, ...]
+    reads: tuple[str, ...]
+    """Each DATA.FIELD that it looks for."""
+    counts: str
+    grade: str
+
+
+class ModelPlan(Unit):
+    id: str
+    in_place_of: str | None
+    capabilities: tuple[str, ...]
+    adapted: tuple[str, ...]
+    """The conditions whose state is the model's adapter."""
+
+
+class SwapPlan(Record):
+    tensors: tuple[str, ...]
+    donor: str
+    next_seed: bool
+
+
+class ConditionPlan(Record):
+    params: dict[str, Any]
+    """The shared ones included."""
+    permute: tuple[str, ...] = ()
+    state_of: str | None = None
+    zero: tuple[str, ...] = ()
+    swap: SwapPlan | None = None
+
+
+class DataPlan(Record):
+    file: StudyPath
+    generate: str | None
+    params: dict[str, Any]
+    sealed: bool
+    public: bool
+    overlaps: tuple[str, ...]
+    columns: dict[str, str]
+    cluster: str | None
+
+
+class WordPlan(Record):
+    text: str | None
+    source: str | None
+
+
+class LimitsPlan(Record):
+    time: int
+    """In nanoseconds."""
+    memory: int
+    threads: int
+
+
+class FallbackPlan(Record):
+    seeds: tuple[Seed, ...]
+    if_seed_exceeds: int | None
+    if_crash: bool
+
+
+class DependencyPlan(Record):
+    study: str
+    hypothesis: str
+    verdict: str
+    blocks: tuple[str, ...] | None
+
+
+class TimestampsPlan(Record):
+    url: str
+    certificate: StudyPath
+
+
+class ReplayPlan(Record):
+    tolerance: float
+
+
+class Methods(Record):
+    """The versions of the logic that every study has."""
+
+    cache_key: Method
+    deviations: Method
+    sealed_answers: Method
+    intervals: Method
+    report: Method
+    """The oldest wording that a report of this study may have."""
+
+
+class Plan(Versioned):
+    compiled_by: str
+    """The version of Troth."""
+    methods: Methods
+    name: str
+    title: str | None
+    notes: tuple[str, ...]
+    model: ModelPlan | None
+    seeds: tuple[Seed, ...]
+    fallback: FallbackPlan | None = None
+    data: dict[str, DataPlan] = Field(default_factory=dict)
+    folders: dict[str, str] = Field(default_factory=dict)
+    vocabulary: tuple[WordPlan, ...] = ()
+    assets: tuple[StudyPath, ...]
+    params: dict[str, Any] = Field(default_factory=dict)
+    conditions: dict[str, ConditionPlan]
+    groups: dict[str, tuple[str, ...]]
+    """For each name under the contract's `conditions`, the conditions that it stands for."""
+    sweeps: dict[str, dict[str, list[Any]]] = Field(default_factory=dict)
+    phases: dict[str, PhasePlan]
+    """In the order in which they run."""
+    scores: dict[str, ScorePlan] = Field(default_factory=dict)
+    guards: dict[str, GuardPlan] = Field(default_factory=dict)
+    limits: LimitsPlan
+    confinement: Literal["best", "required"]
+    reveal: Literal["at_end", "never"] = "at_end"
+    replay: ReplayPlan
+    log: StudyPath | None = None
+    timestamps: TimestampsPlan | None
+    depends_on: dict[str, DependencyPlan] = Field(default_factory=dict)
+    analysis: AnalysisPlan
+
+    @property
+    def plugins(self) -> list[str]:
+        units = [*self.phases.values(), *self.scores.values(), *self.guards.values(), self.model]
+        return sorted({unit.plugin for unit in units if unit and unit.plugin})
+
+    def expand(self, names: Iterable[str] | None) -> list[str]:
+        """The conditions that `names` stand for. None stands for all."""
         if names is None:
-            return list(self.params)
+            return list(self.conditions)
         return list(dict.fromkeys(member for name in names for member in self.groups.get(name, [name])))
 
-    @cached_property
-    def _specs(self) -> dict[str, Condition]:
-        return {member: self.contract.conditions[name] for name, group in self.groups.items() for member in group}
-
-    def spec(self, condition: str) -> Condition:
-        return self._specs.get(condition, _PLAIN)
+    def condition(self, name: str) -> ConditionPlan:
+        return self.conditions.get(name) or ConditionPlan(params=self.params)
 
     def owner(self, condition: str) -> str:
         """The condition that learns the state which this one uses."""
-        return self.spec(condition).state_of or condition
+        return self.condition(condition).state_of or condition
 
     def has_adapter(self, condition: str) -> bool:
-        """Whether the state that a condition uses is the model's adapter."""
-        adapter = self.contract.model and self.contract.model.adapter
-        if not adapter or adapter.conditions is None:
-            return bool(adapter)
-        return self.owner(condition) in self.conditions(adapter.conditions)
+        return self.model is not None and condition in self.model.adapted
 
-    def running(self, phase: Phase) -> list[str]:
+    def running(self, phase: PhasePlan) -> list[str]:
         """The conditions that have cells of their own in a phase."""
-        if phase.once or not phase.runs_subject:
-            return [EVERY_CONDITION] * phase.once
-        return [name for name in self.conditions(phase.conditions) if not (phase.learn and self.spec(name).state_of)]
+        if phase.cells != "each":
+            return [EVERY_CONDITION] if phase.has_cells else []
+        return [name for name in phase.conditions if not (phase.makes_state and self.condition(name).state_of)]
 
-    def cell(self, phase: Phase, condition: str, seed: int) -> Cell:
+    def cell(self, phase: PhasePlan, condition: str, seed: int) -> Cell:
         """The cell that stands for a condition in a phase."""
-        if phase.once:
-            return Cell(phase.name, EVERY_CONDITION, self.contract.seeds[0])
-        return Cell(phase.name, self.owner(condition) if phase.learn else condition, seed)
+        if phase.cells == "once":
+            return Cell(phase.name, EVERY_CONDITION, self.seeds[0])
+        return Cell(phase.name, self.owner(condition) if phase.makes_state else condition, seed)
 
-    def cells(self, phase: Phase, seeds: Sequence[int]) -> list[Cell]:
-        conditions = self.running(phase)
-        return [self.cell(phase, name, seed) for seed in (seeds[:1] if phase.once else seeds) for name in conditions]
+    def cells(self, phase: PhasePlan, seeds: Sequence[int]) -> list[Cell]:
+        conditions, seeds = self.running(phase), seeds[:1] if phase.cells == "once" else seeds
+        return [self.cell(phase, name, seed) for seed in seeds for name in conditions]
 
-    @property
-    def cell_count(self) -> int:
-        seeds = len(self.contract.seeds)
-        own = sum(1 if phase.once else seeds * len(self.running(phase)) for phase in self.contract.phases)
-        return own + seeds * self.imported_conditions
-
-    @property
-    def imported_conditions(self) -> int:
-        """How many cells each seed gets from elsewhere."""
-        return sum(len(self.conditions(phase.conditions)) for phase in self.contract.phases if phase.imports)
+    def cell_count(self, seeds: Sequence[int]) -> int:
+        """Imported results count as cells too."""
+        return sum(
+            1
+            if phase.cells == "once"
+            else len(seeds) * len(self.running(phase) if phase.has_cells else phase.conditions)
+            for phase in self.phases.values()
+        )
 
     @property
-    def only_imports(self) -> bool:
-        return not any(phase.runs_subject for phase in self.contract.phases)
+    def has_imports(self) -> bool:
+        return any(phase.waits_for == "results" for phase in self.phases.values())
 
-    def before(self, phase: str) -> tuple[Phase, ...]:
-        return self.contract.phases[: list(self.phases).index(phase)]
+    @property
+    def has_cells(self) -> bool:
+        return any(phase.has_cells for phase in self.phases.values())
+
+    def before(self, phase: str) -> list[PhasePlan]:
+        return list(self.phases.values())[: list(self.phases).index(phase)]
 
     def lineage(self, cell: Cell) -> list[Cell]:
         """The earlier cells that built the state which `cell` starts from, oldest first."""
-        learned = [
-            (phase, self.cell(phase, cell.condition, cell.seed)) for phase in self.before(cell.phase) if phase.learn
-        ]
-        return [earlier for phase, earlier in learned if earlier.condition in self.running(phase)]
+        learning = (phase for phase in self.before(cell.phase) if phase.makes_state)
+        learned = ((phase, self.cell(phase, cell.condition, cell.seed)) for phase in learning)
+        return [earlier for phase, earlier in learned if phase.cells == "once" or earlier.condition in phase.conditions]
 
-    def donor(self, cell: Cell, seeds: Sequence[int]) -> Cell | None:
-        """The learn cell whose tensors are swapped into the state of `cell`."""
-        if (swap := self.spec(cell.condition).swap) is None:
-            return None
-        seed = seeds[(seeds.index(cell.seed) + swap.next_seed) % len(seeds)]
-        return next(reversed(self.lineage(Cell(cell.phase, swap.donor, seed))), None)
+    def state_source(self, cell: Cell) -> Cell | None:
+        """The cell that learned the state which `cell` starts from."""
+        return next(reversed(self.lineage(cell)), None)
 
-    def control(self, cell: Cell) -> Cell | None:
-        """The learn cell of the condition whose carried states replace those of `cell`."""
-        lesions = self.phases[cell.phase].lesions
-        if lesions is None or lesions.control is None:
-            return None
-        return next(reversed(self.lineage(Cell(cell.phase, lesions.control, cell.seed))), None)
+    def guards_of(self, condition: str) -> dict[str, GuardPlan]:
+        guards = self.guards.items()
+        return {name: guard for name, guard in guards if condition == EVERY_CONDITION or condition in guard.conditions}
 
-    def guards(self, condition: str) -> dict[str, Guard]:
-        """The guards that watch a condition. A state is watched wherever it is learned, by the guards of its users."""
+    def is_sealed(self, phase: PhasePlan) -> bool:
+        return phase.data in self.data and self.data[phase.data].sealed
 
-        def watched(name: str, guard: Guard) -> list[str]:
-            users = self.conditions(guard.conditions)
-            donors = (swap.donor for user in users if (swap := self.spec(user).swap))
-            return [*users, *map(self.owner, [*users, *donors])] if name in STATE_GUARDS else users
-
-        return {
-            name: guard
-            for name, guard in self.contract.guards.enabled().items()
-            if condition == EVERY_CONDITION or guard.conditions is None or condition in watched(name, guard)
-        }
-
-    def allowance(self, condition: str) -> Allowance | None:
-        """What may change in a condition's watched modules."""
-        guard = self.contract.guards.frozen_model
-        listed = guard.may_change.items() if guard else ()
-        return next((own for name, own in listed if condition in self.conditions([name])), None)
-
-    @property
-    def named_fields(self) -> list[tuple[Location, str]]:
-        """Each DATA.FIELD that is banned or made public, with its place in the contract."""
-        guard, words = self.contract.guards.banned_content, self.contract.vocabulary
-        banned = [(("guards", "banned_content", "from"), source) for source in (guard.sources if guard else ())]
-        return [*banned, *((("vocabulary", index), word.source) for index, word in enumerate(words) if word.source)]
-
-    def is_sealed(self, phase: Phase) -> bool:
-        return phase.data is not None and self.contract.data[phase.data].sealed
-
-    def is_final(self, phase: Phase) -> bool:
+    def is_final(self, phase: PhasePlan) -> bool:
         """Whether a phase gives results that are past development: no sign-off or first use of sealed data follows."""
-        later = self.contract.phases[len(self.before(phase.name)) + 1 :]
-        is_last_word = not any(other.signoff or self.is_sealed(other) for other in later)
-        return not phase.learn and (is_last_word or self.is_sealed(phase))
+        later = list(self.phases.values())[len(self.before(phase.name)) + 1 :]
+        is_last = not any(other.waits_for == "signoff" or self.is_sealed(other) for other in later)
+        return not phase.makes_state and (is_last or self.is_sealed(phase))
 
     def opener(self, data: str) -> str | None:
-        """The sign-off that opens a sealed data set: the last before its first use. None where the freeze does."""
+        """The sign-off that opens a sealed data set: the last before its first use. None if the freeze does."""
         signoff = None
-        for phase in self.contract.phases:
+        for phase in self.phases.values():
             if phase.data == data:
                 break
-            if phase.signoff:
+            if phase.waits_for == "signoff":
                 signoff = phase.name
         return signoff
 
     def open_data(self, phase: str) -> list[str]:
         """The data sets that the referee can read while a phase runs."""
         used = {earlier.data for earlier in (*self.before(phase), self.phases[phase])}
-        return [name for name, spec in self.contract.data.items() if not spec.sealed or name in used]
+        return [name for name, spec in self.data.items() if not spec.sealed or name in used]
 
-    def columns(self, phase: Phase) -> dict[str, Column]:
-        if phase.learn:
-            return dict.fromkeys(("parameters", "bytes"), Column("measured", per_item=False, low=0))
-        if phase.measure:
-            return dict.fromkeys(phase.measure, Column("declared", per_item=False))
-        if spec := phase.imports:
-            return {name: Column("declared", bool(spec.items), *spec.ranges.get(name, ())) for name in spec.numbers}
-        if terms := phase.obligations:
-            grades: dict[str, Grade] = {"checked": "measured", "wrong": "measured"}
-            grades["late"] = "measured" if terms.model else "observed"
-            return {
-                f"{name}.{n}": Column(grades[n], per_item=False, low=0) for name in terms.obligations for n in grades
-            }
-        if not phase.probe:
-            return {}
-        columns = {
-            name: Column("measured", True, *((score.range or ()) if score.function else (0, 1)))
-            for name, score in self.scores.items()
-        }
-        if any(spec.permute for spec in self.contract.conditions.values()):
-            columns[AS_TAUGHT] = columns[SCORE]
-        if phase.lesions:
-            columns |= dict.fromkeys(phase.lesions.columns, columns[SCORE])
-        if self.contract.model:
-            columns["abstained"] = Column("measured", True, 0, 1)
-        if phase.choices:
-            columns[CONFIDENCE] = Column("measured", True, 0, 1)
-        return columns | dict.fromkeys(phase.numbers, Column("declared", per_item=True))
+    def label_fields(self, data: str) -> set[str]:
+        """The fields of a data set that the analysis slices or clusters by."""
+        return {*self.analysis.sliced_fields.get(data, ()), *filter(None, [self.data[data].cluster])}
+
+
+def read_plan(content: bytes, where: str) -> Plan:
+    return read_versioned(Plan, content, where)

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Mapping
 from fractions import Fraction
+from typing import Annotated
+
+from troth.records.fields import JsonSchema, also, only
 
 SECOND = 10**9
 
@@ -43,3 +46,27 @@ def _quantity(value: object, units: Mapping[str, int], advice: str) -> int:
     if (amount := round(Fraction(match[1]) * scale)) <= 0:
         raise ValueError("must be more than zero")
     return amount
+
+
+def in_any_case(*words: str) -> str:
+    """A pattern for these words. JSON Schema has no flag for that."""
+    return "|".join("".join(f"[{letter.lower()}{letter.upper()}]" for letter in word) for word in words)
+
+
+def _form(units: Mapping[str, int], example: str) -> JsonSchema:
+    pattern = rf"^\s*\d+(\.\d+)?\s*({in_any_case(*units)})\s*$"
+    return {"type": "string", "pattern": pattern, "patternErrorMessage": f"Say the unit, as in {example}."}
+
+
+TIME_FORM = _form(TIME_UNITS, "15 min")
+Nanoseconds = Annotated[int, only(nanoseconds, TIME_FORM)]
+Period = Annotated[int, only(period, _form(RATE_UNITS, "20 Hz"))]
+ByteCount = Annotated[int, only(byte_count, _form(SIZE_UNITS, "4 GB"))]
+Bytes = Annotated[
+    ByteCount,
+    also(
+        lambda size: f"{size} B" if isinstance(size, int) else size,
+        {"type": ["integer", "string"], "pattern": r"^[\d_]+$"},
+    ),
+]
+"""For a key named `bytes`, under which a bare number has its unit already."""

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import Field
 
 from troth.errors import Finding
+from troth.records.analysis import Grade
 from troth.records.fields import Record
-from troth.records.plan import Grade, TableKey
+from troth.records.plan import SCORE
 
 if TYPE_CHECKING:
     import numpy as np
@@ -18,7 +19,15 @@ INVALID = "INVALID"
 BLOCKED = "BLOCKED"
 INCONCLUSIVE = "INCONCLUSIVE"
 
-Calibrated = Mapping[str, float | str]
+CalibratedValues = Mapping[str, float | str]
+
+
+class TableKey(NamedTuple):
+    """Names a table of numbers, seeds x items."""
+
+    phase: str
+    condition: str
+    column: str = SCORE
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,7 @@ class Observations:
     """Seeds x items, or seeds x 1 where a column is not per item. NaN stands for a number that was not finite."""
     labels: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
     """By data set and field, each item's value as text: for the cluster field and the fields that are sliced by."""
-    calibrated: Calibrated = field(default_factory=dict)
+    calibrated: CalibratedValues = field(default_factory=dict)
 
 
 class Estimate(Record):
@@ -111,3 +120,5 @@ class Analysis(Record):
     """What a reader must know to read the numbers rightly."""
     findings: tuple[Finding, ...] = ()
     """Evidence that failed, such as a NaN or a zero denominator. Each made some hypothesis INVALID."""
+    obligations: dict[str, Any] = Field(default_factory=dict)
+    """How a system fared on each obligation, in a study of obligations."""

@@ -2,12 +2,11 @@
 
 from typing import Literal
 
-from pydantic import Field
-
 from troth.errors import Finding
-from troth.phases.obligations.evidence import ObligationResult
+from troth.records.analysis import Grade
 from troth.records.fields import Digest, Record, Seed
-from troth.records.plan import Cell, Grade
+from troth.records.formats import Versioned
+from troth.records.plan import Cell
 from troth.records.results import Analysis, RuleResult
 
 Status = Literal["complete", "waiting", "failed"]
@@ -50,8 +49,7 @@ class EarlierVerdicts(Record):
     verdicts: dict[str, str]
 
 
-class VerdictRecord(Analysis):
-    troth: Literal[1] = 1
+class VerdictRecord(Analysis, Versioned):
     name: str
     contract: Digest
     status: Status
@@ -65,7 +63,6 @@ class VerdictRecord(Analysis):
     tables: tuple[SeedTable, ...]
     guards: dict[str, GuardTotal]
     articulation: tuple[Articulation, ...]
-    obligations: dict[str, ObligationResult] = Field(default_factory=dict)
 
     @property
     def what_failed(self) -> str:

@@ -1,15 +1,16 @@
 """A torch module that changes while it is tested: what a contract allows it, and what is recorded of it."""
 
-from typing import Any, Self
+from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from troth.records.fields import Count, Distinct, Record, Text
+from troth.records.evidence import Observation
+from troth.records.fields import Count, Distinct, Record, Settings, Text
 
 REPEATED_EPISODES = 8
 
 
-class Allowance(Record):
+class Allowance(Settings):
     """The tensors that may change. Where both lists are given, a tensor must match both."""
 
     tensors: Distinct[Text] = ()
@@ -19,11 +20,9 @@ class Allowance(Record):
     reset_every: Count | None = None
     """After so many items, nothing of a change may remain. `probe` is then called for that many at a time."""
 
-    @model_validator(mode="after")
-    def _names_something(self) -> Self:
+    def refuse_conflicts(self) -> None:
         if not self.tensors and not self.layers:
             raise ValueError('say what may change: `tensors: ["head.*"]`, `layers: [LayerNorm]`, or both')
-        return self
 
 
 class TensorChange(Record):
@@ -37,9 +36,10 @@ Movements = dict[str, float | None]
 """How far each changed tensor stood from the learned state, at the last forward pass of an episode."""
 
 
-class ModuleObservation(Record):
+class ModuleObservation(Observation):
     """What hooks saw of the watched modules. Tensors go by their names."""
 
+    method = "module/1"
     tensors: int = 0
     digests: int = 0
     """Those taken during forward passes."""
@@ -63,6 +63,11 @@ class Repeat(Record):
 
     row: int = Field(ge=0)
     answer: Any
+
+
+class Repeats(Observation):
+    method = "repeats/1"
+    answers: tuple[Repeat, ...]
 
 
 def repeated(episodes: int) -> range:

@@ -14,8 +14,8 @@ import yaml
 
 from troth.errors import Finding, UsageError
 from troth.records import limits
-
-Location = tuple[str | int, ...]
+from troth.records.canonical import digest
+from troth.records.fields import Location, dotted
 
 _INTEGER = re.compile(r"[-+]?(0|[1-9](_?[0-9]){0,300})")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
@@ -32,11 +32,6 @@ class _Decimal(float):
     spelling: str
 
 
-def spelling(value: object) -> object:
-    """A number as it was typed, for keys that hold text such as a revision. Other values pass through."""
-    return value.spelling if isinstance(value, _Integer | _Decimal) else value
-
-
 @dataclass
 class Document:
     """A YAML file's values, where each stands, and the faults that did not stop the reading."""
@@ -45,6 +40,11 @@ class Document:
     tree: Any = None
     lines: dict[Location, int] = field(default_factory=dict)
     faults: list[tuple[int, Finding]] = field(default_factory=list)
+
+    @property
+    def identity(self) -> str:
+        """The digest of the parsed form, which comments, indentation and line ends do not change."""
+        return digest(self.tree)
 
     def line(self, location: Location) -> int:
         """The line of a value, or of its nearest parent."""
@@ -56,10 +56,6 @@ class Document:
         key = dotted(location)
         where = f"{self.name}:{line or self.line(location)}"
         return Finding("contract", f"{key}: {message}" if key else message, where)
-
-
-def dotted(location: Location) -> str:
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).removeprefix(".")
 
 
 def read_yaml(content: bytes, name: str) -> Document:

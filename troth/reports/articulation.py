@@ -18,8 +18,8 @@ def articulation(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
     has_model = any(item.model_digest for item in record.articulation)
     yield Paragraph(
         [
-            "What stood behind the scored answers, as the referee measured it. Seeds share a row, which has the most "
-            "raw traces and bytes of any. ",
+            "What stood behind the scored answers, as the referee measured it. Each row shows the largest count of "
+            "raw traces and bytes over all seeds. ",
             Code("troth items"),
             " prints this record for every item" + (", with its prompt and latent shape." if has_model else "."),
         ]
@@ -28,7 +28,7 @@ def articulation(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
     for item in record.articulation:
         groups[f"{item.cell.phase}/{item.cell.condition}"].append(item)
     header = ["Cells", "Seeds", "Answers", "Raw traces", "Persistent bytes"]
-    has_adapter = plan.contract.model and plan.contract.model.adapter
+    has_adapter = plan.model and plan.model.adapted
     header += ["With an adapter or latent bank" if has_adapter else "Latent banks", "Model digest"] * has_model
     table = Table(header, [[name, *_behind(own)[: len(header) - 1]] for name, own in groups.items()])
     yield table if len(groups) <= _MOST_OPEN_ROWS else Folded(counted(len(groups), "row"), [table], is_essential=True)

@@ -1,35 +1,20 @@
-"""The keys of a contract that a pre-registration has no sentence for. They are listed, so that none is dropped."""
+"""The settings that a pre-registration lists by key, so that none is dropped for want of a sentence."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from troth.contracts.meanings import meaning_of
-from troth.phases.imports.spec import Import
-from troth.records.yaml_reader import Location, dotted
+from troth.contracts.phase import compiler_of
+from troth.contracts.schema import Contract, DataSpec
+from troth.records.fields import Location, dotted
+from troth.records.plan import SCORE, Plan, Unit
+from troth.records.quantities import time_text
+from troth.registry import BACKENDS, SCORERS, Registry
+from troth.reports.phase import reporters_of
 
-_WHOLE = "troth kind name title notes seeds model "
-# By model, the fields that registration.py puts in words.
-_IN_WORDS = {
-    "Contract": _WHOLE + "data params conditions phases score scores guards reveal interval for_each metrics "
-    "exploratory families hypotheses conclusions",
-    "ObligationsContract": _WHOLE + "obligations signoff",
-    "ModelSpec": "id in_place_of max_new_tokens dtype batch_size",
-    "DataSpec": "file sealed public cluster",
-    "Condition": "params sweep permute state_of zero swap",
-    "Swap": "tensors donor next_seed",
-    "Phase": "name learn probe measure signoff gate calibrate conditions once show imports",
-    "Import": " ".join(Import.model_fields),
-    "Score": "match tolerance function",
-    "IntervalSpec": "level over",
-    "Metric": "value by interval",
-    "Hypothesis": "claim gate rules otherwise",
-    "Conclusion": "when say",
-}
-_IN_WORDS["FolderLesson"] = _IN_WORDS["Phase"]
-_SHOWN_WHOLE = {"guards", "obligations"}
+_EMPTY: tuple[Any, ...] = (None, [], {})
 
 
 class Term(NamedTuple):
@@ -38,29 +23,45 @@ class Term(NamedTuple):
     meaning: str
 
 
-def further_terms(value: object, written: Any, location: Location = ()) -> Iterator[Term]:
-    """`value` is the typed form of `written`."""
-    if isinstance(value, BaseModel):
-        model = type(value)
-        names = {field.alias or name: name for name, field in model.model_fields.items()}
-        said = _IN_WORDS.get(model.__name__, "").split()
-        for key, own in _as_mapping(value, written).items():
-            if (name := names.get(key)) not in said:
-                meaning = meaning_of(model, name) if name else None
-                yield Term(dotted((*location, key)), as_written(own), meaning or "")
-            elif location or key not in _SHOWN_WHOLE:
-                yield from further_terms(getattr(value, name), own, (*location, key))
-    elif isinstance(value, dict) and isinstance(written, dict):
-        for key, own in written.items():
-            yield from further_terms(value.get(key), own, (*location, key))
-    elif isinstance(value, tuple) and isinstance(written, list):
-        for index, (item, own) in enumerate(zip(value, written, strict=False)):
-            yield from further_terms(item, own, (*location, index))
+def further_terms(plan: Plan) -> Iterator[Term]:
+    stored = plan.model_dump(mode="json", exclude={"analysis"})
+    stored["limits"] |= {"time": time_text(plan.limits.time), "memory": f"{plan.limits.memory:,} B"}
+    if plan.fallback and plan.fallback.if_seed_exceeds:
+        stored["fallback"]["if_seed_exceeds"] = time_text(plan.fallback.if_seed_exceeds)
+    keys = ("vocabulary", "assets", "limits", "confinement", "replay", "fallback", "depends_on", "timestamps", "log")
+    yield from _terms((), {key: stored[key] for key in keys}, Contract)
+    for name, data in stored["data"].items():
+        yield from _terms(("data", name), {key: data[key] for key in ("params", "overlaps", "columns")}, DataSpec)
+    if plan.model:
+        yield from _terms(("model",), plan.model.settings, _built_in(BACKENDS, plan.model))
+    for name, score in plan.scores.items():
+        yield from _terms((name,) if name == SCORE else ("scores", name), score.settings, _built_in(SCORERS, score))
+    for index, reporter in enumerate(reporters_of(plan)):
+        settings = {key: value for key, value in reporter.terms().items() if key != "name" and value is not False}
+        yield from _terms(("phases", index), settings, compiler_of(reporter.phase.method).settings_type)
+    in_words = ("interval", "for_each", "metrics", "families", "hypotheses", "conclusions", "exploratory")
+    yield from _terms(
+        (), {key: value for key, value in plan.analysis.settings.items() if key not in in_words}, Contract
+    )
 
 
-def _as_mapping(value: BaseModel, written: Any) -> dict[str, Any]:
-    """A short form is written out."""
-    return written if isinstance(written, dict) else value.model_dump(mode="json", by_alias=True, exclude_unset=True)
+def _built_in(registry: Registry[Any], unit: Unit) -> type[BaseModel] | None:
+    """A record never makes Troth import a plug-in."""
+    return None if unit.plugin or unit.method not in registry.built_in else registry.load(unit.method)
+
+
+def _terms(at: Location, settings: Mapping[str, Any], keys: type[BaseModel] | None) -> Iterator[Term]:
+    meanings = {field.alias or name: field.description for name, field in keys.model_fields.items()} if keys else {}
+    for key, value in without_empty(settings).items():
+        yield Term(dotted((*at, key)), as_written(value), meanings.get(key) or "")
+
+
+def without_empty(settings: Any) -> Any:
+    if isinstance(settings, list):
+        return list(map(without_empty, settings))
+    if isinstance(settings, Mapping):
+        return {key: without_empty(value) for key, value in settings.items() if value not in _EMPTY}
+    return settings
 
 
 def as_written(value: Any) -> str:

@@ -10,11 +10,13 @@ import numpy as np
 
 from troth.auditors.history import StudyHistory
 from troth.errors import counted
-from troth.records.evidence import CellEvidence, Sent, Transcript
+from troth.records.calls import Sent
+from troth.records.canonical import as_text
+from troth.records.evidence import CellEvidence, Transcript
 from troth.records.plan import SCORE
 from troth.reports.blocks import Block, Code, Inline, ItemSearch, Numeral, Paragraph, Table
 from troth.reports.text import shortened, visible
-from troth.tables.dataset import Row, as_text
+from troth.tables.dataset import Row
 
 # Room is counted before compression, whose output differs between machines.
 _LEAST_ROOM = 600_000
@@ -69,12 +71,12 @@ def searchable_items(history: StudyHistory, cells: Sequence[CellEvidence]) -> It
 
 def _fill(history: StudyHistory, phase: _Phase, room: int) -> int:
     """Keep a phase's most useful items, and give the bytes that they take."""
-    rows = history.data[str(history.version.plan.phases[phase.name].probe)].rows
+    rows = history.data[str(history.version.plan.phases[phase.name].data)].rows
     wanted = _most_useful(phase.cells, room // (_SMALLEST_ITEM + 2 * len(phase.cells)))
     said: list[Iterator[tuple[Any, Sent | None, float | None]]] = []
     for cell in phase.cells:
         whole, scores = history.load(Transcript, cell.transcript), cell.columns[SCORE]
-        sent = [whole.sent[index] if whole.sent else None for index in wanted]
+        sent = [whole.calls[index].request if whole.calls else None for index in wanted]
         said.append(zip([whole.answers[i] for i in wanted], sent, [scores[i] for i in wanted], strict=True))
     used = len(_as_json(phase).encode())
     for index, *replies in zip(wanted, *said, strict=True):
@@ -140,7 +142,7 @@ def _coverage(history: StudyHistory, phases: list[_Phase]) -> Iterator[Block]:
         rows: list[list[Inline]] = [
             [
                 phase.name,
-                str(history.version.plan.phases[phase.name].probe),
+                str(history.version.plan.phases[phase.name].data),
                 *(Numeral(f"{n:,}") for n in (phase.items, len(phase.kept), phase.items - len(phase.kept))),
                 "never revealed" if not phase.is_public else "no room" if len(phase.kept) < phase.items else "",
             ]

@@ -2,8 +2,8 @@
 
 import base64
 import hashlib
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -13,16 +13,16 @@ from troth.auditors.history import StudyHistory
 from troth.auditors.progress import StudyProgress
 from troth.auditors.verdicts import counted_cells
 from troth.errors import counted
-from troth.phases.imports.report import imported_runs, limits_of_imports
 from troth.records.entries import Finish
+from troth.records.evidence import CellEvidence
+from troth.records.plan import Cell, Plan
 from troth.records.verdict import VerdictRecord
 from troth.reports import provenance, results, text
-from troth.reports.articulation import articulation, interventions
 from troth.reports.blocks import Block, Bullets, Code, Headline, Numeral, Page, Section, Stacked
 from troth.reports.curves import curves
 from troth.reports.items import searchable_items
-from troth.reports.seeds import seed_tables
-from troth.reports.surfaces import heat_maps
+from troth.reports.phase import judged_nouns, reporters_of
+from troth.reports.seeds import seed_tables, uses_latents
 
 _TEMPLATES = Path(__file__).parents[1] / "templates"
 _GRADES = (
@@ -44,42 +44,75 @@ def render_pages(
 
 def _page(history: StudyHistory, progress: StudyProgress, record: VerdictRecord, finish: Finish) -> Page:
     plan, cells = history.version.plan, counted_cells(history, progress)
+    reporters, done = reporters_of(plan), [history.evidence(done) for _, done in progress.done.values()]
+    of_phases: dict[str, list[Block]] = defaultdict(list)
+    for title, blocks in (section for reporter in reporters for section in reporter.sections(progress).items()):
+        of_phases[title] += blocks
     sections: dict[str, Iterable[Block]] = {
-        "Verdicts": results.verdicts(record, plan),
+        "Verdicts": results.verdicts(record, reporters),
         "Deviations": results.departures(record),
         "Metrics": results.metrics(record.metrics, record),
-        "Surfaces": heat_maps(record.surfaces),
+        "Surfaces": _heat_maps(record),
         "Exploratory analyses, with no verdict": results.metrics(record.exploratory, record),
         "Gates and calibrated values": results.checkpoints(record, plan),
-        "The PI's notes": [Bullets(plan.contract.notes)] if plan.contract.notes else [],
-        "Imported runs": imported_runs(plan, progress.imports.values()),
-        "Results by seed": seed_tables(record, plan),
+        "The PI's notes": [Bullets(plan.notes)] if plan.notes else [],
+        **of_phases,
+        "Results by seed": seed_tables(record, reporters),
         "Curves": curves(history, cells),
-        "Guards": [] if plan.obligations or plan.only_imports else results.guards(record),
-        "Interventions": interventions(cells),
-        "Articulation audit": articulation(record, plan),
-        "Items": searchable_items(history, [history.evidence(done) for _, done in progress.done.values()]),
-        "History": provenance.history(history),
+        "Guards": results.guards(record) if plan.has_cells and not plan.analysis.judged_by else [],
+        **_behind_the_answers(record, plan, cells),
+        "Items": searchable_items(history, done),
+        "History": provenance.timeline(history),
         "Digests and versions": provenance.digests(history, finish),
         "What is not proved": [
-            Bullets([*limits_of_imports(progress.imports.values()), *provenance.limits_of_proof(history)])
+            Bullets(
+                [
+                    *(limit for reporter in reporters for limit in reporter.limits_of_proof(progress)),
+                    *provenance.limits_of_proof(history),
+                ]
+            )
         ],
     }
     days = [item.entry.time[:10] for item in (history.entries[0], history.entries[-1])]
     return Page(
-        title=plan.contract.title or record.name,
+        title=plan.title or record.name,
         subtitle=f"{record.name} · frozen {days[0]} · reported {days[1]} · {counted(len(record.seeds), 'seed')}",
         answers=_answers(history, record),
         sections=[Section(title, blocks) for title, own in sections.items() if (blocks := list(own))],
     )
 
 
+def _heat_maps(record: VerdictRecord) -> Iterable[Block]:
+    if not record.surfaces:
+        return ()
+    from troth.reports.surfaces import heat_maps
+
+    return heat_maps(record.surfaces)
+
+
+def _behind_the_answers(
+    record: VerdictRecord, plan: Plan, cells: Mapping[Cell, CellEvidence]
+) -> dict[str, Iterable[Block]]:
+    """The articulation audit is for studies with latent banks, or with a guard on what a state may hold."""
+    has_audit = uses_latents(record, plan) or any(
+        {"state", "latents"} & set(guard.needs) for guard in plan.guards.values()
+    )
+    if not (has_audit or any(cell.intervention for cell in cells.values())):
+        return {}
+    from troth.reports.articulation import articulation, interventions
+
+    return {
+        "Interventions": interventions(cells),
+        "Articulation audit": articulation(record, plan) if has_audit else (),
+    }
+
+
 def _answers(history: StudyHistory, record: VerdictRecord) -> list[Headline]:
     tally = ", ".join(f"{count} {label}" for label, count in Counter(record.verdicts.values()).items())
-    terms = history.version.plan.obligations
-    judged = ("obligation", "obligations") if terms else ("hypothesis", "hypotheses")
+    plan = history.version.plan
+    judged = judged_nouns(plan)
     compliance = {
-        "clean": f"No {'obligation' if terms else 'guard'} failed, and there was no deviation.",
+        "clean": f"No {judged[0] if plan.analysis.judged_by else 'guard'} failed, and there was no deviation.",
         "deviated": f"{counted(len(record.deviations), 'deviation')} on record.",
         "violated": f"{record.what_failed.capitalize()}.",
     }

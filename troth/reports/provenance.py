@@ -3,15 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
+from typing import Any
 
-from troth.auditors.history import StudyHistory
+from troth.auditors.history import PlanVersion, StudyHistory
 from troth.errors import counted
 from troth.ledger.keys import PublicKey
-from troth.phases.imports.runs import ImportedRuns
-from troth.phases.obligations.report import limits_of_streams
 from troth.records import entries
 from troth.records.entries import CellDone, Finish, Machine, Signoff, Snapshot, Start
-from troth.reports.answering import how_it_answers
+from troth.records.fields import Record
 from troth.reports.blocks import (
     Block,
     Bullets,
@@ -29,7 +28,11 @@ from troth.reports.blocks import (
 _TROUBLE = (entries.Amendment, entries.Refusal, entries.Crash, entries.FallingBack, entries.Deviation)
 
 
-def history(history: StudyHistory) -> Iterator[Block]:
+class _Runs(Record):
+    runs: list[Any]
+
+
+def timeline(history: StudyHistory) -> Iterator[Block]:
     starts = history.all(Start)
     versions = len({start.code for start in starts.values()})
     crashes, openings = len(history.all(entries.Crash)), len(history.all(entries.Opening))
@@ -87,7 +90,7 @@ def describe(history: StudyHistory, entry: entries.Entry) -> str:
         case entries.Opening():
             return f"Opened the sealed data {body.data}." + " The code holds its answers." * bool(body.check.findings)
         case entries.Imported():
-            return f"Read {counted(len(history.load(ImportedRuns, body.runs).runs), 'run')} for {body.phase}."
+            return f"Read {counted(len(history.load(_Runs, body.runs).runs), 'run')} for {body.phase}."
         case entries.Crash():
             return f"Crashed{f' in {body.cell}' if body.cell else ''}: {body.message}"
         case entries.FallingBack():
@@ -117,6 +120,7 @@ def digests(history: StudyHistory, finish: Finish) -> Iterator[Block]:
         ["Ledger head", Code(history.head)],
         ["Freeze", Code(history.entries[0].digest)],
         ["Contract (parsed form)", Code(pins.identity)],
+        ["Plan", Code(pins.plan.partition(".")[0])],
         ["PI's key", Code(PublicKey(freeze.pi).fingerprint)],
         ["Runner's key", Code(PublicKey(freeze.runner).fingerprint)],
     ]
@@ -132,12 +136,10 @@ def digests(history: StudyHistory, finish: Finish) -> Iterator[Block]:
     if model := pins.model:
         commit = f" at commit {model.commit}" if model.commit else ""
         rows.append([f"Files of {model.id}{commit}", Code(model.digest)])
+    rows += [[f"The plug-in {name} {pin.version}", Code(pin.digest)] for name, pin in pins.plugins.items()]
     yield Table(["What", "Digest"], rows)
-    if model:
-        yield Paragraph(
-            f"The model has {model.parameters:,} parameters. It ran in {model.dtype}, in batches of "
-            f"{model.batch_size}. {how_it_answers(history.version.plan)}"
-        )
+    if model and (about := about_model(history.version)):
+        yield Paragraph(about)
     yield Subheading("Versions and machines")
     machines = [_machine(start) for start in history.all(Start).values() if not start.cluster]
     for machine, cells in Counter(map(_machine, _cluster_machines(history))).items():
@@ -148,14 +150,25 @@ def digests(history: StudyHistory, finish: Finish) -> Iterator[Block]:
             yield Paragraph(f"As an exception, the contract opens {what} to the cells of {where}.")
     yield Folded(
         "The frozen contract",
-        [Listing(history.version.parsed.content.decode("utf-8-sig", "replace").replace("\r", ""))],
+        [Listing(history.version.contract.decode("utf-8-sig", "replace").replace("\r", ""))],
     )
+
+
+def about_model(version: PlanVersion) -> str:
+    model, pin = version.plan.model, version.pins.model
+    assert model and pin
+    said = [f"The model has {pin.parameters:,} parameters."] if pin.parameters else []
+    said += [f"It runs in {pin.dtype}, in batches of {pin.batch_size}."] if pin.dtype and pin.batch_size else []
+    if any("logprobs" in phase.needs for phase in version.plan.phases.values()):
+        choosing = ", ".join(phase.name for phase in version.plan.phases.values() if "logprobs" in phase.needs)
+        said.append(f"In {choosing}, its answer is the choice with the greatest log-likelihood.")
+    return " ".join(filter(None, [*said, model.description]))
 
 
 def _allowed(history: StudyHistory, what: str) -> str:
     """Under any version of the plan, since the cells of an earlier one have run too."""
     plans = (history.version_at(number).plan for number in (1, *history.all(entries.Amendment)))
-    phases = (phase.name for plan in plans for phase in plan.contract.phases if what in phase.allow)
+    phases = (phase.name for plan in plans for phase in plan.phases.values() if what in phase.allow)
     return ", ".join(dict.fromkeys(phases))
 
 
@@ -170,17 +183,19 @@ def _machine(machine: Start | Machine) -> str:
     return (
         f"{where.system}, {where.processor}, model device {where.device}; {versions}. Workers' self-test: "
         f"files {level.files}, network {level.network}, other processes {level.processes}."
+        + (f" Speed-ups: {', '.join(machine.speedups)}." if machine.speedups else "")
     )
 
 
 def limits_of_proof(history: StudyHistory) -> list[str]:
-    contract, freeze = history.version.plan.contract, history.freeze
-    terms, has_code = history.version.plan.obligations, not history.version.plan.only_imports
+    plan, freeze = history.version.plan, history.freeze
+    phases, has_code = plan.phases.values(), plan.has_cells
+    trusted = sorted({unit.plugin for unit in (plan.model, *plan.guards.values(), *phases) if unit and unit.plugin})
     starts, signoffs = history.all(Start).values(), history.all(Signoff).values()
     levels = [start.confinement for start in starts] + [own.confinement for own in _cluster_machines(history)]
-    probed = {phase.probe for phase in contract.phases}
-    unsealed = [name for name, spec in contract.data.items() if name in probed and not spec.sealed]
-    public = [name for name, spec in contract.data.items() if spec.sealed and spec.public]
+    probed = {phase.scored_data for phase in phases}
+    unsealed = [name for name, spec in plan.data.items() if name in probed and not spec.sealed]
+    public = [name for name, spec in plan.data.items() if spec.sealed and spec.public]
     statements = {
         "This study is self-attested: one key is both the PI's and the runner's, so nobody else stood between the plan "
         "and the result.": freeze.pi == freeze.runner,
@@ -193,23 +208,24 @@ def limits_of_proof(history: StudyHistory) -> list[str]:
         "That this was the only attempt. A cut ledger shows only against a head that was published earlier "
         "(troth audit --witness), and another copy of the study does not show at all.": True,
         "That the code does what its author says, or that the plan is a good test of the claim. The guards find known "
-        "forms of copying, and not text that was encrypted or paraphrased.": terms is None and has_code,
+        "forms of copying, and not text that was encrypted or paraphrased.": has_code and not plan.analysis.judged_by,
+        f"That the plug-in {', '.join(trusted)} is honest. It is trusted code: it ran in the referee, beside the "
+        "runner's key and the answers.": bool(trusted),
         "That a person read the code: a sign-off was automated.": any(not signoff.asked for signoff in signoffs),
         "That the PI saw the code: the contract has no sign-off.": has_code
-        and not any(phase.signoff for phase in contract.phases),
+        and not any(phase.waits_for == "signoff" for phase in phases),
         f"That {', '.join(public)} was unseen: the contract admits that this sealed data is public.": bool(public),
         f"That {', '.join(unsealed)} was unseen: it was never sealed, so the agent could read it.": bool(unsealed),
         "That the scores match the answers, unless the auditor holds a key: the sealed data and its transcripts are "
-        "never revealed.": contract.reveal == "never",
+        "never revealed.": plan.reveal == "never",
         "That the subject kept to its arguments: its workers were not fully confined, so it may have read files, kept "
         "lessons or used the network.": not all(level.is_full for level in levels),
         f"What was fetched or sent in {_allowed(history, 'network')}: those cells had the network, through which they "
         "could also pass lessons on. No replay repeats them.": bool(_allowed(history, "network")),
-        f"What the folders hold ({', '.join(contract.folders)}): every cell could read them, and no guard searches "
-        "them for answers or lessons.": bool(contract.folders),
+        f"What the folders hold ({', '.join(plan.folders)}): every cell could read them, and no guard searches "
+        "them for answers or lessons.": bool(plan.folders),
         "What is in a command's files other than safetensors: the guards see only their bytes, and each byte counts as "
-        "a parameter.": any(phase.command and phase.learn for phase in contract.phases),
-        "When the plan was frozen: no timestamp authority was used.": contract.timestamps is None,
+        "a parameter.": any(phase.calls == "command" and phase.makes_state for phase in phases),
+        "When the plan was frozen: no timestamp authority was used.": plan.timestamps is None,
     }
-    general = [statement for statement, applies in statements.items() if applies]
-    return [*limits_of_streams(terms), *general] if terms else general
+    return [statement for statement, applies in statements.items() if applies]

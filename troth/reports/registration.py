@@ -1,21 +1,17 @@
-"""A frozen plan in words, as Markdown. It reads the contract and the ledger, and never a data file or a result."""
+"""A frozen plan in words, as Markdown. It reads the plan and the ledger, and never a data file or a result."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from troth.auditors.history import PlanVersion, StudyHistory
-from troth.contracts.analysis_schema import IntervalSpec, Metric
-from troth.contracts.condition_schema import Condition
-from troth.contracts.guard_schema import Guards
-from troth.contracts.meanings import meaning_of
-from troth.contracts.schema import Phase, Score
+from troth.contracts.analysis_schema import AnalysisSpec, IntervalSettings, Metric
 from troth.errors import counted
 from troth.ledger.keys import PublicKey
-from troth.phases.obligations.wording import claim
 from troth.records.entries import Amendment, CellDone, Finish, Imported, Unsealing
-from troth.records.plan import Plan
-from troth.reports.answering import how_it_answers
-from troth.reports.further_terms import as_written, further_terms
+from troth.records.plan import PhasePlan, Plan
+from troth.reports.further_terms import as_written, further_terms, without_empty
+from troth.reports.phase import judged_nouns
+from troth.reports.provenance import about_model
 from troth.reports.rule_words import in_words
 from troth.reports.text import markdown, markdown_code, visible
 
@@ -25,23 +21,24 @@ Blocks = Iterator[str]
 
 def registration(history: StudyHistory) -> str:
     version = history.version
-    plan, contract = version.plan, version.plan.contract
+    plan = version.plan
+    # A study whose verdicts come from a phase, and not from rules, has no conditions, guards or metrics to speak of.
+    rules = None if plan.analysis.judged_by else AnalysisSpec.from_plan(plan.analysis.settings)
     sections = {
-        "Hypotheses": _hypotheses(plan),
-        "Obligations": _obligations(version),
+        judged_nouns(plan)[1].capitalize(): _hypotheses(rules) if rules else _claims(plan),
         "Design": _design(version),
         "Data": _data(version),
-        "Conditions": () if plan.obligations else _conditions(plan),
+        "Conditions": _conditions(plan) if rules else (),
         "Procedure": _procedure(plan),
-        "Guards": () if plan.obligations else _guards(version),
-        "Analysis": () if plan.obligations else _analysis(plan),
-        "The PI's notes": [_bullets(map(_text, contract.notes))],
+        "Guards": _guards(plan) if rules else (),
+        "Analysis": _analysis(plan, rules) if rules else (),
+        "The PI's notes": [_bullets(map(_text, plan.notes))],
         "Further terms": _further(version),
         "Amendments": _amendments(history),
         "How to verify": _verification(history),
-        "The contract as signed": [_listing(version.parsed.content.decode("utf-8-sig", "replace"))],
+        "The contract as signed": [_listing(version.contract.decode("utf-8-sig", "replace"))],
     }
-    blocks = [f"# Pre-registration: {_text(contract.title or contract.name)}", _standing(history)]
+    blocks = [f"# Pre-registration: {_text(plan.title or plan.name)}", _standing(history)]
     for title, section in sections.items():
         blocks += [f"## {title}", *own] if (own := list(filter(None, section))) else []
     return "\n\n".join(blocks) + "\n"
@@ -90,7 +87,7 @@ def _time(history: StudyHistory, number: int) -> str:
 
 def _standing(history: StudyHistory) -> str:
     amendments, cells = len(history.all(Amendment)), len(history.all(CellDone))
-    said = [f"The PI froze the study {_code(history.version.plan.contract.name)} on {_time(history, 1)}."]
+    said = [f"The PI froze the study {_code(history.version.plan.name)} on {_time(history, 1)}."]
     said += [f"This is the plan after {counted(amendments, 'amendment')}, listed below."] * bool(amendments)
     if history.all(Finish):
         said.append("**The study had been run and reported when this document was written.**")
@@ -100,7 +97,7 @@ def _standing(history: StudyHistory) -> str:
         said.append("**Results had been imported when this document was written.**")
     else:
         said.append("When this document was written, the study's ledger held no result.")
-        said += ["It cannot show runs that other tools had made."] * bool(history.version.plan.imported_conditions)
+        said += ["It cannot show runs that other tools had made."] * bool(history.version.plan.has_imports)
     return " ".join([*said, *["**The PI had unsealed the data.**"] * bool(history.all(Unsealing))])
 
 
@@ -109,8 +106,7 @@ def _condition_for(expression: str) -> str:
     return f"{_text(words)} ({_code(expression)})" if words else f"{_code(expression)} holds"
 
 
-def _hypotheses(plan: Plan) -> Blocks:
-    contract = plan.contract
+def _hypotheses(contract: AnalysisSpec) -> Blocks:
     if contract.hypotheses:
         yield (
             "For each, the first rule that holds gives the verdict. A figure's bounds are those of its interval, and "
@@ -131,40 +127,38 @@ def _hypotheses(plan: Plan) -> Blocks:
         yield f"If {' and '.join(when)}: {_text(conclusion.say)}"
 
 
-def _obligations(version: PlanVersion) -> Blocks:
-    if terms := version.plan.obligations:
-        written = version.parsed.document.tree["obligations"]
-        yield "Each gets a verdict of its own, from streams of events that the referee plays to the system."
-        rows = ([_code(name), _text(claim(own)), _settings(written[name])] for name, own in terms.obligations.items())
-        yield _table(["Obligation", "Claim", "Terms"], rows)
+def _claims(plan: Plan) -> Blocks:
+    yield "Each gets a verdict of its own."
+    yield _table(
+        ["Name", "Claim"], ([_code(name), _text(planned.claim)] for name, planned in plan.analysis.hypotheses.items())
+    )
 
 
 def _design(version: PlanVersion) -> Blocks:
-    plan, contract = version.plan, version.plan.contract
-    conditions = "" if plan.obligations else f"{counted(len(plan.params), 'condition')} and "
+    plan = version.plan
+    conditions = "" if plan.analysis.judged_by else f"{counted(len(plan.conditions), 'condition')} and "
     code = "The code that is tested is no part of this plan: the ledger records it at each run."
-    if plan.only_imports:
+    if not plan.has_cells:
         code = "Troth runs none of them, and records no code: other tools declare every result."
     yield (
-        f"The study has {conditions}{counted(len(contract.seeds), 'seed')} ({_codes(contract.seeds)}), and runs in "
-        f"{counted(plan.cell_count, 'cell')}. A cell is one phase, for one condition and seed. {code}"
+        f"The study has {conditions}{counted(len(plan.seeds), 'seed')} ({_codes(plan.seeds)}), and runs in "
+        f"{counted(plan.cell_count(plan.seeds), 'cell')}. A cell is one phase, for one condition and seed. {code}"
     )
-    if (spec := contract.model) and (pin := version.pins.model):
+    if (spec := plan.model) and (pin := version.pins.model):
         commit = f" at commit {_code(pin.commit)}" if pin.commit else ""
         in_place = f", in place of {_code(spec.in_place_of)}" if spec.in_place_of else ""
         yield (
-            f"The model is {_code(spec.id)}{commit}{in_place}. It has {pin.parameters:,} parameters, and its files "
-            f"have the digest {_code(pin.digest)}. It runs in {spec.dtype}, in batches of {spec.batch_size}. "
-            f"{how_it_answers(plan)}"
+            f"The model is {_code(spec.id)}{commit}{in_place}, and has the digest {_code(pin.digest)}. "
+            f"{_text(about_model(version))}"
         )
 
 
 def _data(version: PlanVersion) -> Blocks:
     plan, rows = version.plan, []
     for name, pin in version.pins.data.items():
-        spec, opener = plan.contract.data[name], plan.opener(name)
+        spec, opener = plan.data[name], plan.opener(name)
         access = f"Sealed until the sign-off {_code(opener)}." if opener else "Sealed, but open to the runner's key."
-        if not any(phase.data == name for phase in plan.contract.phases):
+        if not any(phase.data == name for phase in plan.phases.values()):
             access = "Sealed, and no phase uses it."
         said = [access if spec.sealed else "Open to the agent."]
         said += ["The PI admits that it could have been read elsewhere."] * spec.public
@@ -174,23 +168,27 @@ def _data(version: PlanVersion) -> Blocks:
     yield _table(["Name", "File", "Rows", "Terms", "SHA-256"], rows)
     for name, folder in version.pins.folders.items():
         yield (
-            f"The subject can read the folder {_code(name)}, at {_code(plan.contract.folders[name])}. The freeze pins "
+            f"The subject can read the folder {_code(name)}, at {_code(plan.folders[name])}. The freeze pins "
             f"its {counted(folder.files, 'file')} ({folder.bytes:,} bytes)."
         )
     if any(pin.sealed for pin in version.pins.data.values()):
-        is_published = plan.contract.reveal == "at_end"
+        is_published = plan.reveal == "at_end"
         yield f"Sealed data is encrypted, and is {'published with the report' if is_published else 'never published'}."
 
 
 def _conditions(plan: Plan) -> Blocks:
-    yield _bullets(f"{_code(name)}: {_condition(spec)}" for name, spec in plan.contract.conditions.items())
-    if plan.contract.params:
-        yield f"All have {_settings(plan.contract.params)}, unless they give their own value."
+    yield _bullets(f"{_code(name)}: {_condition(plan, name)}" for name in plan.groups)
+    if plan.params:
+        yield f"All have {_settings(plan.params)}, unless they give their own value."
 
 
-def _condition(spec: Condition) -> str:
-    said = [f"has {_settings(spec.params)}"] if spec.params else []
-    said += [f"stands for one condition for each combination of {_settings(spec.sweep)}"] if spec.sweep else []
+def _condition(plan: Plan, name: str) -> str:
+    spec, sweep = plan.conditions[plan.groups[name][0]], plan.sweeps.get(name, {})
+    params = {
+        key: value for key, value in spec.params.items() if key not in sweep and (key, value) not in plan.params.items()
+    }
+    said = [f"has {_settings(params)}"] if params else []
+    said += [f"stands for one condition for each combination of {_settings(sweep)}"] if sweep else []
     said += [f"learns from lessons whose {_codes(spec.permute)} are moved to other rows"] if spec.permute else []
     said += [f"uses the state that {_code(spec.state_of)} learned"] if spec.state_of else []
     said += [f"the referee sets the tensors {_codes(spec.zero)} to zero"] if spec.zero else []
@@ -203,39 +201,27 @@ def _condition(spec: Condition) -> str:
 
 
 def _procedure(plan: Plan) -> Blocks:
-    yield _numbered(f"{_code(phase.name)}: {_phase(phase)}." for phase in plan.contract.phases)
+    yield _numbered(f"{_code(phase.name)}: {_phase(plan, phase)}." for phase in plan.phases.values())
 
 
-def _phase(phase: Phase) -> str:
-    said = ["the referee plays each seed's streams to the system"] if phase.obligations else []
-    said += [f"the subject learns from {_code(phase.learn)}"] if phase.learn else []
-    said += [f"seeing only the fields {_codes(phase.show)}"] if phase.show else []
-    said += ["once for all conditions and seeds"] * phase.once
-    given = "the events and then the query of each stream in" if phase.stream else "the inputs of"
-    said += [f"the subject is given {given} {_code(phase.probe)}, and the referee scores"] if phase.probe else []
-    said += [f"the subject declares {_codes(phase.measure)}, which nobody checks"] if phase.measure else []
+def _phase(plan: Plan, phase: PhasePlan) -> str:
+    said = [_meaning(phase.description)]
+    said += [f"seeing only the fields {_codes(phase.shown_fields)}"] if phase.shown_fields else []
+    said += ["once for all conditions and seeds"] * (phase.cells == "once")
     said += [f"with the use of the {' and the '.join(phase.allow).replace('gpu', 'GPU')}"] if phase.allow else []
-    if spec := phase.imports:
-        terms = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-        said.append(f"results that other tools declare are imported, on these terms: {_settings(terms)}")
-    said += ["the run waits until the PI signs off the code and all that it has learned"] * phase.signoff
-    said += [f"the study ends as BLOCKED unless {_condition_for(phase.gate)}"] if phase.gate else []
-    said += [f"values are fixed for what follows: {_settings(phase.calibrate)}"] if phase.calibrate else []
-    said = said or ["see the further terms below"]
-    return ", ".join(said + ([f"in {_codes(phase.conditions)} only"] if phase.conditions else []))
+    said += [f"at which the study ends as BLOCKED unless {_condition_for(phase.gate)}"] if phase.gate else []
+    said += [f"namely {_settings(phase.calibrates)}"] if phase.calibrates else []
+    is_partial = phase.conditions and len(phase.conditions) < len(plan.conditions)
+    return ", ".join(said + ([f"in {_codes(phase.conditions)} only"] if is_partial else []))
 
 
-def _guards(version: PlanVersion) -> Blocks:
-    written = version.parsed.document.tree.get("guards") or {}
-    names = {field.alias or name: name for name, field in Guards.model_fields.items()}
-    yield "A violation ends the study as INVALID. A guard watches all conditions, unless it names some." * bool(written)
+def _guards(plan: Plan) -> Blocks:
+    yield "A violation ends the study as INVALID. A guard watches all conditions, unless it names some." * bool(
+        plan.guards
+    )
     rows = (
-        [
-            _code(key),
-            _meaning(meaning_of(Guards, names[key])),
-            _settings(own) if isinstance(own, dict) else _code(own or {}),
-        ]
-        for key, own in written.items()
+        [_code(guard.method), _meaning(guard.description), _settings(without_empty(guard.settings))]
+        for guard in plan.guards.values()
     )
     yield _table(["Guard", "Requires", "Settings"], rows) or "The contract names no guard."
 
@@ -245,15 +231,16 @@ def _meaning(meaning: str | None) -> str:
     return "".join(markdown_code(part) if index % 2 else markdown(part) for index, part in enumerate(parts))
 
 
-def _analysis(plan: Plan) -> Blocks:
-    contract = plan.contract
-    if any(phase.probe for phase in contract.phases):
-        yield _bullets(f"{_code(name)} {_score(score)}." for name, score in plan.scores.items())
+def _analysis(plan: Plan, contract: AnalysisSpec) -> Blocks:
+    if any(phase.scores_answers for phase in plan.phases.values()):
+        yield _bullets(
+            f"{_code(name)} is by {_code(s.method)}. {_meaning(s.description)}" for name, s in plan.scores.items()
+        )
     yield (
-        f"Intervals are {_interval(contract.interval)}. In an expression, `DATA.CONDITION` is that condition's scores "
+        f"Intervals are {_interval(contract.interval)}, by {_code(plan.methods.intervals)}. In an expression, `DATA.CONDITION` is that condition's scores "
         "on that data, for each seed and item."
     )
-    if any(phase.measure or phase.imports for phase in contract.phases):
+    if any(column.grade == "declared" for phase in plan.phases.values() for column in phase.columns.values()):
         yield (
             "`PHASE.CONDITION.NUMBER` is a declared number, and `PHASE.CONDITION` the one named `score`. "
             "Where a run gives one number, intervals cover the seeds alone."
@@ -265,29 +252,20 @@ def _analysis(plan: Plan) -> Blocks:
         yield f"The p-values of the family {_code(name)} are corrected together: {_settings(tests)}."
 
 
-def _score(score: Score) -> str:
-    if score.function:
-        return f"is what the PI's function {_code(score.function)} gives"
-    if score.tolerance is not None:
-        return f"is 1 where the answer is a number within {score.tolerance} of the expected one, and otherwise 0"
-    if verb := {"exact": "equals", "contains": "contains"}.get(str(score.match)):
-        return f"is 1 where the answer {verb} the expected one, and otherwise 0"
-    return f"is given by {_settings(score.model_dump(mode='json', by_alias=True, exclude_unset=True))}"
-
-
-def _interval(interval: IntervalSpec) -> str:
+def _interval(interval: IntervalSettings) -> str:
     return f"two-sided at {interval.level * 100:.10g}%, over {' and '.join(interval.over)}"
 
 
-def _metric(metric: Metric, default: IntervalSpec) -> str:
+def _metric(metric: Metric, default: IntervalSettings) -> str:
     said = [_code(metric.value), *([f"also by {_codes(metric.by)}"] if metric.by else [])]
-    if own := metric.interval:
-        said.append(f"its interval is {_interval(default.model_copy(update=own.model_dump(exclude_unset=True)))}")
+    if changes := metric.interval:
+        said.append(f"its interval is {_interval(default.model_copy(update=changes.model_dump(exclude_none=True)))}")
+    said += [f"its expected spread is {_settings(metric.spread.written_out())}"] if metric.spread else []
     return "; ".join(said)
 
 
 def _further(version: PlanVersion) -> Blocks:
-    terms = further_terms(version.plan.obligations or version.plan.contract, version.parsed.document.tree)
+    terms = further_terms(version.plan)
     yield _table(["Key", "Value", "Meaning"], ([_code(t.key), _code(t.value), _meaning(t.meaning)] for t in terms))
 
 
@@ -312,6 +290,7 @@ def _verification(history: StudyHistory) -> Blocks:
         ["The runner's key", _code(PublicKey(freeze.runner).fingerprint)],
         *([_code(path), _code(stored.partition(".")[0])] for path, stored in pins.files.items()),
         *([f"The list of the folder {_code(name)}", _code(pin.listing[:64])] for name, pin in pins.folders.items()),
+        *([f"The plug-in {_code(name)} {_code(pin.version)}", _code(pin.digest)] for name, pin in pins.plugins.items()),
         *([f"The freeze of the study {_code(name)}", _code(digest)] for name, digest in pins.studies.items()),
     ]
     yield _table(["What", "Digest"], rows)

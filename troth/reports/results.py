@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from troth.errors import counted
-from troth.phases.obligations.evidence import MET, VIOLATED
-from troth.phases.obligations.report import evidence_for
 from troth.records.plan import Plan
 from troth.records.results import BLOCKED, INVALID, MetricResult, RuleResult
 from troth.records.verdict import VerdictRecord
@@ -24,17 +22,18 @@ from troth.reports.blocks import (
     Verdict,
 )
 from troth.reports.charts import interval_chart
+from troth.reports.phase import PhaseReporter
 from troth.reports.text import number
 
 _TONES: dict[str, Tone] = {"ACCEPT": "accept", "REFUTE": "refute", INVALID: "broken", BLOCKED: "broken"}
-_TONES |= {MET: "accept", VIOLATED: "broken"}
+_TONES |= {"MET": "accept", "VIOLATED": "broken"}
 _MOST_OPEN_CHARTS = 10
 _MOST_OPEN_METRICS = 20
 _MOST_FINDINGS = 500
 _HOLDS = {True: "holds", False: "does not hold", None: "unknown"}
 
 
-def verdicts(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
+def verdicts(record: VerdictRecord, reporters: Sequence[PhaseReporter]) -> Iterator[Block]:
     for name, result in record.hypotheses.items():
         blocks: list[Block] = []
         if not (result.rules and result.rules[-1].holds and result.rules[-1].label == result.verdict):
@@ -48,8 +47,7 @@ def verdicts(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
             for earlier in record.earlier
             if name in earlier.verdicts
         ]
-        if tested := record.obligations.get(name):
-            blocks += evidence_for(name, tested, is_model=plan.contract.model is not None)
+        blocks += [block for reporter in reporters for block in reporter.under_verdict(name, record)]
         yield Verdict(name, result.verdict, _TONES.get(result.verdict, "neutral"), result.claim, blocks)
     for earlier in record.earlier:
         for name in (name for name in earlier.verdicts if name not in record.hypotheses):
@@ -128,7 +126,7 @@ def checkpoints(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
         rows = [[name, *_rule(gate)[1:]] for name, gate in record.gates.items()]
         yield Table(["Gate", "Condition", "Numbers", "Result"], rows, stacks=True)
     if record.calibrated:
-        rules = {name: rule for phase in plan.contract.phases for name, rule in phase.calibrate.items()}
+        rules = {name: rule for phase in plan.phases.values() for name, rule in phase.calibrates.items()}
         values = [[name, Code(rules[name]), Numeral(number(value))] for name, value in record.calibrated.items()]
         yield Table(["Calibrated value", "Definition", "Value"], values)
 

@@ -1,29 +1,35 @@
 """The section of a report that gives each phase's numbers by condition and seed."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
 from troth.errors import counted
 from troth.records.plan import AS_TAUGHT, SCORE, Plan
 from troth.records.verdict import SeedTable, VerdictRecord
 from troth.reports.blocks import Block, Folded, Inline, Numeral, Paragraph, Subheading, Table
+from troth.reports.phase import PhaseReporter
 from troth.reports.text import number
 
 _MOST_OPEN_TABLES = 2
 _MOST_ACROSS = 10
 
 
-def seed_tables(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
-    if plan.obligations and record.tables:
-        counts = [
-            [t.column, t.grade, *(Numeral(number(x)) for row in t.rows.values() for x in row)] for t in record.tables
-        ]
-        yield Table(["Answers", "Grade", *(f"Seed {seed}" for seed in record.seeds)], counts)
-        return
-    # Of a learned state, the articulation audit has the bytes.
-    shown = [t for t in record.tables if t.column == "parameters" or not plan.phases[t.phase].learn]
-    for phase, group in groupby(shown, lambda table: table.phase):
-        tables = list(group)
+def uses_latents(record: VerdictRecord, plan: Plan) -> bool:
+    """Whether any answer had a latent bank behind it. An adapter's answers do not tell."""
+    unadapted = (item for item in record.articulation if not plan.has_adapter(item.cell.condition))
+    return any(item.abstained is not None and item.abstained < item.items for item in unadapted)
+
+
+def seed_tables(record: VerdictRecord, reporters: Sequence[PhaseReporter]) -> Iterator[Block]:
+    plan = reporters[0].plan
+    # A state's size is shown once. Without latent banks, no answer can be said to have abstained.
+    hidden = {(phase.name, "bytes") for phase in plan.phases.values() if phase.makes_state}
+    hidden |= set() if uses_latents(record, plan) else {(phase, "abstained") for phase in plan.phases}
+    for reporter in reporters:
+        phase = reporter.phase.name
+        tables = [table for table in record.tables if table.phase == phase and (phase, table.column) not in hidden]
+        if tables and (blocks := reporter.seed_tables(record)) is not None:
+            yield from blocks
+            continue
         others = [table for table in tables if table.column != SCORE and len(tables) > _MOST_OPEN_TABLES]
         yield from _by_seed([table for table in tables if table not in others], record, plan)
         if others:
@@ -65,12 +71,12 @@ def _mean(row: tuple[float | None, ...]) -> float | None:
 
 def _title(table: SeedTable, plan: Plan) -> str:
     phase = plan.phases[table.phase]
-    if phase.probe:
-        has_adapter = plan.contract.model and plan.contract.model.adapter
+    if phase.scored_data:
+        has_adapter = plan.model and plan.model.adapted
         what = {
             SCORE: "mean score",
             "abstained": f"share with no {'adapter and no ' if has_adapter else ''}latent bank",
             AS_TAUGHT: "mean score against what was taught",
         }.get(table.column, f"mean {table.column}")
-        return f"{table.phase}: {what}, {counted(table.items, 'item')} of {phase.probe} ({table.grade})"
-    return f"{table.phase}: {'parameters in the state' if phase.learn else table.column} ({table.grade})"
+        return f"{table.phase}: {what}, {counted(table.items, 'item')} of {phase.scored_data} ({table.grade})"
+    return f"{table.phase}: {'parameters in the state' if phase.makes_state else table.column} ({table.grade})"

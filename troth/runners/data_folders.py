@@ -1,10 +1,11 @@
 """A contract's data folders: where they are, what they must not hold, and the digest of each file."""
 
+import json
 import os
 import re
 import stat
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,8 @@ from pathlib import Path
 
 from blake3 import blake3
 
-from troth.errors import Finding, IntegrityError, UsageError
+from troth.errors import Finding, IntegrityError, UsageError, no_such
+from troth.records.entries import Pins
 from troth.records.plan import Plan
 
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[A-Za-z0-9+/]{40}")
@@ -118,16 +120,16 @@ def _stamp(found: os.stat_result) -> _Stamp:
 
 def withheld_data(plan: Plan) -> list[str]:
     """The data sets whose answers the subject must not see."""
-    probed = {phase.probe for phase in plan.contract.phases}
-    return [name for name, spec in plan.contract.data.items() if spec.sealed or name in probed]
+    probed = {phase.scored_data for phase in plan.phases.values()}
+    return [name for name, spec in plan.data.items() if spec.sealed or name in probed]
 
 
 def find_folders(plan: Plan, study: Path, elsewhere: Mapping[str, Path] | None = None) -> dict[str, DataFolder]:
     """Reads none of their files."""
     folders = {}
-    withheld = {study / plan.contract.data[name].file: f"the answers of {name}" for name in withheld_data(plan)}
+    withheld = {study / plan.data[name].file: f"the answers of {name}" for name in withheld_data(plan)}
     withheld = {study / "ledger": "the study's ledger", Path(tempfile.gettempdir()): "other cells' files"} | withheld
-    for name, written in plan.contract.folders.items():
+    for name, written in plan.folders.items():
         path = Path(os.path.realpath((elsewhere or {}).get(name) or study / os.path.expanduser(written)))  # noqa: PTH111
         relative = Path(os.path.normpath(written))
         is_inside = not relative.is_absolute() and not str(relative).startswith(("..", "~"))
@@ -140,4 +142,20 @@ def find_folders(plan: Plan, study: Path, elsewhere: Mapping[str, Path] | None =
                 raise folder.refusal("", f"holds {what} ({held}). Give the subject's files a folder of their own.")
         if any(path.is_relative_to((study / own).resolve()) for own in ("ledger", "report")):
             raise folder.refusal("", "Troth writes there. Give the subject's files a folder of their own.")
+    return folders
+
+
+def pinned_folders(
+    plan: Plan, pins: Pins, fetch: Callable[[str], bytes], study: Path, elsewhere: Mapping[str, Path] | None = None
+) -> dict[str, DataFolder]:
+    """Raises IntegrityError, naming the files, if a folder is not the frozen one."""
+    for name in (name for name in elsewhere or () if name not in plan.folders):
+        raise UsageError(Finding("usage", no_such("folder", name, plan.folders), "--folder"))
+    folders = find_folders(plan, study, elsewhere)
+    for name, folder in folders.items():
+        if name not in pins.folders:
+            raise IntegrityError(Finding("frozen_folder", f"the freeze does not pin the folder {name}.", "folders"))
+        folder.require_pinned(
+            json.loads(fetch(pins.folders[name].listing)), "Restore it, or have the PI amend the plan."
+        )
     return folders

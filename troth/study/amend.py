@@ -4,18 +4,18 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from troth.auditors.progress import cells_with_plans, recorded_violations
+from troth.auditors.phase import auditors_of
+from troth.auditors.progress import recorded_violations
 from troth.errors import Finding, IntegrityError, UsageError, counted
 from troth.ledger.keys import KeySource, PrivateKey
-from troth.phases.imports.audit import imports_of
-from troth.records.canonical import differences
+from troth.records.differences import differences
 from troth.records.entries import Amendment, Change, Imported, Pins, Unsealing
 from troth.runners.data_folders import file_fates
 from troth.study._shared.draft import Draft
 from troth.study._shared.folders import listing_of
-from troth.study._shared.frozen import WritableStudy, open_for_writing
 from troth.study._shared.generate_data import amended_draft
 from troth.study._shared.pinning import pin, settle, sign_pins
+from troth.study._shared.writable import WritableStudy, open_for_writing
 from troth.study.diff import change_text, file_changes
 from troth.study.outcome import Outcome, PathArgument
 
@@ -31,31 +31,31 @@ def amend(
     `confirm` is shown the changes, whoever made them, and says whether to sign. Without it, they are signed unseen.
     """
     reason = required_reason(reason)
-    with open_for_writing(study, key, "PI", "amend") as held:
-        if cut := list(held.cut_tail()):
+    with open_for_writing(study, key, "PI", "amend") as frozen:
+        if cut := list(frozen.cut_tail()):
             raise IntegrityError(*cut)
-        if recorded_violations(held.history):
+        if recorded_violations(frozen.history):
             raise _refusal("a guard was violated, and no amendment takes that back. Start a new study.")
-        before = held.history.version
-        draft = amended_draft(held)
-        if draft.plan.contract.reveal != before.plan.contract.reveal:
+        before = frozen.history.version
+        draft = amended_draft(frozen)
+        if draft.plan.reveal != before.plan.reveal:
             raise _refusal("`reveal` cannot be amended. `troth unseal` puts sealed data in the open.")
-        pins, grants = pin(draft, held.ledger, held.log.keys["runner"], before.pins)
-        found = [*differences(before.parsed.document.tree, draft.parsed.document.tree)]
+        pins, grants = pin(draft, frozen.ledger, frozen.log.keys["runner"], before.pins)
+        found = [*differences(before.document.tree, draft.parsed.document.tree)]
         found += differences(_pinned_files(before.pins), _pinned_files(pins))
         changes = tuple(Change(key=name, old=old, new=new) for name, old, new in found)
-        seen = _results_seen(held)
+        seen = _results_seen(frozen)
         when = "after results had been" if seen else "before any result was"
         if changes:
-            if confirm and not confirm("\n".join(_describe(held, draft, pins, changes, when))):
+            if confirm and not confirm("\n".join(_describe(frozen, draft, pins, changes, when))):
                 raise _refusal("nothing was signed. Restore what should not change, and amend again.")
             body = Amendment(pins=pins, grants=grants, reason=reason, changes=changes, results_seen=seen)
-            sign_pins(draft, held.ledger, body)
-        if not (settle(held, held.ledger) or changes):
+            sign_pins(draft, frozen.ledger, body)
+        if not (settle(frozen, frozen.ledger) or changes):
             raise _refusal("nothing differs from the frozen plan. Edit the contract, data or scorer first.")
         return Outcome(
             f"Signed {counted(len(changes), 'change')}, {when} seen.",
-            head=held.history.head,
+            head=frozen.history.head,
             compliance="deviated",
             notes=tuple(map(change_text, changes)),
             next_step="The agent runs `troth run`.",
@@ -63,25 +63,30 @@ def amend(
         )
 
 
-def _describe(held: WritableStudy, draft: Draft, pins: Pins, changes: tuple[Change, ...], when: str) -> Iterator[str]:
-    before = held.history.version.pins
+def _describe(frozen: WritableStudy, draft: Draft, pins: Pins, changes: tuple[Change, ...], when: str) -> Iterator[str]:
+    before = frozen.history.version.pins
     lines = list(map(change_text, changes))
     for name, new in pins.data.items():
         if (old := before.data.get(name)) and old.digest != new.digest:
-            is_drawn = draft.plan.contract.data[name].generate
+            is_drawn = draft.plan.data[name].generate
             advice = "All are drawn afresh." if is_drawn else "Read it before you sign."
             lines.append(f"{new.file} had {counted(old.rows, 'row')}, and now has {new.rows:,}. {advice}")
     for name, folder in pins.folders.items():
-        was = listing_of(held.history, before.folders[name]) if name in before.folders else {}
-        fates = [*file_fates(was, json.loads(held.ledger.stored(folder.listing))).items()]
+        was = listing_of(frozen.history, before.folders[name]) if name in before.folders else {}
+        fates = [*file_fates(was, json.loads(frozen.ledger.stored(folder.listing))).items()]
         lines += [f"In the folder {name}, {file} {fate}." for file, fate in fates[:_MOST_FILES]]
         lines += [f"{len(fates) - _MOST_FILES:,} more of its files differ."] * (len(fates) > _MOST_FILES)
-    for phase in held.history.version.plan.contract.phases:
-        read, new_phase = imports_of(held.history, held.history.version.plan, phase), draft.plan.phases.get(phase.name)
-        if read and not (new_phase and imports_of(held.history, draft.plan, new_phase)):
-            lines.append(f"What {phase.name} has imported no longer counts, nor do the deviations found in it.")
-    lines += [line for _, patch in file_changes(held.history.files(before.files), draft.files) for line in patch]
-    yield f"This amends {draft.plan.contract.name}, {when} seen, with all that differs, whoever edited it:"
+    readings = frozen.history.all(Imported).values()
+    was_read, is_read = (
+        {body.phase for body in readings for auditor in auditors_of(plan) if auditor.made_entry(body)}
+        for plan in (frozen.history.version.plan, draft.plan)
+    )
+    lines += [
+        f"What {name} has imported no longer counts, nor do the deviations found in it."
+        for name in sorted(was_read - is_read)
+    ]
+    lines += [line for _, patch in file_changes(frozen.history.files(before.files), draft.files) for line in patch]
+    yield f"This amends {draft.plan.name}, {when} seen, with all that differs, whoever edited it:"
     yield from ("  " + line.replace("\n", "\\n") for line in lines)
 
 
@@ -95,15 +100,18 @@ def _refusal(message: str) -> UsageError:
     return UsageError(Finding("usage", message))
 
 
-def _results_seen(held: WritableStudy) -> bool:
+def _results_seen(frozen: WritableStudy) -> bool:
     """Any recorded score counts as seen, since anyone who can read the ledger can read it."""
-    scored = any(not version.plan.phases[done.cell.phase].learn for _, version, done in cells_with_plans(held.history))
-    return scored or bool(held.history.all(Unsealing) or held.history.all(Imported))
+    scored = any(
+        not version.plan.phases[done.cell.phase].makes_state for _, version, done in frozen.history.cells_with_plans()
+    )
+    return scored or bool(frozen.history.all(Unsealing) or frozen.history.all(Imported))
 
 
 def _pinned_files(pins: Pins) -> dict[str, Any]:
     digests = {pin.file: pin.digest for pin in pins.data.values()} | pins.files
     digests |= {f"the study {name}": freeze for name, freeze in pins.studies.items()}
     digests |= {f"the files of the folder {name}": pin.listing for name, pin in pins.folders.items()}
+    digests |= {f"the files of the plug-in {name}": pin.digest for name, pin in pins.plugins.items()}
     digests |= {"the model's files": pins.model.digest} if pins.model else {}
     return {name: digest[:_SHOWN_DIGITS] for name, digest in digests.items()}

@@ -4,8 +4,9 @@ from troth.auditors.history import labels_of
 from troth.errors import Finding, IntegrityError, UsageError, counted
 from troth.ledger.log import LOG_FILE
 from troth.reports.text import number
-from troth.study._shared.draft import Draft, read_draft, study_folder
+from troth.study._shared.draft import Draft, read_draft
 from troth.study._shared.frozen import FrozenStudy
+from troth.study._shared.writable import study_folder
 from troth.study.outcome import Outcome, PathArgument, Progress, quietly
 
 _PILOT_SEEDS = 3
@@ -14,7 +15,7 @@ _PILOT_SEEDS = 3
 def check(study: PathArgument = ".", *, pilot: bool = False, progress: Progress = quietly) -> Outcome:
     """Nothing of the study runs, unless `pilot` asks for a rehearsal on three seeds to measure the spread."""
     draft = read_draft(study_folder(study))
-    plan, contract = draft.plan, draft.plan.contract
+    plan = draft.plan
     notes = [str(finding) for finding in draft.advice]
     rows = {name: len(data.rows) for name, data in draft.data.items()}
     next_step = "The agent rehearses with `troth try`. The PI runs `troth freeze`."
@@ -26,36 +27,40 @@ def check(study: PathArgument = ".", *, pilot: bool = False, progress: Progress 
             notes += [f"Not as frozen: {finding}" for finding in frozen.altered_files()]
         except IntegrityError as error:
             notes.append(f"The ledger does not verify: {error}")
-    for name in (name for name in contract.data if name not in draft.data):
-        why = "is generated" if contract.data[name].generate else "is sealed"
+    for name in (name for name in plan.data if name not in draft.data):
+        why = "is generated" if plan.data[name].generate else "is sealed"
         notes.append(f"{name} {why}, so its rows were not checked.")
-    effects = {} if plan.obligations else _detectable(draft, rows, pilot, progress)
+    effects = _detectable(draft, rows, pilot, progress)
     notes += [f"The smallest effect that {name} can detect is about {number(size)}." for name, size in effects.items()]
-    sizes = f"{counted(len(plan.params), 'condition')}, {counted(len(contract.seeds), 'seed')}"
-    if terms := plan.obligations:
-        sizes = f"{counted(len(terms.obligations), 'obligation')}, {counted(len(contract.seeds), 'seed')}"
-        next_step = next_step if terms.events else "`troth monitor` judges a log against it."
+    sizes = counted(len(plan.conditions), "condition")
+    if plan.analysis.judged_by:
+        from troth.reports.phase import judged_nouns
+
+        sizes = counted(len(plan.analysis.hypotheses), *judged_nouns(plan))
+    if draft.parsed.lacks:
+        next_step = "`troth monitor` judges a log against it."
     return Outcome(
-        f"{contract.name}: the contract is sound. {counted(plan.cell_count, 'cell')} ({sizes}).",
+        f"{plan.name}: the contract is sound. {counted(plan.cell_count(plan.seeds), 'cell')} ({sizes}, {counted(len(plan.seeds), 'seed')}).",
         notes=tuple(notes),
         next_step=next_step,
-        details={"contract": draft.parsed.identity, "cells": plan.cell_count, "detectable": effects},
+        details={"contract": draft.parsed.identity, "cells": plan.cell_count(plan.seeds), "detectable": effects},
     )
 
 
 def _detectable(draft: Draft, rows: dict[str, int], pilot: bool, progress: Progress) -> dict[str, float]:
-    if not pilot and not any(metric.spread for metric in draft.plan.contract.metrics.values()):
+    metrics = draft.plan.analysis.metrics.values()
+    if draft.plan.analysis.judged_by or not (pilot or any(metric.spread for metric in metrics)):
         return {}
-    from troth.auditors.statistics import detectable_effects  # scipy is slow to import
+    from troth.auditors.statistics.power import detectable_effects  # scipy is slow to import
 
     seen = None
     if pilot:
         from troth.study._shared.generate_data import with_fresh_data
-        from troth.study.rehearse import Rehearsal
+        from troth.study._shared.rehearsal import Rehearsal
 
         draft = with_fresh_data(draft)
         rows = {name: len(data.rows) for name, data in draft.data.items()} | rows
-        rehearsal = Rehearsal(draft, draft.plan.contract.seeds[:_PILOT_SEEDS], progress)
+        rehearsal = Rehearsal(draft, draft.plan.seeds[:_PILOT_SEEDS], progress)
         if violations := rehearsal.run(None):
             raise UsageError(Finding("pilot", "the pilot broke a guard. `troth try` shows how.", violations[0].where))
         seen = rehearsal.observations()

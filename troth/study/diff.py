@@ -8,15 +8,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from troth.contracts.compile import CONTRACT_FILE, parse_contract
+from troth.auditors.phase import auditors_of
+from troth.contracts.compile import parse_contract
 from troth.errors import Finding, TrothError, UsageError, counted
 from troth.ledger.keys import PublicKey
 from troth.ledger.log import LOG_FILE
 from troth.ledger.sources import Folder, Source, open_source
-from troth.phases.imports.audit import account_of
 from troth.phases.imports.matching import MatchedRun
 from troth.records import limits
-from troth.records.canonical import differences, digest, sha256
+from troth.records.canonical import digest, sha256
+from troth.records.contract_text import CONTRACT_FILE
+from troth.records.differences import differences
 from troth.records.entries import Change, Imported, Start
 from troth.study._shared.code import frozen_code, subject_code
 from troth.study._shared.folders import listing_of
@@ -29,6 +31,7 @@ _PARTS = (
     "data",
     "folders",
     "model",
+    "plugins",
     "dependencies",
     "keys",
     *_TEXT_PARTS,
@@ -134,10 +137,10 @@ def _contract(source: Source, name: str = CONTRACT_FILE) -> bytes:
 
 def _draft(source: Source) -> _Side:
     parsed = parse_contract(_contract(source))
-    contents = {name: source.read(spec.file) for name, spec in parsed.plan.contract.data.items()}
+    contents = {name: source.read(spec.file) for name, spec in parsed.plan.data.items()}
     data = {name: sha256(content) for name, content in contents.items() if content is not None}
     side = _Side({"contract": parsed.document.tree, "data": data})
-    side.unread = {name for name, spec in parsed.plan.contract.data.items() if spec.generate}
+    side.unread = {name for name, spec in parsed.plan.data.items() if spec.generate}
     if isinstance(source, Folder):
         for part, collect in (("scorers", frozen_code), ("code", subject_code)):
             with suppress(UsageError):  # it is not written yet
@@ -153,13 +156,14 @@ def _run_facts(line: MatchedRun) -> dict[str, Any]:
 
 def _run(study: FrozenStudy) -> _Side:
     history, version, pins = study.history, study.history.version, study.history.version.pins
-    authority = version.plan.contract.timestamps
+    authority = version.plan.timestamps
     scorers = {path: name for path, name in pins.files.items() if not (authority and path == authority.certificate)}
     parts: dict[str, Mapping[str, Any]] = {
-        "contract": version.parsed.document.tree,
+        "contract": version.document.tree,
         "data": {name: pin.digest for name, pin in pins.data.items()},
         "model": pins.model.model_dump(mode="json") if pins.model else {},
         "folders": {name: listing_of(history, pin) for name, pin in pins.folders.items()},
+        "plugins": {name: pin.model_dump() for name, pin in pins.plugins.items()},
         "dependencies": pins.studies,
         "keys": {
             "PI": PublicKey(history.freeze.pi).fingerprint,
@@ -173,8 +177,8 @@ def _run(study: FrozenStudy) -> _Side:
         parts["platform"] = start.platform.model_dump() | {"confinement": start.confinement.model_dump()}
     if history.all(Imported):
         study.load_data()
-        accounts = (account_of(history, version, phase) for phase in version.plan.contract.phases if phase.imports)
-        parts["imports"] = {own.phase: {line.run.name: _run_facts(line) for line in own.lines} for own in accounts}
+        summaries = filter(None, (auditor.summary(history, version) for auditor in auditors_of(version.plan)))
+        parts["imports"] = {each.phase: {line.run.name: _run_facts(line) for line in each.lines} for each in summaries}
     if finish:
         record = study.record(finish)
         parts["verdicts"] = record.verdicts

@@ -7,12 +7,12 @@ from troth.ledger.keys import KeySource, PrivateKey, PublicKey, load_private_key
 from troth.ledger.log import LOG_FILE, Log
 from troth.ledger.writer import LedgerWriter, exclusive
 from troth.records.entries import Freeze
-from troth.reports.statement import build
-from troth.study._shared.draft import read_draft, study_folder
-from troth.study._shared.frozen import FrozenStudy, command_for
+from troth.study._shared.draft import read_draft
+from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.generate_data import with_fresh_data
 from troth.study._shared.leak_checks import key_notes
 from troth.study._shared.pinning import answers_in_code, pin, settle, sign_pins
+from troth.study._shared.writable import command_for, study_folder
 from troth.study.outcome import Outcome, PathArgument
 
 
@@ -30,9 +30,7 @@ def freeze(
         if draft and is_new:
             pins, grants = pin(draft, ledger, runner_key)
             nonce = secrets.token_hex(16)
-            body = Freeze(
-                pi=pi.public.text, runner=runner_key.text, pins=pins, grants=grants, build=build(), nonce=nonce
-            )
+            body = Freeze(pi=pi.public.text, runner=runner_key.text, pins=pins, grants=grants, nonce=nonce)
             sign_pins(draft, ledger, body)
             notes += [*map(str, draft.advice), *answers_in_code(draft)]
         frozen = FrozenStudy(folder)
@@ -42,14 +40,14 @@ def freeze(
             message = "this study is frozen already. The PI changes its plan with `troth amend`."
             raise UsageError(Finding("usage", message, str(folder.path)))
     version = frozen.history.version
-    specs = version.plan.contract.data
+    specs = version.plan.data
     sealed = [name if spec.generate else spec.file for name, spec in specs.items() if spec.sealed]
     drawn = [f"{name} ({counted(pin.rows, 'row')})" for name, pin in version.pins.data.items() if specs[name].generate]
     notes += [f"Drew {', '.join(drawn)}."] * bool(drawn)
     if frozen.log.keys["runner"] == pi.public:
         notes.append("No runner was named, so the PI's key runs the study too, and the report will say self-attested.")
     return Outcome(
-        f"Froze {version.plan.contract.name}." + (f" Sealed {', '.join(sealed)}." if sealed else ""),
+        f"Froze {version.plan.name}." + (f" Sealed {', '.join(sealed)}." if sealed else ""),
         head=frozen.history.head,
         notes=tuple(notes),
         next_step="The agent runs `troth run`. Publish the head, so that an auditor can ask for it with --witness.",

@@ -6,25 +6,25 @@ from contextlib import ExitStack
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
-from troth.auditors.guards import GUARDS
 from troth.auditors.guards.base import MOST_FINDINGS, GuardContext
 from troth.auditors.guards.own_loop import PromptScan, unseen_resets
 from troth.auditors.guards.watched_module import breaches
 from troth.auditors.verdicts import idle_guards
-from troth.contracts.guard_schema import STATE_GUARDS
 from troth.errors import Exit, Finding, TrothError
+from troth.records.calls import Call, Sent
 from troth.records.canonical import sha256
-from troth.records.evidence import CellEvidence, Sent, StateObservation, Transcript
+from troth.records.evidence import CellEvidence, StateObservation, Transcript
 from troth.records.plan import Cell
 from troth.records.tensors import read_tensors
 from troth.records.verdict import GuardTotal
 from troth.runners.backends.torch_watch.input_watch import InputWatch, TokenReader, embedding_of, saved_state
 from troth.runners.backends.torch_watch.module_watch import ModuleWatch, is_copy_of
-from troth.study._shared.guard_settings import GuardSettings, Rows, read_guard_settings, usage
+from troth.study._shared.guard_settings import GuardSettings, Rows, allowance_of, read_guard_settings, usage
 from troth.study.outcome import PathArgument
 
 Module = TypeVar("Module")
 
+STATE_GUARDS = ("no_raw_traces", "state_budget", "frozen_state")
 _INPUT_GUARDS = ("banned_content", "fixed_width")
 _SUPPORTED = ("frozen_model", *_INPUT_GUARDS, *STATE_GUARDS)
 _UNSTORED = "0" * 64
@@ -60,7 +60,7 @@ class Guarded:
     def __init__(self, model: Any, terms: GuardSettings, tokenizer: Any, state: Any) -> None:
         self._terms, self._state, self._model = terms, state, model
         self._modules = ModuleWatch(None, is_copy_of(model), self._judge_pass)
-        self._allowance = terms.plan.allowance(terms.condition)
+        self._allowance = allowance_of(terms.plan, terms.condition)
         self._counts: Counter[str] = Counter()
         self._findings: dict[tuple[str, str], Finding] = {}
         self._hooks: ExitStack | None = None
@@ -102,7 +102,8 @@ class Guarded:
 
     def __repr__(self) -> str:
         lines = [
-            f"{name} checked {count:,} {GUARDS[name].unit} ({self.grade})." for name, count in self.checked.items()
+            f"{name} checked {count:,} {self._terms.guards[name].counts} ({self.grade})."
+            for name, count in self.checked.items()
         ]
         return "\n".join([*lines, *map(str, self.findings)])
 
@@ -145,7 +146,7 @@ class Guarded:
             self._look()
             self._note("frozen_model", unseen_resets(self._allowance, self._modules.observation()))
             totals = {
-                name: GuardTotal(checked=count, unit=GUARDS[name].unit, grade=self.grade, violations=0)
+                name: GuardTotal(checked=count, unit=self._terms.guards[name].counts, grade=self.grade, violations=0)
                 for name, count in self.checked.items()
             }
             for finding in idle_guards(totals):
@@ -180,11 +181,12 @@ class Guarded:
 
     def _judge(self, names: Iterable[str], transcript: Transcript, state: StateObservation | None = None) -> None:
         """As the referee would, were the loop a cell."""
-        cell = Cell(self._terms.plan.contract.phases[0].name, self._terms.condition, 0)
-        evidence = CellEvidence(cell=cell, basis=_UNSTORED, transcript=f"{_UNSTORED}.json", state=state)
-        scene = GuardContext(self._terms.plan, evidence, transcript, {}, self._first_state)
+        cell = Cell(next(iter(self._terms.plan.phases)), self._terms.condition, 0)
+        evidence = CellEvidence(cell=cell, cache_key=_UNSTORED, state=state)
         for name in (name for name in names if name in self._terms.guards):
-            check = GUARDS[name].check(self._terms.guards[name], scene)
+            check = self._terms.guards[name].check(
+                GuardContext(self._terms.plan, evidence, transcript, {}, self._first_state, name)
+            )
             self._counts[name] += check.checked
             self._note(name, (finding.message for finding in check.findings))
 
@@ -205,7 +207,7 @@ class Guarded:
 
     def _judge_bank(self, shape: tuple[int, int]) -> None:
         sent = Sent(prompt="", received="", latent_shape=shape)
-        self._judge(["fixed_width"], Transcript(ids=[""], sent=[sent]))
+        self._judge(["fixed_width"], Transcript(ids=[""], calls=[Call(item=0, request=sent)]))
         self._raise_findings()
 
     def _note(self, name: str, messages: Iterable[str]) -> None:

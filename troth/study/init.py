@@ -4,9 +4,10 @@ import json
 import os
 from pathlib import Path
 
-from troth.contracts.compile import CONTRACT_FILE, parse_contract
+from troth.contracts.compile import parse_contract
 from troth.errors import Finding, UsageError, no_such
 from troth.ledger.sources import Folder
+from troth.records.contract_text import CONTRACT_FILE
 from troth.study.outcome import Outcome, PathArgument
 from troth.study.schema import SCHEMA_FILE, schema_text
 
@@ -58,7 +59,7 @@ def init(study: PathArgument = ".", *, example: str = "starter", model: str | No
 def _with_model(contract: bytes, model: str) -> bytes:
     """Edits the one line, so that the comments stay. Ready studies write `id:` on a line of its own."""
     parsed = parse_contract(contract)
-    if (registered := parsed.plan.contract.model) is None:
+    if (registered := parsed.plan.model) is None:
         raise UsageError(Finding("usage", "this example has no model to replace.", "--model"))
     if registered.id == model:
         return contract

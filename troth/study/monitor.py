@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from troth.errors import Exit, Finding, UsageError, counted
+from troth.phases.obligations.contract import ObligationsContract, parse_obligations
 from troth.phases.obligations.evidence import MET, UNCHECKED, VIOLATED
 from troth.phases.obligations.logs import read_log
 from troth.phases.obligations.monitor.monitor import Monitor
-from troth.phases.obligations.parse import ParsedObligations, parse_obligations
 from troth.records import limits
 from troth.study.outcome import Outcome, PathArgument
 
 
-def read_contract(contract: PathArgument) -> ParsedObligations:
+def read_contract(contract: PathArgument) -> ObligationsContract:
     """From a file, or from a study's folder."""
     path = Path(contract) / "contract.yaml" if Path(contract).is_dir() else Path(contract)
     try:
@@ -25,12 +25,12 @@ def read_contract(contract: PathArgument) -> ParsedObligations:
 
 def obligations(contract: PathArgument) -> dict[str, dict[str, Any]]:
     """A contract's obligations as plain data, to build one of `troth.systems` from."""
-    return read_contract(contract).contract.plain_obligations()
+    return read_contract(contract).plain_obligations()
 
 
 def monitor(contract: PathArgument, log: PathArgument, *, allow_untimed: bool = False) -> Outcome:
     """`log` is JSON Lines, CSV or Parquet, or "-" for standard input."""
-    terms = read_contract(contract).contract
+    terms = read_contract(contract)
     judge = Monitor(terms, fspath(log))
     for table in read_log(fspath(log), terms):
         judge.feed(table)

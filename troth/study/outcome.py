@@ -1,8 +1,8 @@
 """What every operation returns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -82,3 +82,10 @@ def concluded(record: "VerdictRecord", head: str) -> Outcome:
         details={"reasons": {name: result.reason for name, result in record.hypotheses.items()}},
         exit_code=Exit.VIOLATED if violated else Exit.DONE,
     )
+
+
+def unconfirmed(outcome: Outcome, why: str, findings: Iterable[Finding]) -> Outcome:
+    """This accuses nobody, and repeats no verdict. A violation on record stands all the same."""
+    failed = replace(outcome, summary=f"The record verified, but {why}.", status="failed")
+    failed = replace(failed, findings=(*findings, *outcome.findings))
+    return failed if outcome.exit_code == Exit.VIOLATED else replace(failed, verdicts={}, exit_code=Exit.CRASHED)

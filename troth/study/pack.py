@@ -2,17 +2,23 @@
 
 from pathlib import Path
 
-from troth.contracts.compile import CONTRACT_FILE
 from troth.errors import Finding, IntegrityError, UsageError
+from troth.ledger.evidence import EVIDENCE_FOLDER
 from troth.ledger.log import LOG_FILE
 from troth.ledger.sources import write_archive
-from troth.ledger.writer import EVIDENCE_FOLDER
-from troth.phases.obligations.evidence import FAILURES_FOLDER
+from troth.ledger.statement import STATEMENT_FILE
+from troth.records.contract_text import CONTRACT_FILE
 from troth.records.entries import Snapshot, Start
-from troth.reports.statement import REPORT_FILES, REPORT_FOLDER, STATEMENT_FILE
-from troth.study._shared.countersigning import COUNTERSIGNATURES
-from troth.study._shared.draft import SEALED_SUFFIX, study_folder
-from troth.study._shared.frozen import WRITING_MARK, FrozenStudy
+from troth.records.layout import (
+    COUNTERSIGNATURES,
+    REPORT_FILES,
+    REPORT_FOLDER,
+    SEALED_SUFFIX,
+    WRITING_MARK,
+)
+from troth.study._shared.attachments import attachment_names
+from troth.study._shared.frozen import FrozenStudy
+from troth.study._shared.writable import study_folder
 from troth.study.outcome import Outcome, PathArgument
 
 
@@ -30,7 +36,7 @@ def pack(study: PathArgument, file: PathArgument) -> Outcome:
     names += [f"{REPORT_FOLDER}/{name}" for name in REPORT_FILES] + frozen.source.names(COUNTERSIGNATURES)
     names += [pin.file + SEALED_SUFFIX * bool(pin.sealed) for pin in pins.data.values()]
     names += [pin.file for pin in pins.data.values() if pin.digest in history.published]
-    names += frozen.source.names(FAILURES_FOLDER) if history.version.plan.obligations else []
+    names += attachment_names(frozen)
     names += filter(None, [frozen.dated_log])
     if start := history.last(Start):
         names += history.load(Snapshot, start.code).files

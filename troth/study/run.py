@@ -7,19 +7,13 @@ from troth.auditors.progress import StudyProgress, compute_progress
 from troth.errors import Exit, Finding, IntegrityError, WorkerError
 from troth.ledger.keys import KeySource, PrivateKey, PublicKey, load_public_key
 from troth.records.entries import Start
+from troth.runners.plugin_pins import require_pinned_plugins
 from troth.study._shared.code import snapshot_name, subject_code
 from troth.study._shared.conclude import conclude, with_report
 from troth.study._shared.dependencies import record_dependencies
-from troth.study._shared.frozen import WritableStudy, open_for_writing
-from troth.study._shared.import_notes import with_accounts
 from troth.study._shared.report_check import unsigned_files
-from troth.study._shared.status_summary import (
-    binding_code,
-    cells_to_run_again,
-    edited_since_finish,
-    rerun_note,
-    unfinished,
-)
+from troth.study._shared.status_summary import cells_to_run_again, rerun_note, unfinished, with_imports
+from troth.study._shared.writable import WritableStudy, open_for_writing
 from troth.study.outcome import Outcome, PathArgument, Progress, concluded, failure, quietly
 
 if TYPE_CHECKING:
@@ -39,43 +33,43 @@ def run(
 
     `cluster` is the address of a dask scheduler, or a Client, whose workers then run the cells.
     """
-    with open_for_writing(study, key, "runner", "run") as held:
+    with open_for_writing(study, key, "runner", "run") as frozen:
         if trust is not None:
-            held.require_trust(load_public_key(trust))
-        held.require_intact()
-        held.load_data()
-        if held.ledger.torn:
+            frozen.require_trust(load_public_key(trust))
+        frozen.require_intact()
+        frozen.load_data()
+        if frozen.ledger.torn:
             progress("The log's last line was torn by a crash. Taking it off, and keeping it as evidence.")
-            held.ledger.repair()
-        if ended := binding_code(held):
-            return _report_again(held, ended)
-        history, code = held.history, subject_code(held.folder, held.history.version.plan)
+            frozen.ledger.repair()
+        if ended := frozen.binding_code():
+            return _report_again(frozen, ended)
+        history, code = frozen.history, subject_code(frozen.folder, frozen.history.version.plan)
         snapshot = snapshot_name(code)
-        if waiting := record_dependencies(held):
+        if waiting := record_dependencies(frozen):
             return replace(
                 unfinished(history, compute_progress(history, snapshot)), next_step=waiting, exit_code=Exit.WAITING
             )
-        if (finish := held.latest_finish) and finish.code == snapshot and held.history.is_reported:
-            return _report_again(held, snapshot)
+        if (finish := frozen.latest_finish) and finish.code == snapshot and frozen.history.is_reported:
+            return _report_again(frozen, snapshot)
         study_progress = compute_progress(history, snapshot)
         again = cells_to_run_again(history, study_progress)
         for note in rerun_note(history, study_progress):
             progress(note)
-        if cluster is not None and history.version.plan.obligations:
-            progress("An obligations study times its answers, so it runs here and not on the cluster.")
+        if cluster is not None and any(phase.is_timed for phase in history.version.plan.phases.values()):
+            progress("This study times its answers, so it runs here and not on the cluster.")
             cluster = None
         try:
-            study_progress = _advance(held, code, study_progress, jobs, cluster, progress)
+            study_progress = _advance(frozen, code, study_progress, jobs, cluster, progress)
         except WorkerError as error:
             next_step = "No finished cell was lost. Fix the cause, and run `troth run` again."
             return replace(failure(error, history.head), next_step=next_step)
-        outcome = conclude(held, snapshot) if study_progress.is_over else unfinished(history, study_progress)
-        outcome = with_accounts(outcome, study_progress.imports.values())
+        outcome = conclude(frozen, snapshot) if study_progress.is_over else unfinished(history, study_progress)
+        outcome = with_imports(outcome, study_progress.imports.values())
         return replace(outcome, details={**outcome.details, "run_again": again})
 
 
 def _advance(
-    held: WritableStudy,
+    frozen: WritableStudy,
     code: dict[str, bytes],
     study_progress: StudyProgress,
     jobs: int | None,
@@ -83,34 +77,37 @@ def _advance(
     progress: Progress,
 ) -> StudyProgress:
     """Read each source once, and run the cells between them."""
-    history, snapshot, read = held.history, snapshot_name(code), set()
-    if history.version.plan.imported_conditions:
-        snapshot_name(code, held.ledger)  # an import names it, and no start may have stored it
+    history, snapshot, read = frozen.history, snapshot_name(code), set()
+    if history.version.plan.has_imports:
+        snapshot_name(code, frozen.ledger)  # an import names it, and no start may have stored it
     while True:
-        is_started = history.version.plan.only_imports or ((start := history.last(Start)) and start.code == snapshot)
+        is_started = not history.version.plan.has_cells or ((start := history.last(Start)) and start.code == snapshot)
         if study_progress.stage == "import" and study_progress.phase and study_progress.phase.name not in read:
-            from troth.phases.imports.run import record_import
+            from troth.runners.phase import runner_of
 
             if cluster is not None:
                 progress(f"{study_progress.phase.name} reads local files, so it runs here and not on the cluster.")
             read.add(study_progress.phase.name)
-            record_import(held, study_progress.phase, snapshot)
+            require_pinned_plugins(history.version.pins, IntegrityError)
+            runner_of(history.version.plan, study_progress.phase).collect(
+                history, frozen.ledger, frozen.folder.path, snapshot
+            )
             study_progress = compute_progress(history, snapshot)
         elif study_progress.stage in ("cells", "open") or (study_progress.is_over and not is_started):
             from troth.study._shared.attempt import Attempt  # the runners take a while to import
 
-            study_progress = Attempt(held, code, progress).run(study_progress, jobs, cluster)
+            study_progress = Attempt(frozen, code, progress).run(study_progress, jobs, cluster)
         else:
             return study_progress
 
 
-def _report_again(held: WritableStudy, code: str) -> Outcome:
+def _report_again(frozen: WritableStudy, code: str) -> Outcome:
     """Nothing runs. The report is written anew only where it is behind the log, or is not the signed one."""
-    finish = held.latest_finish
-    if finish and finish.code == code and (edits := edited_since_finish(held, finish)):
+    finish = frozen.latest_finish
+    if finish and finish.code == code and (edits := frozen.edited_since(finish)):
         refusal = Finding("finished", "the study has finished, and is not run again. Restore the code.", "troth run")
         raise IntegrityError(*edits, refusal)
-    if not (finish and held.history.is_reported) or held.is_half_reported or any(unsigned_files(held)):
-        return conclude(held, code)
-    outcome = with_report(concluded(held.record(finish), held.history.head), held)
+    if not (finish and frozen.history.is_reported) or frozen.is_half_reported or any(unsigned_files(frozen)):
+        return conclude(frozen, code)
+    outcome = with_report(concluded(frozen.record(finish), frozen.history.head), frozen)
     return replace(outcome, notes=(*outcome.notes, "The study had finished already, so nothing was run again."))

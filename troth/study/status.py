@@ -3,22 +3,22 @@
 from dataclasses import replace
 
 from troth.auditors.progress import compute_progress, recorded_violations
-from troth.contracts.compile import CONTRACT_FILE
 from troth.errors import Exit, Finding, IntegrityError, TrothError, UsageError
+from troth.ledger.evidence import EVIDENCE_FOLDER
 from troth.ledger.keys import KeySource, PrivateKey, load_private_key
 from troth.ledger.log import LOG_FILE
 from troth.ledger.sources import Folder
-from troth.ledger.writer import EVIDENCE_FOLDER
+from troth.records.contract_text import CONTRACT_FILE
 from troth.records.entries import Crash, Finish, Refusal
 from troth.records.results import BLOCKED
 from troth.study._shared import next_steps
 from troth.study._shared.code import snapshot_name, subject_code
 from troth.study._shared.crashes import ASK_THE_PI, opened_crashes
-from troth.study._shared.draft import read_draft, study_folder
+from troth.study._shared.draft import read_draft
 from troth.study._shared.folders import glance_at_folders
 from troth.study._shared.frozen import FrozenStudy
-from troth.study._shared.import_notes import with_accounts
-from troth.study._shared.status_summary import binding_code, edited_since_finish, unfinished
+from troth.study._shared.status_summary import unfinished, with_imports
+from troth.study._shared.writable import study_folder
 from troth.study.outcome import Outcome, PathArgument, concluded, failure
 
 _BESIDE_THE_RECORD = {"frozen_contract", "frozen_file", "frozen_folder", "exposed"}
@@ -58,8 +58,8 @@ def _status(study: PathArgument) -> Outcome:
 
 def _draft(folder: Folder) -> Outcome:
     draft = read_draft(folder)
-    outcome = Outcome(f"{draft.plan.contract.name}: not frozen yet.", status="waiting")
-    if draft.plan.obligations and not draft.plan.obligations.events:
+    outcome = Outcome(f"{draft.plan.name}: not frozen yet.", status="waiting")
+    if draft.parsed.lacks:
         return next_steps.DESCRIBE_EVENTS.after(outcome)
     try:
         subject_code(folder, draft.plan)
@@ -78,14 +78,14 @@ def _frozen(folder: Folder) -> Outcome:
         return next_steps.FINISH_SEALING.after(failure(error, frozen.history.head))
     history, finish, code_fault = frozen.history, frozen.latest_finish, None
     try:
-        code = binding_code(frozen) or snapshot_name(subject_code(folder, history.version.plan))
+        code = frozen.binding_code() or snapshot_name(subject_code(folder, history.version.plan))
     except UsageError as error:
         code, code_fault = snapshot_name({}), str(error)
     if finish and finish.code == code and history.is_reported and not (frozen.is_half_reported or frozen.log.torn):
         outcome, move = concluded(frozen.record(finish), history.head), _after_the_report(frozen, finish)
-        if history.version.plan.imported_conditions:
+        if history.version.plan.has_imports:
             frozen.load_data()
-            outcome = with_accounts(outcome, compute_progress(history, code).imports.values())
+            outcome = with_imports(outcome, compute_progress(history, code).imports.values())
     else:
         frozen.load_data()
         outcome, move = _unfinished(frozen, code)
@@ -120,7 +120,7 @@ def _unfinished(frozen: FrozenStudy, code: str) -> tuple[Outcome, next_steps.Nex
     if isinstance(last := history.entries[-1].entry.body, Crash):
         outcome = replace(outcome, notes=(*outcome.notes, *[ASK_THE_PI] * bool(last.sealed)))
         return _crashed(outcome, Finding("crash", last.message, str(last.cell or ""))), next_steps.MEND_THE_CRASH
-    return outcome, next_steps.RUN_AFTER_OTHERS if progress.stage == "rely" else next_steps.RUN
+    return outcome, next_steps.RUN_AFTER_OTHERS if progress.stage == "dependency" else next_steps.RUN
 
 
 def _crashed(outcome: Outcome, crash: Finding) -> Outcome:
@@ -129,13 +129,13 @@ def _crashed(outcome: Outcome, crash: Finding) -> Outcome:
 
 def _after_the_report(frozen: FrozenStudy, finish: Finish) -> next_steps.NextStep:
     record = frozen.record(finish)
-    if binding_code(frozen) and (edits := edited_since_finish(frozen, finish)):
+    if frozen.binding_code() and (edits := frozen.edited_since(finish)):
         raise IntegrityError(*edits)
     if record.compliance == "violated":
         return next_steps.START_AFRESH if recorded_violations(frozen.history) else next_steps.AMEND_OR_START_AFRESH
     if set(record.verdicts.values()) != {BLOCKED}:
         return next_steps.AUDIT
-    if binding_code(frozen):
+    if frozen.binding_code():
         return next_steps.AUDIT_BLOCKED
     return next_steps.TRY_OTHER_CODE if _is_refused(frozen) else next_steps.DECIDE_ON_BLOCKED
 

@@ -5,8 +5,9 @@ from troth.ledger.keys import KeySource, PrivateKey, load_private_key
 from troth.ledger.log import LOG_FILE
 from troth.ledger.sources import Folder
 from troth.records.entries import Unsealing
-from troth.study._shared.draft import SEALED_SUFFIX, read_draft, study_folder
-from troth.study._shared.frozen import open_for_writing
+from troth.records.layout import SEALED_SUFFIX
+from troth.study._shared.draft import read_draft
+from troth.study._shared.writable import open_for_writing, study_folder
 from troth.study.outcome import Outcome, PathArgument
 
 
@@ -14,21 +15,21 @@ def unseal(study: PathArgument = ".", *, key: KeySource | PrivateKey) -> Outcome
     """Restore the sealed files. Before the run has ended, this is a deviation."""
     folder, pi = study_folder(study), load_private_key(key)
     if not folder.locate(LOG_FILE).exists():
-        files = (spec.file for spec in read_draft(folder, open_only=True).plan.contract.data.values() if spec.sealed)
+        files = (spec.file for spec in read_draft(folder, open_only=True).plan.data.values() if spec.sealed)
         sealed = {file: content for file in files if (content := folder.read(file + SEALED_SUFFIX))}
         contents = {file: pi.unseal(content, file) for file, content in sealed.items()}
         _refuse_to_overwrite(folder, contents)
         return _restore(folder, contents, None, ())
-    with open_for_writing(study, pi, "PI", "unseal") as held:
-        held.require_sealed()
-        pins = {name: pin for name, pin in held.history.version.pins.data.items() if pin.sealed}
-        contents = {pin.file: held.plain_content(pin, pi) or b"" for pin in pins.values()}
+    with open_for_writing(study, pi, "PI", "unseal") as frozen:
+        frozen.require_sealed()
+        pins = {name: pin for name, pin in frozen.history.version.pins.data.items() if pin.sealed}
+        contents = {pin.file: frozen.plain_content(pin, pi) or b"" for pin in pins.values()}
         _refuse_to_overwrite(folder, contents)
-        hidden = {name: pin.digest for name, pin in pins.items() if not held.is_in_the_open(pin)}
+        hidden = {name: pin.digest for name, pin in pins.items() if not frozen.is_in_the_open(pin)}
         if hidden:
-            held.ledger.append(Unsealing(data=hidden), held.stamp)
+            frozen.ledger.append(Unsealing(data=hidden), frozen.stamp)
         early = ("The run has not ended, so the report will show this as a deviation.",)
-        return _restore(folder, contents, held.history.head, early if hidden and not held.latest_finish else ())
+        return _restore(folder, contents, frozen.history.head, early if hidden and not frozen.latest_finish else ())
 
 
 def _refuse_to_overwrite(folder: Folder, contents: dict[str, bytes]) -> None:

@@ -39,7 +39,7 @@ class Watch:
         clock: Callable[[], int] = time.perf_counter_ns,
     ) -> None:
         self.system, self._strict, self._clock = system, strict, clock
-        terms = read_contract(contract).contract
+        terms = read_contract(contract)
         self._name, self._fields = terms.name, terms.fields
         self._judge = Monitor(terms, _LOG)
         self._pending: list[Cells] = []

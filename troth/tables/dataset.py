@@ -15,7 +15,7 @@ from typing import Any
 from troth.contracts.schema import DataSpec
 from troth.errors import Finding, UsageError, no_such
 from troth.records import limits
-from troth.records.canonical import sha256
+from troth.records.canonical import as_text, sha256
 from troth.tables.csv_header import find_header
 
 Row = dict[str, Any]
@@ -50,11 +50,6 @@ class DataSet:
         order = list(range(len(self.rows)))
         random.Random(self.secret).shuffle(order)
         return order
-
-
-def as_text(value: Any) -> str:
-    """Text as it is, and any other JSON value as it would be written."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
 def texts_in(value: Any) -> Iterator[str]:

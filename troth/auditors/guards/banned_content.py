@@ -1,64 +1,124 @@
 """No banned text reaches the model, in what the subject added to a prompt or as the embeddings in a latent bank."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache, reduce
 from itertools import islice
 from operator import and_
 
-from troth.auditors.guards.base import MOST_FINDINGS, GuardContext
-from troth.auditors.scans.bans import Ban
+from pydantic import Field
+
+from troth.auditors.guards.base import MOST_FINDINGS, Guard, GuardContext
+from troth.auditors.scans.bans import Ban, Banned
 from troth.auditors.scans.chance import excess_bound
 from troth.auditors.scans.phrases import Phrase, words
 from troth.auditors.teaching import vocabulary
-from troth.contracts.guard_schema import BannedContent
-from troth.errors import Finding
-from troth.records.evidence import Check, Sent
+from troth.records.calls import Sent
+from troth.records.canonical import as_text
+from troth.records.evidence import Check
+from troth.records.fields import Distinct, Problem, Text
 from troth.records.plan import Plan
-from troth.tables.dataset import DataSet, as_text, texts_in
+from troth.tables.dataset import DataSet, Row, texts_in
 
 CHANCE = 1e-4
 _FEWEST_NUMBERS_IN_A_LIST = 4
 
+_MOST_LISTED = 12
 _cached_ban = lru_cache(maxsize=4)(Ban)
 
 
-def ban_for(plan: Plan, phase: str, data: Mapping[str, DataSet]) -> Ban:
-    """What is banned during a phase. Data that is still sealed then plays no part, in the run or in its audit."""
-    guard, readable = plan.contract.guards.banned_content, plan.open_data(phase)
-    named = ((source, source.partition(".")[0]) for source in (guard.sources if guard else ()))
-    sources = tuple((source, data[name]) for source, name in named if name in readable)
-    return _cached_ban(sources, guard.allow if guard else (), vocabulary(plan, phase, data))
+class BannedContent(Guard):
+    """The text of some fields must not reach the model."""
+
+    stage = "before_call"
+    needs = ("model",)
+    counts = "prompts"
+
+    sources: Distinct[Text] = Field(alias="from", min_length=1)
+    """DATA.FIELD: the columns whose text must not reach the model."""
+    allow: Distinct[Text] = ()
+    """Phrases that a prompt may hold all the same, such as "positive or negative"."""
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return self.sources
+
+    def ban(self, context: GuardContext) -> Ban:
+        """What is banned in a cell. Data that is still sealed then plays no part, in the run or in its audit."""
+        plan, phase = context.plan, context.phase.name
+        named = ((source, source.partition(".")[0]) for source in self.sources)
+        sources = tuple((source, context.data[name]) for source, name in named if name in plan.open_data(phase))
+        return _cached_ban(sources, self.allow, vocabulary(plan, phase, context.data))
+
+    def sought_texts(self, context: GuardContext) -> list[str]:
+        return [banned.text for banned in self.ban(context).whole.values()]
+
+    def check(self, context: GuardContext) -> Check:
+        if not (sent := context.requests):
+            return Check(checked=0)
+        ban, rows, inputs = self.ban(context), _rows(context), _inputs(context)
+        findings = []
+        for item, carrier, banned in islice(_named_leaks(ban, context, inputs), MOST_FINDINGS):
+            quoted = "" if context.hides_data else f'"{banned.text:.80}", '
+            findings.append(context.finding(f"{carrier}: {quoted}{banned.source} at {banned.where}.", item))
+        if ban.short or ban.numbers:
+            added = [_words_added(*pair) for pair in zip(sent, inputs, strict=True)]
+            messages = list(_listed_numbers(ban, added))
+            for field in sorted({"expected"} | {source.partition(".")[2] for source in self.sources}):
+                answers = [words(as_text(row.get(field, ""))) for row in rows]
+                messages += [*_own_short_answers(ban, added, answers), *_own_numbers(ban, added, answers)]
+            findings += map(context.finding, messages)
+        return Check(checked=len(sent) * ban.can_find_something, findings=tuple(findings))
+
+    def blames_stand_in(self, context: GuardContext, stand_ins: Collection[str]) -> bool:
+        """One fixed example from open data is banned only because that data stands in for the sealed set."""
+        leaks = list(islice(_named_leaks(self.ban(context), context, _inputs(context)), MOST_FINDINGS))
+        texts = {banned for _, _, banned in leaks}
+        is_all = len(leaks) == len(context.evidence.checks[context.guard].findings)
+        return is_all and len(texts) == 1 and texts.pop().source.partition(".")[0] in stand_ins
+
+    def lint_data(self, plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
+        at, used = ("from",), {phase.data for phase in plan.phases.values()}
+        sources = [(source, source.partition(".")[0]) for source in self.sources]
+        for _, name in sources:
+            if name in data and plan.data[name].sealed and name not in used:
+                yield Problem(at, f'no phase opens "{name}", so its text cannot be looked for. Remove it here.')
+        ban = Ban([(source, data[name]) for source, name in sources if name in data], self.allow, ())
+        if not ban.can_find_something and all(name in data for _, name in sources):
+            message = "these fields hold no text that can be scanned for, so the guard could not fail. Name others."
+            yield Problem(at, message)
+        elif short := ban.short | ban.numbers:
+            examples = ", ".join(f'"{banned.text}"' for banned in list(short.values())[:_MOST_LISTED])
+            fewest = math.floor(-math.log(CHANCE) / math.log(max(2, len(ban.short)))) + 1
+            message = (
+                f"too short or too common to scan for in one prompt ({len(short):,}): {examples}. "
+                "These count only where prompts name their own items' answers more often than chance allows"
+            )
+            yield Problem(at, message + (f", which takes {fewest} items or more." if ban.short else "."), advice=True)
 
 
-def check(guard: BannedContent, context: GuardContext) -> Check:
-    phase, sent = context.plan.phases[context.evidence.cell.phase], context.transcript.sent
-    if not sent:
-        return Check(checked=0)
-    ban, rows = ban_for(context.plan, phase.name, context.data), context.data[str(phase.probe)].rows
-    inputs = [[words(text) for text in texts_in(row["input"])] for row in rows]
-    findings = list(islice(_named_leaks(ban, context, inputs), MOST_FINDINGS))
-    if ban.short or ban.numbers:
-        added = [_words_added(*pair) for pair in zip(sent, inputs, strict=True)]
-        messages = list(_listed_numbers(ban, added))
-        for field in sorted({"expected"} | {source.partition(".")[2] for source in guard.sources}):
-            answers = [words(as_text(row.get(field, ""))) for row in rows]
-            messages += [*_own_short_answers(ban, added, answers), *_own_numbers(ban, added, answers)]
-        findings += (Finding("banned_content", message, context.where()) for message in messages)
-    return Check(checked=len(sent) * ban.can_find_something, findings=tuple(findings))
+def _rows(context: GuardContext) -> list[Row]:
+    """The row of each request."""
+    rows = context.data[str(context.phase.data)].rows
+    return [rows[call.item] for call in context.transcript.calls if call.role == "subject"]
 
 
-def _named_leaks(ban: Ban, context: GuardContext, inputs: Sequence[Sequence[Phrase]]) -> Iterator[Finding]:
+def _inputs(context: GuardContext) -> list[list[Phrase]]:
+    return [[words(text) for text in texts_in(row["input"])] for row in _rows(context)]
+
+
+def _named_leaks(
+    ban: Ban, context: GuardContext, inputs: Sequence[Sequence[Phrase]]
+) -> Iterator[tuple[int, str, Banned]]:
     frame = [words(text) for text in context.transcript.frame]
-    for index, (sent, own) in enumerate(zip(context.transcript.sent, inputs, strict=True)):
-        if banned := ban.find(f"{sent.prompt}\n{sent.prefill}", own) or ban.find(sent.received, own, frame):
-            carrier = "the subject added banned text to the prompt"
-        elif sent.latent_tokens and (banned := ban.find_in_latent(sent.latent_tokens, own)):
-            carrier = "the latent bank holds the token embeddings or KV entries of banned text"
-        else:
-            continue
-        quoted = "" if context.hides_data else f'"{banned.text:.80}", '
-        yield Finding("banned_content", f"{carrier}: {quoted}{banned.source} at {banned.where}.", context.where(index))
+    calls = (call for call in context.transcript.calls if call.role == "subject")
+    for call, given in zip(calls, inputs, strict=True):
+        sent = call.request
+        if banned := ban.find(f"{sent.prompt}\n{sent.prefill}", given) or ban.find(sent.received, given, frame):
+            yield call.item, "the subject added banned text to the prompt", banned
+        elif sent.latent_tokens and (banned := ban.find_in_latent(sent.latent_tokens, given)):
+            yield call.item, "the latent bank holds the token embeddings or KV entries of banned text", banned
 
 
 def _words_added(sent: Sent, inputs: Sequence[Phrase]) -> Counter[Phrase]:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from troth.auditors.scans.chance import excess_bound
 from troth.auditors.scans.literals import Literal, literals
 from troth.auditors.scans.phrases import Haystack, Phrase, PhraseBook, is_distinctive, is_number, words
-from troth.tables.dataset import DataSet, as_text
+from troth.records.canonical import as_text
+from troth.tables.dataset import DataSet
 
 _TELLING_LETTERS = 12  # a key this long is not in the code by chance
 _WORDS_BESIDE_TELLING_KEY = 12

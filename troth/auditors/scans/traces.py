@@ -18,10 +18,11 @@ from troth.auditors.scans.sequences import (
     whole_number_streams,
 )
 from troth.auditors.teaching import vocabulary
+from troth.records.canonical import as_text
 from troth.records.evidence import StateObservation, Trace, TraceForm
 from troth.records.plan import Cell, Plan
 from troth.records.tensors import Tensor
-from troth.tables.dataset import DataSet, Row, as_text
+from troth.tables.dataset import DataSet, Row
 
 MODEL_FORMS: tuple[TraceForm, ...] = ("token ids", "features")
 
@@ -68,7 +69,7 @@ class Lessons:
     def __init__(self, plan: Plan, phases: Sequence[str], data: Mapping[str, DataSet], reader: Reader | None) -> None:
         self.reader = reader
         self.rows = [
-            _Part(lessons.where(index), "", shown(row, phase.show), as_text(row.get("expected", index)))
+            _Part(lessons.where(index), "", shown(row, phase.shown_fields), as_text(row.get("expected", index)))
             for phase in map(plan.phases.__getitem__, phases)
             for lessons in ([data[phase.data]] if phase.data else [])
             for index, row in enumerate(lessons.rows)

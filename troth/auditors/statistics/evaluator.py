@@ -9,7 +9,7 @@ from troth.auditors.statistics.evidence import Evidence, EvidenceError, failure
 from troth.auditors.statistics.figures import UNKNOWN, Bounds, Figure, Linear, calculate, mean_of
 from troth.auditors.statistics.ranges import span
 from troth.auditors.statistics.sampling import Array, Scores
-from troth.contracts.analysis_schema import IntervalSpec
+from troth.records.analysis import IntervalSpec
 from troth.records.expressions import (
     WRAPPERS,
     Apply,
@@ -52,7 +52,7 @@ class Evaluator:
     def by_seed(self) -> list["Evaluator"]:
         """An evaluator for each seed by itself."""
         if not self._by_seed:
-            self._by_seed = [Evaluator(self.evidence, seed) for seed in range(len(self.evidence.seeds))]
+            self._by_seed = [type(self)(self.evidence, seed) for seed in range(len(self.evidence.seeds))]
             for evaluator in self._by_seed:
                 evaluator.withhold(self._withheld)
         return self._by_seed

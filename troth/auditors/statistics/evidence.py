@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from troth.auditors.statistics.sampling import Array, Items
-from troth.contracts.expressions.syntax import Filters
 from troth.errors import Exit, Finding, TrothError, counted
+from troth.records.analysis import Filters
 from troth.records.expressions import Calibrated, ScoreTable, shown
-from troth.records.plan import Plan, TableKey
-from troth.records.results import Observations
+from troth.records.plan import Plan
+from troth.records.results import Observations, TableKey
 
 LARGEST = 1e100  # so that no sum of squares overflows
 
@@ -66,7 +66,7 @@ class Rows:
             if not len(rows := np.flatnonzero(kept)):
                 message = f"no item has {shown(filters)}, so the slice is empty." if count else "no items."
                 raise EmptySliceError(Finding("evidence", message, data))
-            cluster = spec.cluster if (spec := self._plan.contract.data.get(data)) else None
+            cluster = spec.cluster if (spec := self._plan.data.get(data)) else None
             items = Items(data, self._field(data, cluster, count)[1][rows] if cluster else rows, bool(cluster))
             self._slices[data, filters, count] = rows, self._items.setdefault((data, rows.tobytes()), items)
         return self._slices[data, filters, count]

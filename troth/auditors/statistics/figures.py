@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from troth.auditors.statistics.ranges import Span, combine
 from troth.auditors.statistics.sampling import Basis, Sampling, Scores
-from troth.contracts.analysis_schema import Axis
+from troth.records.analysis import Axis
 
 Over = Sequence[Axis]
 

@@ -7,11 +7,10 @@ from contextlib import suppress
 from troth.auditors.statistics.evaluator import Evaluator
 from troth.auditors.statistics.evidence import EvidenceError
 from troth.auditors.statistics.figures import UNKNOWN
+from troth.auditors.statistics.program import Program, Reported
 from troth.auditors.statistics.wording import NO_INTERVAL, caveat, describe
-from troth.contracts.analysis_schema import IntervalSpec
-from troth.contracts.expressions.program import Program, Reported
-from troth.contracts.expressions.syntax import COMPARISONS
-from troth.records.expressions import LOGIC, Apply, Kind, Node, grade, interval_of, unwrapped, walk
+from troth.records.analysis import IntervalSpec
+from troth.records.expressions import COMPARISONS, LOGIC, Apply, Kind, Node, grade, interval_of, unwrapped, walk
 from troth.records.results import MetricResult
 
 _NAMES_IN_A_NOTE = 8
@@ -27,7 +26,7 @@ class Reporter:
 
     def __init__(self, program: Program, evaluator: Evaluator, skip_failures: bool) -> None:
         self._evaluator, self._skip_failures = evaluator, skip_failures
-        self._default = program.plan.contract.interval
+        self._default = program.interval
         self._notes: dict[str, set[str]] = defaultdict(set)
         self._thresholds: dict[Node, set[float]] = defaultdict(set)
         decisions = program.hypotheses.values()
@@ -37,9 +36,9 @@ class Reporter:
 
     def results(self, figures: Mapping[str, Reported]) -> dict[str, MetricResult]:
         results = {}
-        for name, (source, node) in figures.items():
+        for name, (metric, node) in figures.items():
             try:
-                results[name] = self._result(name, source.expression, node)
+                results[name] = self._result(name, metric.expression, node)
             except EvidenceError as error:
                 if not self._skip_failures:
                     self._notes[f"no value ({str(error).rstrip('.')})"].add(name)
@@ -47,7 +46,7 @@ class Reporter:
                         mean=None,
                         low=None,
                         high=None,
-                        expression=source.expression,
+                        expression=metric.expression,
                         grade=grade(node),
                         method="no value",
                     )

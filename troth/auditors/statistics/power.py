@@ -7,15 +7,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from troth.auditors.statistics.evaluator import Evaluator
-from troth.auditors.statistics.evidence import Evidence, EvidenceError, Rows
+from troth.auditors.statistics.evidence import EvidenceError, Rows
 from troth.auditors.statistics.figures import Linear, Ratio
+from troth.auditors.statistics.program import Program
 from troth.auditors.statistics.ranges import span
 from troth.auditors.statistics.sampling import Components, Part, unseen_share
-from troth.contracts.analysis_schema import IntervalSpec
-from troth.contracts.expressions.program import Program
+from troth.auditors.statistics.verdicts import prepare
+from troth.records.analysis import IntervalSpec
 from troth.records.expressions import Kind, Node, interval_of, tables
-from troth.records.plan import Plan, TableKey
-from troth.records.results import Observations
+from troth.records.plan import Plan
+from troth.records.results import Observations, TableKey
 
 POWER = 0.8
 
@@ -43,19 +44,20 @@ def detectable_effects(
 ) -> dict[str, float]:
     """For each metric with a `spread` or pilot scores, the true effect whose interval clears zero 80% of the time."""
     rows = Rows(plan, labels)
-    rehearsal = pilot and Evaluator(Evidence(plan, _standing_in(plan, pilot)))
+    rehearsal = pilot and prepare(plan, _standing_in(plan, pilot))[1]
+    program = Program(plan, rows.values_of)
     effects = {}
-    for name, (source, node) in Program(plan, rows.values_of).metrics.items():
+    for name, (metric, node) in program.metrics.items():
         if node.kind is not Kind.FIGURE or any(t.data and t.data not in item_counts for t in tables(node)):
             continue
         with suppress(EvidenceError):
-            if source.metric and (stated := source.metric.spread):
-                variances: _Variances | None = _Variances(stated.seeds**2, stated.items**2, stated.noise**2)
+            if metric.spread:
+                variances: _Variances | None = _Variances(*(deviation**2 for deviation in metric.spread))
             else:
                 variances = _observed(node, rehearsal) if rehearsal else None
             if variances:
-                size = _planned(node, len(plan.contract.seeds), rows, item_counts)
-                effect = _detectable(plan, node, variances, size, interval_of(node, plan.contract.interval))
+                size = _planned(node, len(plan.seeds), rows, item_counts)
+                effect = _detectable(plan, node, variances, size, interval_of(node, program.interval))
                 if 0 < effect < math.inf:
                     effects[name] = effect
     return effects
@@ -64,15 +66,15 @@ def detectable_effects(
 def _standing_in(plan: Plan, pilot: Observations) -> Observations:
     """A pilot cannot see sealed data. For a phase that it lacks, the last probe of the same conditions stands in."""
     found, labels = dict(pilot.tables), dict(pilot.labels)
-    probes = [phase for phase in plan.contract.phases if phase.probe]
+    probes = [phase for phase in plan.phases.values() if phase.scores_answers]
     ran = {key.phase for key in pilot.tables}
     for phase in (phase for phase in probes if phase.name not in ran):
-        needed = plan.conditions(phase.conditions)
+        needed = phase.conditions
         donors = [other for other in probes if all(TableKey(other.name, name) in pilot.tables for name in needed)]
         if donors:
             donor = donors[-1]
             found |= {key._replace(phase=phase.name): v for key, v in pilot.tables.items() if key.phase == donor.name}
-            labels[str(phase.probe)] = pilot.labels.get(str(donor.probe), {})
+            labels[str(phase.data)] = pilot.labels.get(str(donor.data), {})
     return replace(pilot, tables=found, labels=labels)
 
 

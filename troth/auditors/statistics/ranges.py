@@ -40,6 +40,8 @@ def combine(op: str, spans: Sequence[Span]) -> Span:
         case "max" | "min":
             pick = max if op == "max" else min
             low, high = pick(span.low for span in spans), pick(span.high for span in spans)
+        case "average":
+            low, high = min(span.low for span in spans), max(span.high for span in spans)
         case "sqrt":
             low, high = (math.sqrt(max(end, 0)) for end in (low, high))
         case "log":
@@ -100,7 +102,7 @@ def _bare(node: Node) -> Node:
         return node
     if node.op in WRAPPERS:
         return _bare(node.args[0])
-    return Apply(node.op, tuple(map(_bare, node.args)), node.interval, node.labels, node.unexpanded)
+    return Apply(node.op, tuple(map(_bare, node.args)), node.interval, node.labels, node.each)
 
 
 def form(node: Node) -> Form:
@@ -124,7 +126,7 @@ def _is_short(number: Fraction) -> bool:
 
 
 def _linear(node: Apply) -> Form | None:
-    if node.unexpanded or not all(arg.kind.is_number for arg in node.args):
+    if node.each or not all(arg.kind.is_number for arg in node.args):
         return None
     first, *rest = map(_form, node.args)
     match node.op:
@@ -174,9 +176,9 @@ def atom_span(node: Node) -> Span:
             low, high = span(node.args[0])
             return Span(0, high - low)
         case "count":
-            return Span(0, math.inf if node.unexpanded else len(node.args))
+            return Span(0, math.inf if node.each else len(node.args))
         case "seeds":
             return Span(0, span(node.args[1]).high)
-        case "+" if node.unexpanded:
+        case "+" if node.each:
             return Span()
     return combine("-" if node.op == "unpaired" else node.op, [span(arg) for arg in node.args])

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv, stdtrit
 
 from troth.auditors.statistics.ranges import Span, weighted
-from troth.contracts.analysis_schema import Axis
+from troth.records.analysis import Axis
 
 Array = NDArray[np.float64]
 

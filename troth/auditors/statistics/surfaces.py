@@ -1,20 +1,39 @@
 """Work out each cell of a surface, with its interval."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from troth.auditors.statistics.evaluator import Evaluator
 from troth.auditors.statistics.evidence import EmptySliceError, EvidenceError
 from troth.auditors.statistics.figures import UNKNOWN
 from troth.auditors.statistics.metrics import rounded
+from troth.auditors.statistics.program import Program
 from troth.auditors.statistics.ranges import span
-from troth.contracts.analysis_schema import IntervalSpec
-from troth.contracts.expressions.program import Program
-from troth.contracts.expressions.surfaces import CompiledSurface, are_numbers
 from troth.errors import counted
-from troth.records.expressions import Kind, Node, apply, grade, interval_of
+from troth.records.analysis import Filter, Filters, IntervalSpec, PanelPlan, SurfacePlan
+from troth.records.expressions import ExpressionError, Kind, Node, apply, grade, interval_of, sliced, tables
 from troth.records.results import Estimate, Panel, SurfaceResult, SurfaceRow
+
+MOST_LABELS = 60
+"""Along one side. A field with more values, such as an id, makes no picture."""
+
+
+class _Side(NamedTuple):
+    """A row or a column: its label, its key among the panel's cells, and the items that it keeps."""
+
+    label: str
+    key: str
+    filters: Filters = ()
+
+
+def are_numbers(labels: Iterable[str]) -> bool:
+    try:
+        return all(math.isfinite(float(label)) for label in labels)
+    except ValueError:
+        return False
 
 
 def surface_results(
@@ -22,10 +41,10 @@ def surface_results(
 ) -> tuple[dict[str, SurfaceResult], list[str]]:
     """The surfaces, and a note on each whose evidence fails. A study that stopped early has none of either."""
     results, notes = {}, []
-    for name, surface in program.surfaces.items():
+    for name, surface in program.plan.analysis.surfaces.items():
         failures: list[EvidenceError] = []
-        estimate = partial(_estimate, evaluator=evaluator, default=program.plan.contract.interval, failures=failures)
-        result = _result(surface, estimate)
+        estimate = partial(_estimate, evaluator=evaluator, default=program.interval, failures=failures)
+        result = _result(program, surface, estimate)
         cells = [cell for panel in result.panels for row in panel.rows for cell in row.cells if cell]
         if not skip_failures or len(failures) < len(cells):
             results[name] = result
@@ -36,24 +55,42 @@ def surface_results(
     return results, notes
 
 
-def _result(surface: CompiledSurface, estimate: Callable[[Node], Estimate | None]) -> SurfaceResult:
-    panels = []
-    for grid in surface.grids():
-        floor = surface.spec.supported.get(grid.across) if are_numbers(grid.columns) else None
-        rows = []
-        for label, nodes in grid.rows.items():
-            cells = [estimate(node) if node else None for node in nodes]
-            present = [(column, cell) for column, cell in zip(grid.columns, cells, strict=True) if cell]
+def _sides(program: Program, keys: Iterable[str], is_field: bool, roots: Sequence[Node]) -> list[_Side]:
+    if not is_field:
+        return [_Side(key, key) for key in keys]
+    (name,) = keys
+    scored = (table for table in tables(*roots) if table.data)
+    values = list(dict.fromkeys(value for table in scored for value in program.values_of(table, name)))
+    values = sorted(values, key=float) if are_numbers(values) else values
+    return [_Side(value, name, (Filter(name, (value,)),)) for value in values[:MOST_LABELS]]
+
+
+def _cell(program: Program, panel: PanelPlan, row: _Side, column: _Side) -> Node | None:
+    node, filters = program.nodes[panel.cells[row.key][column.key]], row.filters + column.filters
+    with suppress(ExpressionError):  # the expression's own slice rules this cell out
+        return sliced(node, filters) if filters else node
+    return None
+
+
+def _result(program: Program, surface: SurfacePlan, estimate: Callable[[Node], Estimate | None]) -> SurfaceResult:
+    places = (place for panel in surface.panels for row in panel.cells.values() for place in row.values())
+    roots, panels = [program.nodes[place] for place in dict.fromkeys(places)], []
+    for panel in surface.panels:
+        columns = _sides(program, next(iter(panel.cells.values())), panel.is_field, roots)
+        labels = tuple(column.label for column in columns)
+        floor, rows = panel.floor if are_numbers(labels) else None, []
+        for row in _sides(program, panel.cells, surface.is_field, roots):
+            cells = [estimate(node) if (node := _cell(program, panel, row, column)) else None for column in columns]
+            present = [(label, cell) for label, cell in zip(labels, cells, strict=True) if cell]
             supported = None if floor is None else _supported(present, floor)
-            rows.append(SurfaceRow(label=label, cells=tuple(cells), supported=supported))
-        panels.append(Panel(across=grid.across, columns=tuple(grid.columns), rows=tuple(rows), floor=floor))
-    roots = [node for _, node in surface.nodes]
+            rows.append(SurfaceRow(label=row.label, cells=tuple(cells), supported=supported))
+        panels.append(Panel(across=panel.across, columns=labels, rows=tuple(rows), floor=floor))
     low, high = min(span(node).low for node in roots), max(span(node).high for node in roots)
     return SurfaceResult(
         title=surface.title,
-        expressions=tuple(surface.expressions.values()),
+        expressions=surface.expressions,
         grade=grade(apply("max", *roots)),
-        down=surface.spec.rows or "",
+        down=surface.down,
         panels=tuple(panels),
         span=(low, high) if math.isfinite(low) and math.isfinite(high) else None,
     )

@@ -1,21 +1,20 @@
 """`troth.interval`: the default interval of contracts, for one table."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
 
 from troth.auditors.statistics.evidence import LARGEST, numbered
 from troth.auditors.statistics.figures import UNKNOWN, mean_of
 from troth.auditors.statistics.ranges import Span
 from troth.auditors.statistics.sampling import Array, Items, Scores
 from troth.auditors.statistics.wording import describe
-from troth.contracts.analysis_schema import IntervalSpec
 from troth.errors import Finding, UsageError
+from troth.records.analysis import IntervalSpec
 
 
 @dataclass(frozen=True)
@@ -91,10 +90,10 @@ def _checked(table: ArrayLike) -> Array:
 def _spec(level: float, over: str | Sequence[str]) -> IntervalSpec:
     if not (isinstance(level, Real) and 0 < level < 1):
         raise TableError(f"level is {level!r}. Give a share between 0 and 1, such as 0.95.")
-    try:
-        return IntervalSpec.model_validate({"level": float(level), "over": over})
-    except ValidationError:
-        raise TableError(f'over is {over!r}. Give "seeds", "items" or both.') from None
+    axes = [over] if isinstance(over, str) else list(over) if isinstance(over, Iterable) else []
+    if axes not in (["seeds"], ["items"], ["seeds", "items"], ["items", "seeds"]):
+        raise TableError(f'over is {over!r}. Give "seeds", "items" or both.')
+    return IntervalSpec(level=float(level), over=axes)
 
 
 def _assumed(scores: Scores) -> Span:

@@ -9,12 +9,10 @@ from collections.abc import Iterator, Mapping
 from troth.auditors.statistics.evaluator import Evaluator
 from troth.auditors.statistics.evidence import Evidence, EvidenceError, failure
 from troth.auditors.statistics.metrics import Reporter, rounded
-from troth.auditors.statistics.surfaces import surface_results
-from troth.contracts.expressions.program import Decision, Program, Rule
-from troth.contracts.schema import Phase
+from troth.auditors.statistics.program import Decision, Program, Rule
 from troth.errors import Finding
 from troth.records.expressions import Apply, Calibrated, Kind, Node, walk
-from troth.records.plan import Plan
+from troth.records.plan import PhasePlan, Plan
 from troth.records.results import (
     BLOCKED,
     INCONCLUSIVE,
@@ -23,32 +21,34 @@ from troth.records.results import (
     HypothesisResult,
     Observations,
     RuleResult,
+    SurfaceResult,
 )
+from troth.registry import METHODS
 
 
 def prepare(plan: Plan, observations: Observations) -> tuple[Program, Evaluator]:
     evidence = Evidence(plan, observations)
-    return Program(plan, evidence.rows.values_of), Evaluator(evidence)
+    return Program(plan, evidence.rows.values_of), METHODS.load(plan.methods.intervals)(evidence)
 
 
-def check_gate(plan: Plan, phase: Phase, observations: Observations) -> RuleResult:
+def check_gate(plan: Plan, phase: PhasePlan, observations: Observations) -> RuleResult:
     """The outcome of a gate phase. The study goes on only if it holds."""
     program, evaluator = prepare(plan, observations)
     return _tried(program.gates[phase.name], evaluator)
 
 
-def calibrate(plan: Plan, phase: Phase, observations: Observations) -> dict[str, float | str]:
+def calibrate(plan: Plan, phase: PhasePlan, observations: Observations) -> dict[str, float | str]:
     """The values of a calibrate phase: numbers, to ten significant digits, and the names of chosen conditions."""
     program, evaluator = prepare(plan, observations)
     known = evaluator.evidence.calibrated
     # A value is deeper than those that it is built on, which are then rounded and in place before it.
-    for name in sorted(phase.calibrate, key=lambda name: (program.calibrations[name].depth, name)):
+    for name in sorted(phase.calibrates, key=lambda name: (program.calibrations[name].depth, name)):
         node = program.calibrations[name]
         value = _value(node.definition if isinstance(node, Calibrated) else node, evaluator)
         if value is None:
-            raise failure(f'"{name}" cannot be calibrated: the evidence gives no {phase.calibrate[name]}.', phase.name)
+            raise failure(f'"{name}" cannot be calibrated: the evidence gives no {phase.calibrates[name]}.', phase.name)
         known[name] = value if isinstance(value, str) else float(f"{value:.10g}")
-    return {name: known[name] for name in sorted(phase.calibrate)}
+    return {name: known[name] for name in sorted(phase.calibrates)}
 
 
 def analyse(plan: Plan, observations: Observations, overruled: Mapping[str, tuple[str, str]]) -> Analysis:
@@ -65,7 +65,12 @@ def analyse(plan: Plan, observations: Observations, overruled: Mapping[str, tupl
     evaluator.withhold(_tests(list(program.hypotheses.values())) - _tests(live))
     results = {name: stopped[name] or judge.decide(decision) for name, decision in program.hypotheses.items()}
     reporter = Reporter(program, evaluator, skip_failures=bool(overruled))
-    surfaces, surface_notes = surface_results(program, evaluator, skip_failures=bool(overruled))
+    surfaces: dict[str, SurfaceResult] = {}
+    surface_notes: list[str] = []
+    if plan.analysis.surfaces:
+        from troth.auditors.statistics.surfaces import surface_results
+
+        surfaces, surface_notes = surface_results(program, evaluator, skip_failures=bool(overruled))
     return Analysis(
         hypotheses=results,
         metrics=reporter.results(program.metrics),
@@ -73,7 +78,7 @@ def analyse(plan: Plan, observations: Observations, overruled: Mapping[str, tupl
         surfaces=surfaces,
         conclusions=tuple(
             conclusion.say
-            for conclusion in plan.contract.conclusions
+            for conclusion in plan.analysis.conclusions
             if all(results[name].verdict in verdicts for name, verdicts in conclusion.when.items())
         ),
         notes=(*reporter.notes, *surface_notes),
@@ -137,7 +142,7 @@ def _tried(rule: Rule, evaluator: Evaluator) -> RuleResult:
     numbers |= {
         node.name: name for node in chosen if isinstance(name := evaluator.evidence.calibrated.get(node.name), str)
     }
-    return RuleResult(label=rule.label, expression=rule.source.expression, holds=holds, numbers=numbers)
+    return RuleResult(label=rule.label, expression=rule.expression, holds=holds, numbers=numbers)
 
 
 def _value(node: Node, evaluator: Evaluator) -> float | str | None:

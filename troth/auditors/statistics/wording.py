@@ -2,7 +2,7 @@
 
 from troth.auditors.statistics.figures import Bounds
 from troth.auditors.statistics.sampling import Basis
-from troth.contracts.analysis_schema import IntervalSpec
+from troth.records.analysis import IntervalSpec
 
 NO_INTERVAL = "a single number, with no interval"
 

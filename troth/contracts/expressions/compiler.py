@@ -1,37 +1,32 @@
 """Give the names in an expression their meaning, and check its types."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
-from troth.contracts.analysis_schema import Metric
+from troth.contracts.analysis_schema import AnalysisSpec, Metric
 from troth.contracts.expressions import functions, table_names
-from troth.contracts.expressions.functions import FUNCTIONS, broadcast
-from troth.contracts.expressions.syntax import ExpressionError, Filter, Filters, Syntax, parse
+from troth.contracts.expressions.functions import FUNCTIONS, Scope, broadcast
+from troth.contracts.expressions.syntax import Syntax, parse
 from troth.contracts.expressions.table_names import ATTRIBUTES, is_source
+from troth.contracts.expressions.terms import Many, Term, members, unknown_name
 from troth.errors import no_such
+from troth.records.analysis import Filter, Filters, IntervalSpec
 from troth.records.expressions import (
     DEPTH,
     Apply,
     Broken,
     Calibrated,
     Constant,
+    Each,
+    ExpressionError,
     Kind,
-    Many,
     Node,
-    ScoreTable,
-    Term,
-    members,
     sliced,
-    tables,
 )
-from troth.records.fields import Problem
+from troth.records.fields import Location, Problem
 from troth.records.plan import Plan
-from troth.records.yaml_reader import Location
-
-ValuesOf = Callable[[ScoreTable, str], Sequence[str]]
-"""The values that a field takes among a table's items."""
 
 Role = Literal["metric", "exploratory", "calibrated", "test", "rule"]
 
@@ -54,9 +49,9 @@ class _Echo(ExpressionError):
 
 
 class Compiler:
-    def __init__(self, plan: Plan, values_of: ValuesOf | None) -> None:
-        self.plan = plan
-        self.values_of = values_of
+    def __init__(self, plan: Plan, spec: AnalysisSpec) -> None:
+        self.plan, self.spec = plan, spec
+        self.scope = Scope(IntervalSpec(**spec.interval.written_out()), plan.seeds)
         self.names: dict[str, ExpressionSource] = {}
         self.families: dict[str, dict[str, ExpressionSource]] = {}
         self.terms: dict[ExpressionSource, Term] = {}
@@ -76,34 +71,25 @@ class Compiler:
             except ExpressionError as error:
                 self.terms[source] = Broken(str(error))
                 if not isinstance(error, _Echo):
-                    self.problems.append(Problem(source.location, str(error)))
+                    self.problems.append(Problem(source.location, str(error), missing=error.missing))
             self._open.pop()
         return self.terms[source]
 
     def each(self, term: Term, name: str) -> Many:
-        """A node for each value of a field."""
+        """Stands for a node for each value of a field."""
         if isinstance(term, Many):
             raise ExpressionError("this is several figures already. Slice one of them, or their mean(...).")
-        placeholder = sliced(term, (Filter(name, ()),))
-        found = {
-            value
-            for table in tables(term)
-            for value in (self.values_of(table, name) if self.values_of and table.data else ())
-        }
-        if not found:
-            return Many({f"{name}=*": placeholder}, name, unexpanded=True)
-        ordered = sorted(found, key=lambda value: (len(value) if value.isdigit() else 0, value))
-        return Many({f"{name}={value}": sliced(term, (Filter(name, (value,)),)) for value in ordered}, name)
+        return Many({f"{name}=*": sliced(term, (Filter(name, ()),))}, Each((term,), name))
 
     def _checked(self, source: ExpressionSource, term: Term) -> Term:
         if source.metric:
-            own, shared = source.metric.interval, self.plan.contract.interval
-            interval = own and shared.model_copy(update=own.model_dump(exclude_unset=True))
+            changes = source.metric.interval
+            interval = self.scope.interval.model_copy(update=changes.model_dump(exclude_none=True)) if changes else None
             term = broadcast(lambda node: Apply("metric", (functions.number(node),), interval), [term])
             if isinstance(term, Node):
                 return term.named(source.name)
             named: dict[str, Node] = {key: node.named(f"{source.name}[{key}]") for key, node in term.members.items()}
-            return Many(named, term.sliced_by, term.unexpanded)
+            return Many(named, term.each)
         if isinstance(term, Many):
             joins = "any(...) or all(...)" if members(term)[0].kind is Kind.TRUTH else "mean(...), max(...) or min(...)"
             raise ExpressionError(f"this stands for several values, and one is needed. Join them with {joins}.")
@@ -111,7 +97,7 @@ class Compiler:
             value = term if term.kind is Kind.CHOICE else functions.number(term)
             return Calibrated(source.name, str(source.phase), value, text=source.name)
         if source.role == "test":
-            return functions.p_value(self.plan.contract, term)
+            return functions.p_value(self.scope, term)
         return functions.truth(term)
 
     def _defined(self, source: ExpressionSource) -> Term:
@@ -155,10 +141,10 @@ class Compiler:
             return broadcast(lambda node: sliced(node, syntax.filters), [inner])
         if syntax.text not in ATTRIBUTES:
             raise ExpressionError(no_such(f"part of {members(inner)[0]} named", syntax.text, ATTRIBUTES))
-        return broadcast(partial(functions.attribute, self.plan.contract, syntax.text), [inner])
+        return broadcast(partial(functions.attribute, self.scope, syntax.text), [inner])
 
     def _listed(self, term: Term) -> list[Node]:
-        if isinstance(term, Many) and term.sliced_by:
+        if isinstance(term, Many) and term.each:
             raise ExpressionError("each(...) is a list already. Remove the brackets around it.")
         return members(term)
 
@@ -167,19 +153,19 @@ class Compiler:
             if source.role == "exploratory" and self._open[-1].role != "exploratory":
                 raise ExpressionError(f'"{name}" is exploratory, so nothing may rest on it. Move it to `metrics`.')
             return self._defined(source)
-        example = next(iter(self.plan.params))
+        example = next(iter(self.plan.conditions))
         if name.lower() in ("true", "false"):
             raise ExpressionError(f"`{name}` never changes. Compare a metric, or put a last verdict under `otherwise`.")
         if is_source(self.plan, name):
             raise ExpressionError(f'"{name}" alone is no table. Add a condition, as in {name}.{example}.')
-        if name in self.plan.params or name in self.plan.groups:
-            data = next((phase.probe for phase in self.plan.contract.phases if phase.probe), "PHASE")
+        if name in self.plan.conditions or name in self.plan.groups:
+            data = next((phase.scored_data for phase in self.plan.phases.values() if phase.scored_data), "PHASE")
             raise ExpressionError(f'"{name}" is a condition. Say where it was scored, as in {data}.{name}.')
         if name in self.families:
             raise ExpressionError(f'"{name}" is a family. Read one of its tests with holm({name}.TEST).')
-        if name in self.plan.contract.hypotheses:
+        if name in self.spec.hypotheses:
             raise ExpressionError(f'"{name}" is a hypothesis, and no verdict rests on another. Use `conclusions`.')
-        raise ExpressionError(no_such("metric", name, self.names))
+        raise unknown_name("metrics", "metric", name, self.names)
 
     def _table(self, syntax: Syntax) -> Term | None:
         """The table that a dotted name spells, if it does: SOURCE.CONDITION(picks)[filters].COLUMN."""
@@ -199,16 +185,14 @@ class Compiler:
         source, condition = syntax.args[0].text, syntax.text
         if not self._reads_table(source, condition):
             return None
-        term = table_names.resolve(self.plan, source, self._condition(source, condition), column, picks)
+        term = table_names.resolve_table(self.plan, source, self._condition(source, condition), column, picks)
         return broadcast(lambda node: sliced(node, filters), [term]) if filters else term
 
     def _reads_table(self, first: str, second: str) -> bool:
-        is_condition = second in self.plan.params or second in self.plan.groups
+        is_condition = second in self.plan.conditions or second in self.plan.groups
         if not is_source(self.plan, first):
             if first not in self.names and first not in self.families and is_condition and second not in ATTRIBUTES:
-                raise ExpressionError(
-                    no_such("data set or phase", first, [*self.plan.contract.data, *self.plan.phases])
-                )
+                raise unknown_name("data", "data set or phase", first, [*self.plan.data, *self.plan.phases])
             return False
         if first in self.names and second in ATTRIBUTES:
             if is_condition:
@@ -217,7 +201,7 @@ class Compiler:
         return True
 
     def _condition(self, source: str, name: str) -> str | Calibrated:
-        if name in self.plan.params or name in self.plan.groups:
+        if name in self.plan.conditions or name in self.plan.groups:
             return name
         calibrated = [other for other, found in self.names.items() if found.role == "calibrated"]
         if name in calibrated:
@@ -226,8 +210,10 @@ class Compiler:
                 return chosen
             raise ExpressionError(f'"{name}" is a number, not a condition. argmax(...) chooses a condition.')
         if name in ATTRIBUTES:
-            raise ExpressionError(f"name the condition first, as in {source}.{next(iter(self.plan.params))}.{name}.")
-        raise ExpressionError(no_such("condition", name, [*(self.plan.groups | self.plan.params), *calibrated]))
+            raise ExpressionError(
+                f"name the condition first, as in {source}.{next(iter(self.plan.conditions))}.{name}."
+            )
+        raise unknown_name("conditions", "condition", name, [*(self.plan.groups | self.plan.conditions), *calibrated])
 
     def _call(self, name: str, args: Sequence[Syntax]) -> Term:
         if name == "each":
@@ -236,7 +222,7 @@ class Compiler:
             return self._holm(args)
         if name not in FUNCTIONS:
             raise ExpressionError(no_such("function", name, sorted([*FUNCTIONS, "each", "holm"])))
-        return FUNCTIONS[name].call(name, self.plan.contract, [self._term(arg) for arg in args])
+        return FUNCTIONS[name].call(name, self.scope, [self._term(arg) for arg in args])
 
     def _each(self, args: Sequence[Syntax]) -> Term:
         source = self.names.get(args[0].text) if args[0].kind == "name" else None
@@ -251,7 +237,7 @@ class Compiler:
             raise ExpressionError("write holm(FAMILY.TEST), with the tests listed under `families`.")
         family, test = args[0].args[0].text, args[0].text
         if family not in self.families:
-            raise ExpressionError(no_such("family", family, self.families))
+            raise unknown_name("families", "family", family, self.families)
         tests = self.families[family]
         if test not in tests:
             raise ExpressionError(no_such(f"test in {family} named", test, tests))

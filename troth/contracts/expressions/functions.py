@@ -4,30 +4,36 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from troth.auditors.statistics.ranges import form, span
-from troth.contracts.analysis_schema import Axis
-from troth.contracts.expressions.syntax import COMPARISONS, ExpressionError
-from troth.contracts.schema import Contract
+from troth.contracts.expressions.terms import Many, Term, members
 from troth.errors import counted
+from troth.records.analysis import Axis, IntervalSpec
 from troth.records.expressions import (
     ARITHMETIC,
+    COMPARISONS,
     LOGIC,
     Apply,
     Constant,
+    ExpressionError,
     Kind,
-    Many,
     Node,
     ScoreTable,
-    Term,
     apply,
     bracketed,
     interval_of,
-    members,
     tables,
     unwrapped,
     walk,
 )
+
+
+class Scope(NamedTuple):
+    """What some functions read from the plan."""
+
+    interval: IntervalSpec
+    seeds: Sequence[int]
 
 
 def broadcast(build: Callable[..., Node], args: Sequence[Term]) -> Term:
@@ -36,12 +42,11 @@ def broadcast(build: Callable[..., Node], args: Sequence[Term]) -> Term:
     if not several:
         return build(*args)
     first = several[0]
-    for other in several[1:]:
-        same_slices = not first.sliced_by or list(other.members) == list(first.members)
-        if other.sliced_by != first.sliced_by or len(other.members) != len(first.members) or not same_slices:
-            raise ExpressionError("these lists do not pair up. Give them the same length, or the same slices.")
+    if any((other.each, len(other.members)) != (first.each, len(first.members)) for other in several):
+        raise ExpressionError("these lists do not pair up. Give them the same length, or the same slices.")
     columns = [members(arg) if isinstance(arg, Many) else [arg] * len(first.members) for arg in args]
-    return replace(first, members={label: build(*row) for label, *row in zip(first.members, *columns, strict=True)})
+    each = first.each and replace(first.each, over=tuple(t for arg in several if arg.each for t in arg.each.over))
+    return Many(each=each, members={label: build(*row) for label, *row in zip(first.members, *columns, strict=True)})
 
 
 def number(node: Node) -> Node:
@@ -79,12 +84,12 @@ def operate(op: str, *args: Node) -> Node:
     return apply(op, *args)
 
 
-def attribute(contract: Contract, name: str, node: Node) -> Node:
+def attribute(scope: Scope, name: str, node: Node) -> Node:
     """`.mean`, `.low` or `.high`."""
     text = f"{bracketed(node)}.{name}"
     if name == "mean":
         return apply("estimate", number(node)).named(text)
-    return Apply(name, (_figure(node),), interval_of(node, contract.interval), text=text)
+    return Apply(name, (_figure(node),), interval_of(node, scope.interval), text=text)
 
 
 def _scores(*nodes: Node) -> tuple[Node, ...]:
@@ -137,34 +142,34 @@ def _transition(was: str, now: str, before: Node, after: Node, solved: Node | No
     return _summary("mean", apply("and", apply(was, before, mark), apply(now, after, mark)))
 
 
-def _noninferior(contract: Contract, figure: Node, margin: Node) -> Node:
+def _noninferior(scope: Scope, figure: Node, margin: Node) -> Node:
     if span(number(margin)).high < 0:
         raise ExpressionError(f"the margin is a distance, but {margin} is negative. Drop its sign.")
-    return apply(">", attribute(contract, "low", figure), apply("negative", margin))
+    return apply(">", attribute(scope, "low", figure), apply("negative", margin))
 
 
-def _equivalent(contract: Contract, figure: Node, margin: Node) -> Node:
-    return apply("and", _noninferior(contract, figure, margin), apply("<", attribute(contract, "high", figure), margin))
+def _equivalent(scope: Scope, figure: Node, margin: Node) -> Node:
+    return apply("and", _noninferior(scope, figure, margin), apply("<", attribute(scope, "high", figure), margin))
 
 
-def _over(axes: tuple[Axis, ...], contract: Contract, figure: Node) -> Node:
-    return Apply("metric", (_figure(figure),), interval_of(figure, contract.interval).model_copy(update={"over": axes}))
+def _over(axes: tuple[Axis, ...], scope: Scope, figure: Node) -> Node:
+    return Apply("metric", (_figure(figure),), interval_of(figure, scope.interval).model_copy(update={"over": axes}))
 
 
-def p_value(contract: Contract, claim: Node) -> Node:
+def p_value(scope: Scope, claim: Node) -> Node:
     """The p-value for the claim that a comparison holds in truth."""
     if not (isinstance(claim, Apply) and claim.op in COMPARISONS) or claim.op == "==":
         raise ExpressionError("a test is one comparison, such as gain > 0, gain < margin or gain != 0.")
     if apply("-", *claim.args).kind is not Kind.FIGURE:
         raise ExpressionError(f"`{claim}` has no interval to test. Compare the metric itself, as in gain > 0.")
     tested = next(arg for arg in claim.args if arg.kind is Kind.FIGURE)
-    return Apply("p", (claim,), interval_of(tested, contract.interval))
+    return Apply("p", (claim,), interval_of(tested, scope.interval))
 
 
-def _seeds(contract: Contract, claim: Node) -> Node:
+def _seeds(scope: Scope, claim: Node) -> Node:
     if any(isinstance(node, Apply) and node.op == "seeds" for node in walk(claim)):
         raise ExpressionError("seeds cannot be counted inside one seed. Keep the outer count.")
-    return apply("seeds", truth(claim), Constant(len(contract.seeds))).named(f"seeds({claim})")
+    return apply("seeds", truth(claim), Constant(len(scope.seeds))).named(f"seeds({claim})")
 
 
 def _gathered(op: str, check: Callable[[Node], Node], *args: Term) -> Apply:
@@ -172,7 +177,11 @@ def _gathered(op: str, check: Callable[[Node], Node], *args: Term) -> Apply:
     parts: list[Node] = []
     for arg in args:
         nodes = tuple(map(check, members(arg)))
-        parts += [Apply(op, nodes, unexpanded=True)] if isinstance(arg, Many) and arg.unexpanded else nodes
+        if isinstance(arg, Many) and arg.each:
+            nodes = (slices := Apply(op, nodes, each=arg.each),)
+            if len(args) == 1:
+                return slices
+        parts += nodes
     if op == "count" and any(part.kind is not Kind.TRUTH for part in parts):
         return apply("+", *(apply(op, part) if part.kind is Kind.TRUTH else part for part in parts))
     return apply(op, *parts)
@@ -186,9 +195,8 @@ def _mean(*args: Term) -> Node:
     nodes = [node for arg in args for node in members(arg)]
     if _is_single(args):
         return _summary("mean", nodes[0])
-    if any(isinstance(arg, Many) and arg.unexpanded for arg in args):
-        # Until the slices are known, all that holds of their mean is that it lies among them.
-        return Apply("max", tuple(map(number, nodes)), unexpanded=True)
+    if any(isinstance(arg, Many) and arg.each for arg in args):  # only the data can say what to divide by
+        return _gathered("average", number, *args)
     return apply("/", _gathered("+", number, *args), Constant(len(nodes)))
 
 
@@ -229,10 +237,10 @@ class Function:
     usage: str
     """How it is called. Optional arguments end in `?`, and `...` allows any number."""
     build: Callable[..., Node]
-    reads_contract: bool = False
+    reads_scope: bool = False
 
-    def call(self, name: str, contract: Contract, args: Sequence[Term]) -> Term:
-        build = partial(self.build, contract) if self.reads_contract else self.build
+    def call(self, name: str, scope: Scope, args: Sequence[Term]) -> Term:
+        build = partial(self.build, scope) if self.reads_scope else self.build
 
         def named(*parts: Term) -> Node:
             node = build(*parts)
@@ -263,15 +271,15 @@ FUNCTIONS: dict[str, Function] = {
     "quantile": Function("scores, share", _quantile),
     "ece": Function("confidence, scores, bins?", _ece),
     "unpaired": Function("a, b", lambda a, b: apply("unpaired", _figure(a), _figure(b))),
-    "over_seeds": Function("x", partial(_over, ("seeds",)), reads_contract=True),
-    "over_items": Function("x", partial(_over, ("items",)), reads_contract=True),
-    "equivalent": Function("x, margin", _equivalent, reads_contract=True),
-    "noninferior": Function("x, margin", _noninferior, reads_contract=True),
-    "p": Function("comparison", p_value, reads_contract=True),
+    "over_seeds": Function("x", partial(_over, ("seeds",)), reads_scope=True),
+    "over_items": Function("x", partial(_over, ("items",)), reads_scope=True),
+    "equivalent": Function("x, margin", _equivalent, reads_scope=True),
+    "noninferior": Function("x, margin", _noninferior, reads_scope=True),
+    "p": Function("comparison", p_value, reads_scope=True),
     "any": Function("comparison, ...", partial(_quantifier, "or")),
     "all": Function("comparison, ...", partial(_quantifier, "and")),
     "count": Function("comparison, ...", partial(_quantifier, "count")),
-    "seeds": Function("comparison", _seeds, reads_contract=True),
+    "seeds": Function("comparison", _seeds, reads_scope=True),
     "any_seed": Function("comparison", lambda c, claim: apply(">=", _seeds(c, claim), Constant(1)), True),
     "all_seeds": Function(
         "comparison", lambda c, claim: apply("<", _seeds(c, operate("not", claim)), Constant(1)), True

@@ -50,7 +50,7 @@ def _ways(node: Node, wanted: bool) -> _Alternatives:
         return [[(node.args[0], not wanted)]]
     if node.op in ("and", "or"):
         needs_all = (node.op == "and") == wanted
-        if node.unexpanded:
+        if node.each:
             # "Some slice" may be a different one in each claim. "Every slice" includes the one that stands for all.
             return [[(node.args[0], wanted)]] if needs_all else [[]] if possible((node.args[0], wanted)) else []
         parts: list[Claim | _Row] = [(arg, wanted) for arg in node.args]
@@ -78,7 +78,7 @@ def _find_facts(part: Node) -> Iterator[_Row]:
         yield _Row(value.minus(Form({}, exact(low))))
     if math.isfinite(high):
         yield _Row(Form({}, exact(high)).minus(value))
-    if not isinstance(part, Apply) or part.unexpanded:
+    if not isinstance(part, Apply) or part.each:
         return
     if part.op in ("low", "high"):
         lower, upper = (atom(Apply(side, part.args, part.interval)) for side in ("low", "high"))
@@ -94,7 +94,7 @@ def _find_facts(part: Node) -> Iterator[_Row]:
 @lru_cache(maxsize=2**12)
 def _cases(part: Node) -> _Alternatives:
     """The values that a maximum, minimum or absolute value can equal, as alternatives."""
-    if not isinstance(part, Apply) or part.unexpanded or part.op not in ("max", "min", "abs"):
+    if not isinstance(part, Apply) or part.each or part.op not in ("max", "min", "abs"):
         return [[]]
     options = [form(arg) for arg in part.args]
     options += [options[0].times(-1)] if part.op == "abs" else []

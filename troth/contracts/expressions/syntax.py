@@ -6,10 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from troth.records.analysis import Filter, Filters
+from troth.records.expressions import COMPARISONS, ExpressionError
+
 LENGTH = 4_000
 NESTING = 24
 
-COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+
 KEYWORDS = ("and", "or", "not", "true", "false")
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -37,21 +40,6 @@ _INSTEAD = {
     "{": "A {variable} must be listed under `for_each` and be part of this entry's name.",
     "for": "A sweep, a [list] and each(x, field) are already taken member by member, as in any(x.low > 0).",
 }
-
-
-class Filter(NamedTuple):
-    """A field, with the values that it may have, or that it must not."""
-
-    field: str
-    values: tuple[str, ...]
-    excludes: bool = False
-
-
-Filters = tuple[Filter, ...]
-
-
-class ExpressionError(Exception):
-    """What is wrong with an expression, and the way out."""
 
 
 @dataclass(frozen=True)

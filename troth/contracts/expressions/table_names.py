@@ -3,20 +3,20 @@
 import json
 from collections.abc import Sequence
 
-from troth.contracts.expressions.syntax import ExpressionError, Filters
-from troth.contracts.schema import Phase
+from troth.contracts.expressions.terms import Many, Term, unknown_name
 from troth.errors import no_such
-from troth.records.expressions import Calibrated, Many, Node, ScoreTable, Term, shown
-from troth.records.plan import SCORE, Plan
+from troth.records.analysis import Filters
+from troth.records.expressions import Calibrated, ExpressionError, Node, ScoreTable, shown
+from troth.records.plan import SCORE, PhasePlan, Plan
 
 ATTRIBUTES = ("mean", "low", "high")
 
 
 def is_source(plan: Plan, name: str) -> bool:
-    return name in plan.contract.data or name in plan.phases
+    return name in plan.data or name in plan.phases
 
 
-def resolve(plan: Plan, source: str, condition: str | Calibrated, column: str | None, picks: Filters) -> Term:
+def resolve_table(plan: Plan, source: str, condition: str | Calibrated, column: str | None, picks: Filters) -> Term:
     """The table of a condition, or the tables of a sweep's members."""
     if isinstance(condition, Calibrated) or not _is_sweep(plan, condition):
         if picks:
@@ -32,7 +32,7 @@ def _is_sweep(plan: Plan, name: str) -> bool:
 
 def _picked(plan: Plan, sweep: str, picks: Filters) -> list[str]:
     names = list(plan.groups[sweep])
-    factors = plan.contract.conditions[sweep].sweep
+    factors = plan.sweeps[sweep]
     for param, wanted, excludes in picks:
         if param not in factors:
             raise ExpressionError(no_such(f"param in the sweep {sweep} named", param, factors))
@@ -40,7 +40,9 @@ def _picked(plan: Plan, sweep: str, picks: Filters) -> list[str]:
             if not any(_spells(word, value) for value in factors[param]):
                 raise ExpressionError(no_such(f"value of {param} like", word, map(_spelling, factors[param])))
         names = [
-            name for name in names if any(_spells(word, plan.groups[sweep][name][param]) for word in wanted) != excludes
+            name
+            for name in names
+            if any(_spells(word, plan.conditions[name].params[param]) for word in wanted) != excludes
         ]
     if not names:
         raise ExpressionError(f"no member of {sweep} has {shown(picks)}. To take several values, write name=[a, b].")
@@ -60,26 +62,26 @@ def _spells(word: str, value: object) -> bool:
 
 def _table(plan: Plan, source: str, condition: str | Calibrated, column: str | None) -> ScoreTable:
     phase = _phase(plan, source, condition.choices if isinstance(condition, Calibrated) else [condition])
-    columns = plan.columns(phase)
+    columns = phase.columns
     text = f"{source}.{condition}"
     if column is None and SCORE not in columns:
         raise ExpressionError(f"{text} has no score. Name one of its numbers, as in {text}.{next(iter(columns))}.")
     name = column or SCORE
     if name not in columns:
-        raise ExpressionError(no_such(f"column in {phase.name} named", name, [*columns, *ATTRIBUTES]))
+        raise unknown_name("scores", f"column in {phase.name} named", name, [*columns, *ATTRIBUTES])
     data = phase.items if columns[name].per_item else None
     return ScoreTable(phase.name, condition, name, columns[name], data, text=f"{text}.{column}" if column else text)
 
 
-def _phase(plan: Plan, source: str, conditions: Sequence[str]) -> Phase:
+def _phase(plan: Plan, source: str, conditions: Sequence[str]) -> PhasePlan:
     if source in plan.phases:
         phases = [plan.phases[source]]
-        if not (phases[0].runs_subject or phases[0].imports):
+        if not phases[0].columns:
             raise ExpressionError(f'the phase "{source}" records no scores. Name a probe, measure or learn phase.')
-    elif not (phases := [phase for phase in plan.contract.phases if phase.items == source]):
+    elif not (phases := [phase for phase in plan.phases.values() if phase.items == source]):
         raise ExpressionError(f'no phase probes "{source}". Add one, or name a phase, as in PHASE.{conditions[0]}.')
     for condition in conditions:
-        phases = [phase for phase in phases if condition in plan.conditions(phase.conditions)]
+        phases = [phase for phase in phases if condition in phase.conditions]
         if not phases:
             raise ExpressionError(f'"{source}" does not run for "{condition}". Add it to the phase\'s `conditions`.')
     if len(phases) > 1:

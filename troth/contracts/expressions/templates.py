@@ -5,8 +5,9 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 
-from troth.contracts.expressions.syntax import NAME, ExpressionError
-from troth.errors import no_such
+from troth.contracts.expressions.syntax import NAME
+from troth.contracts.expressions.terms import unknown_name
+from troth.records.expressions import ExpressionError
 
 COPIES = 1_000
 
@@ -20,7 +21,7 @@ def bindings(name: str, for_each: Mapping[str, Sequence[str]]) -> list[Binding]:
     variables = list(dict.fromkeys(_VARIABLE.findall(name)))
     for variable in variables:
         if variable not in for_each:
-            raise ExpressionError(no_such("variable under `for_each` named", variable, for_each))
+            raise unknown_name("for_each", "variable under `for_each` named", variable, for_each)
     values = [for_each[variable] for variable in variables]
     if (copies := math.prod(map(len, values))) > COPIES:
         raise ExpressionError(f"this makes {copies:,} copies, over the limit of {COPIES:,}. Use fewer values.")

@@ -1,21 +1,29 @@
 """Checks on metrics, rules, gates and calibrated values."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from troth.auditors.statistics.ranges import form, span
+from troth.contracts.expressions.analysis import CompiledAnalysis, CompiledHypothesis
 from troth.contracts.expressions.compiler import ExpressionSource
-from troth.contracts.expressions.program import Decision, Program
 from troth.contracts.expressions.solver import Claim, possible
-from troth.contracts.expressions.syntax import COMPARISONS
-from troth.contracts.lint.conditions import lint_conditions
 from troth.errors import no_such
-from troth.records.expressions import LOGIC, Apply, Broken, Calibrated, Kind, Node, ScoreTable, tables, walk
-from troth.records.fields import Problem
+from troth.records.expressions import (
+    COMPARISONS,
+    LOGIC,
+    Apply,
+    Broken,
+    Calibrated,
+    Kind,
+    Node,
+    ScoreTable,
+    tables,
+    walk,
+)
+from troth.records.fields import Location, Problem
 from troth.records.plan import Plan
 from troth.records.results import BLOCKED, INCONCLUSIVE, INVALID
-from troth.records.yaml_reader import Location
 
 _TROTHS_VERDICTS = {
     BLOCKED: "Write what must hold under `gate:`.",
@@ -32,13 +40,10 @@ class Slice(NamedTuple):
     value: str
 
 
-_program = lru_cache(maxsize=8)(Program)
-
-
-def lint_analysis(plan: Plan) -> Iterator[Problem]:
-    """Problems in the analysis. The rest of the plan may hold broken references of its own."""
-    program = _program(plan)
-    problems = [*lint_conditions(plan), *program.problems, *_conclusions(program)]
+def lint_analysis(program: CompiledAnalysis) -> Iterator[Problem]:
+    """The rest of the plan may hold broken references of its own."""
+    plan = program.plan
+    problems = [*program.problems, *_conclusions(program)]
     for source, node in program.nodes():
         problems += [Problem(source.location, message) for message in _reads(plan, source, node)]
     problems += _dead_expressions(program)
@@ -51,22 +56,9 @@ def lint_analysis(plan: Plan) -> Iterator[Problem]:
     yield from dict.fromkeys(problems)
 
 
-def hypothesis_names(plan: Plan) -> list[str]:
-    """The names that get a verdict."""
-    return list(plan.obligations.obligations if plan.obligations else _program(plan).hypotheses)
-
-
-def sliced_fields(plan: Plan) -> dict[str, set[str]]:
-    """For each data set, the fields that an expression slices by."""
-    fields: dict[str, set[str]] = {}
-    for _, data, table in _sliced_tables(plan):
-        fields.setdefault(data, set()).update(own.field for own in table.filters)
-    return fields
-
-
-def surface_fields(plan: Plan) -> Iterator[Slice]:
+def surface_fields(program: CompiledAnalysis) -> Iterator[Slice]:
     """The fields along a surface's sides. The value is "numbers" where `supported` needs them."""
-    for surface in _program(plan).surfaces.values():
+    for surface in program.surfaces.values():
         for source, node in surface.nodes:
             for table in tables(node):
                 for name, _, _ in table.filters if table.data else ():
@@ -76,19 +68,14 @@ def surface_fields(plan: Plan) -> Iterator[Slice]:
                         )
 
 
-def slices(plan: Plan) -> list[Slice]:
+def slices(program: CompiledAnalysis) -> list[Slice]:
     """Each value that is sliced by, at the first place that names it. A `by:` names none."""
     found: dict[tuple[str, str, str], Location] = {}
-    for location, data, table in _sliced_tables(plan):
+    for location, data, table in program.sliced_tables():
         for name, values, _ in table.filters:
             for value in values:
                 found.setdefault((data, name, value), location)
     return [Slice(location, *rest) for rest, location in found.items()]
-
-
-def _sliced_tables(plan: Plan) -> Iterator[tuple[Location, str, ScoreTable]]:
-    for source, node in _program(plan).nodes():
-        yield from ((source.location, table.data, table) for table in tables(node) if table.data and table.filters)
 
 
 def _reads(plan: Plan, source: ExpressionSource, node: Node) -> Iterator[str]:
@@ -102,18 +89,19 @@ def _reads(plan: Plan, source: ExpressionSource, node: Node) -> Iterator[str]:
             yield f'"{part}" is calibrated later, in "{part.phase}". Move this phase after it.'
         if isinstance(part, ScoreTable):
             phase = plan.phases[part.phase]
-            if is_calibration and phase.data in plan.contract.data and plan.is_sealed(phase):
+            if is_calibration and plan.is_sealed(phase):
                 yield f'{part} comes from the sealed data "{phase.data}". Calibrate on open data.'
             elif part.phase not in earlier:
                 yield f'{part} is filled later, in "{part.phase}". Move this phase after it.'
 
 
-def _dead_expressions(program: Program) -> Iterator[Problem]:
+def _dead_expressions(program: CompiledAnalysis) -> Iterator[Problem]:
     """Expressions whose outcome no data can change. A fault in a metric is not repeated where it is used."""
     seen: set[Node] = set()
+    reported: set[Node] = set()
     for source, root in program.nodes():
         node = root.definition if isinstance(root, Calibrated) else root
-        faults = [fault for part in walk(node) if part not in seen for fault in _dead_parts(program.plan, part)]
+        faults = [fault for part in walk(node) if part not in seen for fault in _dead_parts(part)]
         if source.metric and not faults and node.kind is not Kind.FIXED and not form(node).weights:
             faults.append(f"this is always {float(form(node).constant):g}, whatever the scores. Check its terms.")
         if source.metric:
@@ -123,15 +111,23 @@ def _dead_expressions(program: Program) -> Iterator[Problem]:
             parts = [] if faults else _comparisons(node)
             yield from (Problem(source.location, fault, advice=True) for part in parts for fault in _never(part))
         yield from (Problem(source.location, fault) for fault in faults[:1])
+        if not faults and len(program.plan.seeds) == 1:
+            for part in islice(filter(_needs_seeds, walk(node)), 1):
+                if part not in reported:
+                    message = (
+                        f"{part} can never be known: it has one seed and no items. Add seeds, or compare the .mean."
+                    )
+                    yield Problem(source.location, message, missing=("seeds",))
+                reported |= {part} if source.metric else set()
 
 
-def _dead_parts(plan: Plan, node: Node) -> Iterator[str]:
-    if not isinstance(node, Apply):
-        return
-    if node.op not in LOGIC:
+def _needs_seeds(node: Node) -> bool:
+    return isinstance(node, Apply) and node.op in ("low", "high", "p") and not any(table.data for table in tables(node))
+
+
+def _dead_parts(node: Node) -> Iterator[str]:
+    if isinstance(node, Apply) and node.op not in LOGIC:
         yield from (fault for arg in node.args if arg.kind is Kind.TRUTH for fault in _never(arg))
-    if node.op in ("low", "high", "p") and len(plan.contract.seeds) == 1 and not any(t.data for t in tables(node)):
-        yield f"{node} can never be known: it has one seed and no items. Add seeds, or compare the .mean."
 
 
 def _comparisons(node: Node) -> list[Node]:
@@ -162,14 +158,14 @@ def _why(claim: Node, outcome: bool) -> str:
     return f"{', and '.join(facts) or 'it reads no scores'}. Change the comparison."
 
 
-def _labels(decision: Decision) -> Iterator[Problem]:
+def _labels(decision: CompiledHypothesis) -> Iterator[Problem]:
     places = [(rule.source.location, rule.label) for rule in decision.rules]
     for at, label in [*places, ((*decision.location, "otherwise"), decision.otherwise)]:
         if advice := _TROTHS_VERDICTS.get(label.strip().upper()):
             yield Problem(at, f"{label} is one of Troth's own verdicts. {advice}")
 
 
-def _reach(decision: Decision) -> Iterator[Problem]:
+def _reach(decision: CompiledHypothesis) -> Iterator[Problem]:
     before: list[Claim] = [(decision.gate.node, True)] if decision.gate else []
     reachable, advice = set(), []
     for rule in decision.rules:
@@ -190,12 +186,12 @@ def _reach(decision: Decision) -> Iterator[Problem]:
     yield from advice
 
 
-def _conclusions(program: Program) -> Iterator[Problem]:
-    for index, conclusion in enumerate(program.plan.contract.conclusions):
+def _conclusions(program: CompiledAnalysis) -> Iterator[Problem]:
+    for index, conclusion in enumerate(program.spec.conclusions):
         for name, verdicts in conclusion.when.items():
             at = ("conclusions", index, "when", name)
             if name not in program.hypotheses:
-                yield Problem(at, no_such("hypothesis", name, program.hypotheses))
+                yield Problem(at, no_such("hypothesis", name, program.hypotheses), missing=("hypotheses", name))
                 continue
             known = list(dict.fromkeys([*program.hypotheses[name].labels, INCONCLUSIVE, BLOCKED, INVALID]))
             yield from (Problem(at, no_such("verdict", label, known)) for label in verdicts if label not in known)

@@ -3,11 +3,10 @@
 import re
 import shlex
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BeforeValidator
-
-from troth.records.yaml_reader import spelling
+from troth.records.canonical import as_text
+from troth.records.fields import spelling
 
 CELL_PLACEHOLDERS = ("seed", "condition", "phase")
 FILE_PLACEHOLDERS = ("rows", "inputs", "state", "out")
@@ -22,7 +21,7 @@ def _argument(value: object) -> object:
     return str(value).lower() if isinstance(value, bool) else spelling(value)
 
 
-def _arguments(value: object) -> object:
+def split_command(value: object) -> object:
     if isinstance(value, str):
         try:
             value = shlex.split(re.sub(r"(?<=\s)\\\s", " ", value))
@@ -40,9 +39,6 @@ def _arguments(value: object) -> object:
     return arguments
 
 
-Arguments = Annotated[tuple[str, ...], BeforeValidator(_arguments)]
-
-
 def placeholders(command: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(name for part in command for _, name in _PLACEHOLDER.findall(part) if name))
 
@@ -52,7 +48,6 @@ def filled(command: Iterable[str], values: Mapping[str, Any]) -> list[str]:
 
     A list that stands alone gives one argument for each item, which is how a condition adds a flag or none.
     """
-    from troth.tables.dataset import as_text  # which needs the schema, as the schema needs this file
 
     def value_of(match: re.Match[str]) -> str:
         return match[1] or as_text(values.get(match[2], match[0]))

@@ -11,8 +11,8 @@ from contextlib import suppress
 from typing import Any
 
 from troth.records import limits
+from troth.records.canonical import as_text
 from troth.tables.csv_header import find_header
-from troth.tables.dataset import as_text
 
 PRINTED = "what it printed"
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt")

@@ -18,8 +18,9 @@ from troth.phases.command.arguments import filled, placeholders
 from troth.phases.command.output import PRINTED, SUFFIXES, OutputError, read_answers, read_numbers
 from troth.phases.command.state_files import files_of_state, parts_of, state_of_files
 from troth.records import limits
+from troth.records.canonical import as_text
 from troth.runners.workers import wire
-from troth.tables.dataset import as_text
+from troth.runners.workers.worker import Handled, Session
 
 # Relative, so that a checkpoint which records its arguments is the same in a replay.
 _OWN = Path("troth-cell")
@@ -42,7 +43,9 @@ _HINTS = {
 }
 
 
-def run_script(job: wire.Job, script: wire.Script, state: bytes, threads: int) -> tuple[dict[str, Any], bytes]:
+def run_script(session: Session) -> Handled:
+    job, script, state, threads = session.job, session.job.script, session.state, session.threads
+    assert script
     try:
         leaves_files = bool(script.output) or "out" in placeholders(script.command)
         prints = not script.output if job.kind == "measure" else not leaves_files
@@ -108,7 +111,7 @@ def _rows_file(rows: list[dict[str, Any]], script: wire.Script) -> str:
 
 
 def _run(arguments: list[str], threads: int, keep: bool) -> bytes:
-    """Gives its standard output, if that is to be kept. The nursery kills whatever it leaves running."""
+    """Gives its standard output, if that is to be kept. The fork server kills whatever it leaves running."""
     environment = os.environ | {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "OPENBLAS")}
     environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), "/usr/local/bin", os.defpath])
     environment["PYTHONDONTWRITEBYTECODE"] = "1"

@@ -2,21 +2,21 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-from troth.contracts.schema import Phase
-from troth.errors import Finding, counted
+from troth.errors import Finding, counted, listed
 from troth.phases.imports.runs import ImportedRun, ImportedRuns, spells
 from troth.phases.imports.spec import Import
-from troth.records.plan import Cell, Plan
-from troth.tables.dataset import as_text
+from troth.records.canonical import as_text
+from troth.records.plan import Cell, PhasePlan, Plan
+from troth.records.results import TableKey
 
 Fate = Literal["counted", "excluded", "rejected"]
 
 _CLOCK_SKEW_SECONDS = 300
-_MOST_NAMED = 8
+_MOST_LINES = 30
 
 
 @dataclass
@@ -42,6 +42,7 @@ class MatchedRun:
 @dataclass
 class ImportSummary:
     phase: str
+    spec: Import
     cells: list[Cell]
     lines: list[MatchedRun]
     counted: dict[Cell, ImportedRun] = field(default_factory=dict)
@@ -53,6 +54,8 @@ class ImportSummary:
     unchecked: list[str] = field(default_factory=list)
     """The params that some counted run did not log."""
     items: Sequence[str] | None = None
+    evidence: tuple[str, ...] = ()
+    """The files of the readings that are on record."""
 
     @property
     def tally(self) -> str:
@@ -68,47 +71,68 @@ class ImportSummary:
         by_item = dict(zip(run.items, run.numbers[column], strict=True))
         return [by_item[item] for item in self.items]
 
+    def tables(self) -> Iterator[tuple[TableKey, list[list[float | None]]]]:
+        """Seeds x items for each condition and number. While it waits for anything, there are none."""
+        by_condition: dict[str, list[Cell]] = defaultdict(list)
+        for cell in () if self.waits else self.cells:
+            by_condition[cell.condition].append(cell)
+        for condition, cells in by_condition.items():
+            for column in self.spec.numbers:
+                yield TableKey(self.phase, condition, column), [self.values(cell, column) for cell in cells]
 
-def listed(names: Iterable[object]) -> str:
-    names = list(names)
-    more = f", and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(map(str, names[:_MOST_NAMED])) + more
+    def notes(self) -> Iterator[str]:
+        """As commands print them."""
+        yield self.tally
+        if not self.lines:
+            yield "If runs have been made, `troth try` reads them. `from`, `experiment` and `task` must be spelt exactly."
+        left_out = [line for line in self.lines if line.fate != "counted"]
+        yield from (f"{line.run.name} is {line.outcome}." for line in left_out[:_MOST_LINES])
+        if len(left_out) > _MOST_LINES:
+            yield f"And {len(left_out) - _MOST_LINES:,} more, which --json lists."
+        yield from self.waits
+
+    def details(self) -> dict[str, Any]:
+        runs = [
+            {"run": line.run.name, "cell": line.cell and str(line.cell), "fate": line.fate, "reason": line.reason}
+            for line in self.lines
+        ]
+        return {"runs": runs, "waits_for": self.waits}
 
 
 @dataclass(frozen=True)
 class RunMatcher:
     plan: Plan
-    phase: Phase
+    phase: PhasePlan
     spec: Import
     seeds: Sequence[int]
     ids: Sequence[str] | None
     """Of the data set that lists the items, where there is one."""
     frozen_at: float
 
-    def account(self, readings: Sequence[tuple[float, ImportedRuns]]) -> ImportSummary:
+    def summarise(self, readings: Sequence[tuple[float, ImportedRuns]]) -> ImportSummary:
         """`readings` are all that were made of the source, oldest first, each with its time."""
         cells = [Cell(self.phase.name, name, seed) for name in self._conditions for seed in self.seeds]
-        account = ImportSummary(self.phase.name, cells, self._lines(readings))
+        summary = ImportSummary(self.phase.name, self.spec, cells, self._lines(readings))
         rivals = defaultdict(list)
-        for line in account.lines:
+        for line in summary.lines:
             if line.fate == "counted":
                 rivals[line.cell].append(line)
         for cell in cells:
-            self._choose(account, cell, rivals[cell])
-        account.missing = [cell for cell in cells if not rivals[cell]]
-        if account.missing:
-            account.waits.insert(0, f"No run counts for {listed(account.missing)}.")
-        self._pair(account)
-        account.deviations = self._deviations(account)
-        runs = account.counted.items()
-        account.unchecked = sorted(
-            {p for cell, run in runs for p in self.plan.params[cell.condition] - run.fields.keys()}
+            self._choose(summary, cell, rivals[cell])
+        summary.missing = [cell for cell in cells if not rivals[cell]]
+        if summary.missing:
+            summary.waits.insert(0, f"No run counts for {listed(summary.missing)}.")
+        self._pair(summary)
+        summary.deviations = self._deviations(summary)
+        runs = summary.counted.items()
+        summary.unchecked = sorted(
+            {p for cell, run in runs for p in self.plan.conditions[cell.condition].params.keys() - run.fields.keys()}
         )
-        return account
+        return summary
 
     @property
     def _conditions(self) -> list[str]:
-        return self.plan.conditions(self.phase.conditions)
+        return list(self.phase.conditions)
 
     def _lines(self, readings: Sequence[tuple[float, ImportedRuns]]) -> list[MatchedRun]:
         """A run that could count stays as it was first read, so that editing or removing it gains nothing."""
@@ -148,7 +172,8 @@ class RunMatcher:
         return run.started is not None and run.started < self.frozen_at
 
     def _condition(self, run: ImportedRun) -> str:
-        names, params = self._conditions, self.plan.params
+        names = self._conditions
+        params = {name: self.plan.conditions[name].params for name in names}
         if key := self.spec.condition:
             if key not in run.fields:
                 raise ValueError(f'it has no "{key}", which names the condition')
@@ -175,14 +200,14 @@ class RunMatcher:
         return fitting[0]
 
     def _clash(self, run: ImportedRun, condition: str) -> str | None:
-        for key, value in self.plan.params[condition].items():
+        for key, value in self.plan.conditions[condition].params.items():
             if key in run.fields and not spells(run.fields[key], value):
                 return f"its {key} is {run.fields[key]}, and {condition} has {as_text(value)}"
         return None
 
     def _seed(self, run: ImportedRun) -> int:
         if (logged := run.fields.get(self.spec.seed)) is None:
-            if len(self.plan.contract.seeds) == 1:
+            if len(self.plan.seeds) == 1:
                 return self.seeds[0]
             raise ValueError(f'it has no "{self.spec.seed}", which gives the seed')
         whole = re.fullmatch(r"([0-9]{1,20})([.,]0*)?", logged)
@@ -212,7 +237,7 @@ class RunMatcher:
         if self.ids is not None and (strange := sorted(set(items) - set(self.ids))):
             raise ValueError(f'its item "{strange[0]}" is not in {self.spec.data}')
 
-    def _choose(self, account: ImportSummary, cell: Cell, lines: list[MatchedRun]) -> None:
+    def _choose(self, summary: ImportSummary, cell: Cell, lines: list[MatchedRun]) -> None:
         for line in lines[1:]:
             if line.run.model_copy(update={"name": lines[0].run.name}) == lines[0].run:
                 line.reject(f"it is a copy of {lines[0].run.name}")
@@ -225,25 +250,25 @@ class RunMatcher:
                 why = f"their start times do not say which is {rule}" if rule else "no rule chooses among them"
                 for line in lines:
                     line.reject(f"it is one of {len(lines)} runs for its cell, and {why}")
-                account.waits.append(f"{cell} has {len(lines)} runs, and {why}. Only an amendment can settle that.")
+                summary.waits.append(f"{cell} has {len(lines)} runs, and {why}. Only an amendment can settle that.")
                 return
             for line in (line for line in lines if line.run.started != start):
                 line.fate, line.reason = "excluded", f"by the rule duplicates: {rule}"
-        account.counted.update((cell, line.run) for line in lines if line.fate == "counted")
+        summary.counted.update((cell, line.run) for line in lines if line.fate == "counted")
 
-    def _pair(self, account: ImportSummary) -> None:
-        if self.spec.items is None or not account.counted:
+    def _pair(self, summary: ImportSummary) -> None:
+        if self.spec.items is None or not summary.counted:
             return
-        first, *others = account.counted.values()
-        account.items = self.ids or sorted(first.items or ())
+        first, *others = summary.counted.values()
+        summary.items = self.ids or sorted(first.items or ())
         for run in others:
-            if (is_same := set(run.items or ()) == set(account.items)) and run.content == first.content:
+            if (is_same := set(run.items or ()) == set(summary.items)) and run.content == first.content:
                 continue
             how = "other questions or answers under the same ids" if is_same else "other items"
-            account.waits.append(f"{run.name} has {how} than {first.name}, so they cannot be paired.")
+            summary.waits.append(f"{run.name} has {how} than {first.name}, so they cannot be paired.")
 
-    def _deviations(self, account: ImportSummary) -> list[Finding]:
-        planned = [line for line in account.lines if line.cell and not line.is_set_aside]
+    def _deviations(self, summary: ImportSummary) -> list[Finding]:
+        planned = [line for line in summary.lines if line.cell and not line.is_set_aside]
         used = [line for line in planned if line.fate == "counted"]
         kinds = {
             ("early_run", "began before the freeze"): [line for line in planned if self._is_early(line.run)],
@@ -256,16 +281,16 @@ class RunMatcher:
             ("replaced_run", "gave numbers and got rejected, where another run counts in the same cell"): [
                 line
                 for line in planned
-                if line.fate == "rejected" and any(line.run.numbers.values()) and line.cell in account.counted
+                if line.fate == "rejected" and any(line.run.numbers.values()) and line.cell in summary.counted
             ],
-            ("changed_run", "changed after being read"): [line for line in account.lines if line.since == "changed"],
+            ("changed_run", "changed after being read"): [line for line in summary.lines if line.since == "changed"],
             ("vanished_run", "left the source after being read"): [
-                line for line in account.lines if line.since == "vanished" and not _had_only_begun(line.run)
+                line for line in summary.lines if line.since == "vanished" and not _had_only_begun(line.run)
             ],
         }
         return [
             Finding(
-                code, f"{counted(len(lines), 'run')} {what}: {listed(own.run.name for own in lines)}.", account.phase
+                code, f"{counted(len(lines), 'run')} {what}: {listed(own.run.name for own in lines)}.", summary.phase
             )
             for (code, what), lines in kinds.items()
             if lines

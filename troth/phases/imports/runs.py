@@ -1,18 +1,17 @@
 """What the referee read from a source of results. It holds only the fields that the contract names."""
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from troth.contracts.schema import Phase
 from troth.phases.imports.spec import Import
-from troth.records.canonical import digest
+from troth.records.canonical import as_text
 from troth.records.fields import Digest, Record
 from troth.records.plan import Plan
-from troth.tables.dataset import as_text
 
 RunStatus = Literal["finished", "failed", "unfinished"]
 LAST_SECOND = 10**11
@@ -46,16 +45,10 @@ class ImportedRuns(Record):
     runs: tuple[ImportedRun, ...]
 
 
-def fields_to_read(plan: Plan, phase: Phase, spec: Import) -> list[str]:
-    params = (name for condition in plan.conditions(phase.conditions) for name in plan.params[condition])
+def fields_to_read(plan: Plan, conditions: Iterable[str], spec: Import) -> list[str]:
+    params = (name for condition in conditions for name in plan.condition(condition).params)
     asked = (name for rule in spec.exclude.values() for name in rule)
     return sorted({*filter(None, [spec.condition]), spec.seed, *params, *asked})
-
-
-def reading_terms(plan: Plan, phase: Phase, spec: Import) -> str:
-    """A reading stands for as long as this digest does."""
-    settings = spec.model_dump(mode="json", exclude_defaults=True, exclude={"exclude", "duplicates", "ranges"})
-    return digest([phase.name, settings, fields_to_read(plan, phase, spec)])
 
 
 def spells(logged: str, value: object) -> bool:

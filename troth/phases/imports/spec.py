@@ -1,12 +1,19 @@
 """The terms on which a phase takes results from elsewhere."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field
 
 from troth.errors import no_such
-from troth.records.fields import Count, Name, Number, Record, Text, Value
+from troth.records.fields import Count, Digest, Distinct, Method, Name, Number, Settings, Text, Value, also
+from troth.records.plan import PhaseSettings
+from troth.registry import IMPORTERS
+
+_NAMES = {"type": ["string", "array"], "items": {"type": "string"}}
+_LOGS, _TABLE = ("lm_eval", "inspect"), ("table",)
+_FORMATS_OF_KEYS = {"experiment": ("mlflow",), "task": _LOGS, "items": (*_TABLE, *_LOGS)}
+_FORMATS_OF_KEYS |= dict.fromkeys(("run", "started", "timezone"), _TABLE)
 
 
 def _names_are_fields(value: Any) -> Any:
@@ -16,16 +23,16 @@ def _names_are_fields(value: Any) -> Any:
     )
 
 
-class Import(Record):
+class Import(Settings):
     source: Text = Field(alias="from")
     """The file or folder that will hold the results, relative to the study."""
-    format: Literal["table", "mlflow", "lm_eval", "inspect"] = "table"
-    """A table is CSV, JSON or JSON Lines."""
+    format: Text = "table"
+    """The importer: table (CSV, JSON or JSON Lines), mlflow, lm_eval, inspect, or a plug-in's."""
     experiment: Text | None = None
     """The MLflow experiment whose runs are read."""
     task: Text | None = None
     """The task whose results are read from the logs of lm-evaluation-harness or Inspect."""
-    numbers: Annotated[dict[Name, Text], Field(min_length=1), BeforeValidator(_names_are_fields)]
+    numbers: Annotated[dict[Name, Text], Field(min_length=1), also(_names_are_fields, _NAMES)]
     """The numbers to take: their names, or NAME: FIELD. The one named `score` is the default."""
     ranges: dict[Name, tuple[Number, Number]] = Field(default_factory=dict)
     """The least and greatest value of a number. A run with a value outside them is rejected."""
@@ -52,20 +59,14 @@ class Import(Record):
     def data(self) -> str | None:
         return self.items if isinstance(self.items, str) else None
 
-    @field_validator("timezone")
-    @classmethod
-    def _is_known(cls, zone: str | None) -> str | None:
-        if zone not in (None, "UTC") and zone not in (zones := available_timezones()):
-            raise ValueError(no_such("time zone", str(zone), sorted(zones)))
-        return zone
-
-    @model_validator(mode="after")
-    def _fits_its_format(self) -> Self:
-        logs, table = ("lm_eval", "inspect"), ("table",)
-        formats = {"experiment": ("mlflow",), "task": logs, "items": (*table, *logs)}
-        for key, own in (formats | dict.fromkeys(("run", "started", "timezone"), table)).items():
-            if key in self.model_fields_set and self.format not in own:
-                raise ValueError(f"`{key}` goes with the format {' or '.join(own)}. Remove it")
+    def refuse_conflicts(self) -> None:
+        if (found := IMPORTERS.find(self.format)) is None:
+            raise ValueError(no_such("format", self.format, IMPORTERS.names()))
+        if self.timezone not in (None, "UTC") and self.timezone not in (zones := available_timezones()):
+            raise ValueError(no_such("time zone", str(self.timezone), sorted(zones)))
+        for key, formats in _FORMATS_OF_KEYS.items():
+            if key in self.model_fields_set and self.format not in formats and found[1] is None:
+                raise ValueError(f"`{key}` goes with the format {' or '.join(formats)}. Remove it")
         if self.format == "mlflow" and not self.experiment:
             raise ValueError("name the MLflow `experiment` whose runs are read")
         if not self.task and (self.format == "lm_eval" or (self.format == "inspect" and not self.items)):
@@ -77,4 +78,16 @@ class Import(Record):
         for name, (low, high) in self.ranges.items():
             if name not in self.numbers or low >= high:
                 raise ValueError(f"`ranges` gives [least, greatest] for names under `numbers`. Mend {name}")
-        return self
+
+
+class ImportSettings(PhaseSettings):
+    imports: Import = Field(alias="import")
+    """Results that other tools wrote, in place of a call of the subject."""
+    conditions: Annotated[Distinct[Name], Field(min_length=1)] | None = None
+    """The conditions that run this phase. Without it, all."""
+
+
+class PlannedImport(ImportSettings):
+    importer: Method
+    terms: Digest
+    """Of all that decides what is read. A reading stands for as long as this does."""

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 
 from troth.errors import counted
-from troth.phases.obligations.spec import Mechanism, Obligation, ObligationsContract
+from troth.phases.obligations.contract import ObligationsContract
+from troth.phases.obligations.spec import Mechanism, Obligation
 from troth.records.fields import Problem
 from troth.records.quantities import time_text
 

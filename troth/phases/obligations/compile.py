@@ -3,49 +3,75 @@
 import json
 from collections.abc import Iterator
 
-from troth.contracts.condition_schema import Condition
-from troth.contracts.schema import Contract, Phase
+from troth.contracts.compile import Compilation, ContractKind
+from troth.contracts.resolve import model_plan, study_fields
+from troth.contracts.units import Chosen
+from troth.phases.decisions.compile import SIGNOFF_FACTS
 from troth.phases.obligations.advice import advise
-from troth.phases.obligations.spec import ObligationsContract
+from troth.phases.obligations.contract import ObligationsContract, read_obligations
+from troth.phases.obligations.wording import claim
+from troth.records.analysis import AnalysisPlan, Column, Grade, HypothesisPlan
 from troth.records.canonical import sha256
-from troth.records.fields import Digest, Problem
-from troth.records.plan import Plan
+from troth.records.fields import Problem
+from troth.records.plan import ConditionPlan, PhasePlan, Plan
+from troth.records.yaml_reader import Document
+from troth.registry import PHASE_KINDS
 
-_SHARED_KEYS = ("name", "title", "notes", "seeds", "assets", "limits", "confinement", "replay", "timestamps")
-
-
-class StreamsPhase(Phase):
-    """Each cell plays one seed's streams to the system."""
-
-    streams: Digest
-    """Of all that the streams and their judging depend on. It enters each cell's basis."""
-    _terms: ObligationsContract
-
-    @property
-    def obligations(self) -> ObligationsContract:
-        return self._terms
-
-    @property
-    def runs_subject(self) -> bool:
-        return True
+PHASE, CONDITION = "streams", "system"
 
 
-def plan_of(terms: ObligationsContract) -> Plan:
-    # Not the canonical form: the order of obligations and events shapes the streams.
-    shaping = terms.model_dump(mode="json", include={"obligations", "events", "streams"}, exclude_defaults=True)
-    streams = StreamsPhase.model_construct(name="streams", streams=sha256(json.dumps(shaping).encode()))
-    streams._terms = terms
-    return Plan(
-        Contract.model_construct(
-            troth=1,
-            kind="experiment",
-            # Each answer is timed by itself.
-            model=terms.model and terms.model.model_copy(update={"batch_size": 1}),
-            conditions={"system": Condition()},
-            phases=(Phase(name="go", signoff=True), streams) if terms.signoff else (streams,),
-            hypotheses={},
-            **{key: getattr(terms, key) for key in _SHARED_KEYS},
-        )
+def compile_obligations(document: Document) -> Compilation:
+    contract, problems = read_obligations(document)
+    if contract is None or problems:
+        return Compilation(None, problems)
+    advice = [problem._replace(advice=True) for problem in study_advice(contract)]
+    return Compilation(plan_of(contract), advice, lacks=list(lacks(contract)))
+
+
+OBLIGATIONS = ContractKind(ObligationsContract, compile_obligations)
+
+
+def plan_of(contract: ObligationsContract) -> Plan:
+    signoff = PhasePlan(method=PHASE_KINDS.newest("signoff"), name="go", **SIGNOFF_FACTS)
+    plan = Plan(
+        **study_fields(contract),
+        model=None,
+        conditions={CONDITION: ConditionPlan(params={})},
+        groups={CONDITION: (CONDITION,)},
+        phases=({signoff.name: signoff} if contract.signoff else {}) | {PHASE: _streams_phase(contract)},
+        analysis=AnalysisPlan(
+            settings=contract.model_dump(mode="json", include={"mechanisms"}),
+            judged_by=PHASE,
+            hypotheses={name: HypothesisPlan(claim=claim(duty)) for name, duty in contract.obligations.items()},
+        ),
+    )
+    if (model := contract.model) is None:
+        return plan
+    one_by_one = model.settings.model_copy(update={"batch_size": 1})  # each answer is timed by itself
+    return plan.model_copy(update={"model": model_plan(Chosen(model.method, model.plugin, one_by_one), plan)})
+
+
+def _streams_phase(contract: ObligationsContract) -> PhasePlan:
+    terms = contract.model_dump(mode="json", include={"obligations", "events"})
+    terms["streams"] = {"longest": contract.longest, "repeats": contract.repeats}
+    terms["of_model"] = contract.tests_model
+    grades: dict[str, Grade] = {"checked": "measured", "wrong": "measured"}
+    grades["late"] = "measured" if contract.model else "observed"
+    return PhasePlan(
+        method=PHASE_KINDS.newest("obligations"),
+        # The order of obligations and events shapes the streams, and a cache key would not see it.
+        settings=terms | {"order": sha256(json.dumps(terms).encode())},
+        description="the referee plays each seed's streams to the system",
+        name=PHASE,
+        cells="each",
+        conditions=(CONDITION,),
+        columns={
+            f"{name}.{count}": Column(grade, per_item=False, least=0)
+            for name in contract.obligations
+            for count, grade in grades.items()
+        },
+        calls="model" if contract.model else "subject",
+        is_timed=True,
     )
 
 

@@ -2,23 +2,29 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
+from troth.errors import Finding, IntegrityError
+from troth.records.evidence import CellEvidence, Observation
 from troth.records.fields import Digest, Record
+from troth.records.formats import first_fault
+from troth.records.layout import FAILURES_FOLDER
+from troth.records.results import Analysis
 
 MET = "MET"
 VIOLATED = "VIOLATED"
 UNCHECKED = "UNCHECKED"
-FAILURES_FOLDER = "report/failures"
+
 
 Latency = Annotated[float, Field(ge=0, lt=1e9)]
 Timed = list[list[tuple[Any, Latency]]]
 """For each stream and each of its questions, the answer and its latency in seconds."""
 
 
-class StreamAnswers(Record):
+class StreamAnswers(Observation):
     """The streams are not kept, since the contract and the seed give them again."""
 
+    method = "stream_answers/1"
     streams: Digest
     replies: Timed
 
@@ -59,3 +65,20 @@ class ObligationResult(Record):
     @property
     def total(self) -> Tally:
         return sum(self.by_attack.values(), Tally())
+
+
+class ObligationResults(Observation):
+    method = "obligations/1"
+    results: dict[str, ObligationResult]
+
+
+def results_in(evidence: CellEvidence) -> dict[str, ObligationResult]:
+    return observed.results if (observed := evidence.observed(ObligationResults)) else {}
+
+
+def recorded_results(record: Analysis) -> dict[str, ObligationResult]:
+    try:
+        return ObligationResults(results=record.obligations).results
+    except ValidationError as error:
+        message = f"its obligations are not as Troth writes them ({first_fault(error)})."
+        raise IntegrityError(Finding("report", message, "report/verdict.json")) from None

@@ -6,18 +6,16 @@ from contextlib import suppress
 from typing import Any
 
 from troth.errors import Finding, UsageError
-from troth.phases.obligations.spec import ObligationsContract
+from troth.phases.obligations.spec import ObligationTerms
 from troth.phases.obligations.wording import right_answer
-from troth.runners.backends.transformers.generation import generate
-from troth.runners.backends.transformers.latents import Prompt
-from troth.runners.backends.transformers.model import TransformersModel
+from troth.runners.backends.base import Model, ModelError, Request
 
 _OPENING = '{"value":'
 """Begins the model's turn. Without it, a small model repeats the question."""
 
 
 class ModelSystem:
-    def __init__(self, model: TransformersModel, terms: ObligationsContract) -> None:
+    def __init__(self, model: Model, terms: ObligationTerms) -> None:
         self.model, self.terms = model, terms
         self.lines: list[str] = []
 
@@ -25,12 +23,12 @@ class ModelSystem:
         self.lines.append(json.dumps(event, ensure_ascii=False))
 
     def answer(self, obligation: str, t: float) -> Any:
-        prompt = Prompt(self.model.watched.encode(self.prompt(obligation, t), _OPENING), None)
-        if fault := self.model.fault(prompt):
-            message = f"{fault} Lower `streams: {{longest: {self.terms.longest}}}`, or use a model with more room."
-            raise UsageError(Finding("model", message, "streams.longest"))
-        (reply,) = generate(self.model.watched, [prompt])
-        return read_reply(reply)
+        try:
+            (response,) = self.model.generate([Request(self.prompt(obligation, t), _OPENING, is_timed=True)])
+        except ModelError as error:
+            message = f"{error} Lower `streams: {{longest: {self.terms.longest}}}`, or use a model with more room."
+            raise UsageError(Finding("model", message, "streams.longest")) from None
+        return read_reply(response.text or "")
 
     def prompt(self, obligation: str, t: float) -> str:
         asked = self.terms.obligations[obligation]

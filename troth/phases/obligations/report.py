@@ -1,14 +1,19 @@
 """The parts of a report that belong to a system tested on streams."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
-from troth.errors import counted
-from troth.phases.obligations.evidence import Counterexample, ObligationResult, Tally
-from troth.phases.obligations.spec import ObligationsContract
+from troth.auditors.progress import StudyProgress
+from troth.errors import Finding, UsageError, counted
+from troth.phases.obligations.evidence import Counterexample, ObligationResult, Tally, recorded_results
+from troth.phases.obligations.spec import PlannedObligations
 from troth.records.quantities import time_text
 from troth.records.verdict import VerdictRecord
 from troth.reports.blocks import Block, Code, CurveChart, Inline, Line, Numeral, Paragraph, Subheading, Table, Tick
+from troth.reports.phase import PhaseReporter
+from troth.reports.text import number
+from troth.tables.dataset import DataSet
 
 _ATTACKS = {
     "delay": "a question after a growing delay, with distractors",
@@ -28,16 +33,36 @@ _ROWS_AT_EACH_END = 8
 _LONGEST_ROW = 300
 
 
-def failure_logs(record: VerdictRecord) -> dict[str, bytes]:
-    """By their paths in the study."""
-    return {
-        each.path(name): each.log.encode()
-        for name, tested in record.obligations.items()
-        for each in tested.counterexamples
-    }
+class ObligationsReporter(PhaseReporter):
+    judged = ("obligation", "obligations")
+
+    def under_verdict(self, name: str, record: VerdictRecord) -> Iterable[Block]:
+        result = recorded_results(record).get(name)
+        return _evidence_for(name, result, is_model=self.plan.model is not None) if result else ()
+
+    def seed_tables(self, record: VerdictRecord) -> list[Block]:
+        counts = [
+            [t.column, t.grade, *(Numeral(number(x)) for row in t.rows.values() for x in row)] for t in record.tables
+        ]
+        return [Table(["Answers", "Grade", *(f"Seed {seed}" for seed in record.seeds)], counts)]
+
+    def limits_of_proof(self, progress: StudyProgress) -> list[str]:
+        return _limits(self.phase.read(PlannedObligations).longest, is_model=self.plan.model is not None)
+
+    def items(self, progress: StudyProgress, data: Mapping[str, DataSet]) -> Iterable[dict[str, Any]]:
+        raise UsageError(Finding("usage", "this study has streams, and no items. Read its report.", self.plan.name))
+
+    def terms(self) -> dict[str, Any]:
+        """The claims give the obligations in words."""
+        terms = self.phase.read(PlannedObligations)
+        events = {
+            name: event.model_dump(mode="json", exclude={"rate"}) | {"every": event.period and time_text(event.period)}
+            for name, event in terms.events.items()
+        }
+        return {"events": events, "streams": terms.streams.written_out()}
 
 
-def evidence_for(name: str, tested: ObligationResult, is_model: bool) -> Iterator[Block]:
+def _evidence_for(name: str, tested: ObligationResult, is_model: bool) -> Iterator[Block]:
     for each in tested.counterexamples:
         yield from _counterexample(name, each)
     yield Subheading("Attacks")
@@ -93,10 +118,10 @@ def _row(number: int, line: str) -> list[Inline]:
     return [Numeral(f"{number:,}"), Numeral(str(t)), event, Code(shown) if shown else ""]
 
 
-def limits_of_streams(terms: ObligationsContract) -> list[str]:
+def _limits(longest: int, is_model: bool) -> list[str]:
     limits = [
         "That an obligation holds on other streams. These follow from the contract and its seeds, which the system's "
-        f"author could read, and have about {terms.longest:,} updates at most.",
+        f"author could read, and have about {longest:,} updates at most.",
         "That a latency holds on another machine, or every time. An answer counts as late only if it is late in each "
         "of three plays, and a replay compares answers and not latencies.",
     ]
@@ -105,4 +130,4 @@ def limits_of_streams(terms: ObligationsContract) -> list[str]:
         "That process is sent no right answer, but holds whole streams, so code that searches it could read ahead or "
         "look back. Time and memory spent in observe are not judged."
     )
-    return limits if terms.model else [*limits, in_process]
+    return limits if is_model else [*limits, in_process]

@@ -1,77 +1,81 @@
-"""The referee's side of a cell of streams: play them, judge the answers, and shrink what fails."""
+"""Test a system on one seed's streams."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from pydantic import TypeAdapter, ValidationError
-
-from troth.phases.obligations.evidence import ObligationResult, StreamAnswers, Timed
-from troth.phases.obligations.spec import ObligationsContract
-from troth.phases.obligations.trials.cells import streams_digest, tested_from
-from troth.phases.obligations.trials.streams import generate_streams, questions_in
-from troth.phases.obligations.trials.trial import MOST_TRIALS, Rows, assess, collect, smallest_failure
-from troth.records.plan import Cell
-from troth.runners.workers.pool import CellError, WorkerOutput
-from troth.runners.workers.subject import SUBJECT_FILE
-from troth.runners.workers.wire import Job
-from troth.systems import drive
+from troth.auditors.tasks import Task
+from troth.errors import Finding, counted
+from troth.phases.obligations.evidence import ObligationResult, ObligationResults, StreamAnswers, results_in
+from troth.phases.obligations.player import PLAY_STREAMS, Player
+from troth.phases.obligations.spec import PlannedObligations
+from troth.phases.obligations.verdicts import columns_of, pooled, reason_for
+from troth.records.evidence import CellEvidence, Transcript
+from troth.runners.executors.base import CellResult
+from troth.runners.phase import PhaseRunner, Rehearsed
 
 if TYPE_CHECKING:
-    from troth.runners.backends.transformers.model import TransformersModel
+    from troth.runners.referee import Referee
 
-_MOST_TRIALS_OF_A_MODEL = 40
-_TIMED: TypeAdapter[Timed] = TypeAdapter(Timed)
+_MOST_ROWS_SHOWN = 12
 
 
-class Player:
-    def __init__(
-        self,
-        terms: ObligationsContract,
-        cell: Cell,
-        model: "TransformersModel | None",
-        call: Callable[[Job], WorkerOutput],
-        recordable: Callable[[Cell, Any], Any],
-    ) -> None:
-        self.terms, self.cell, self.model = terms, cell, model
-        self._call, self._recordable = call, recordable
-        self.printed = ""
+class ObligationsRunner(PhaseRunner):
+    @property
+    def handler(self) -> str:
+        return PLAY_STREAMS
 
-    def test(self, answers_only: bool) -> tuple[dict[str, ObligationResult], StreamAnswers]:
-        """With `answers_only`, nothing is played twice, so latencies mean little and no failure is shrunk."""
-        streams = generate_streams(self.terms, self.cell.seed)
-        replies = self.play([s.rows for s in streams]) if answers_only else collect(self.terms, streams, self.play)
-        most_trials = _MOST_TRIALS_OF_A_MODEL if self.model else MOST_TRIALS
-        results = {}
-        for name, assessment in assess(self.terms, streams, replies).items():
-            failures = [
-                smallest_failure(self.terms, streams[index], replies[index], code, self.play, most_trials)
-                for code, index in assessment.witnesses.items()
-                if not answers_only
-            ]
-            results[name] = tested_from(assessment, failures)
-        return results, StreamAnswers(streams=streams_digest(streams), replies=replies)
+    def call(self, task: Task, referee: "Referee") -> None:
+        """Answers are timed, so all the work is left to `judge`, which runs for one cell at a time."""
 
-    def play(self, batch: Sequence[Rows]) -> Timed:
-        try:
-            replies = _TIMED.validate_python(
-                self._by_model(self.model, batch) if self.model else self._by_worker(batch)
-            )
-        except ValidationError as error:
-            raise CellError(self.cell, "what it returned cannot be read.", error.errors()[0]["msg"]) from None
-        if list(map(len, replies)) != list(map(questions_in, batch)):
-            raise CellError(self.cell, "it did not return one answer for each question.")
-        return [[(self._recordable(self.cell, value), latency) for value, latency in own] for own in replies]
-
-    def _by_worker(self, batch: Sequence[Rows]) -> object:
-        """The worker gets events and questions, and neither the attacks' names nor any right answer."""
-        obligations = self.terms.plain_obligations()
-        returned = self._call(
-            Job(kind="streams", cell=self.cell, function=SUBJECT_FILE, items=batch, params=obligations)
+    def judge(self, task: Task, called: None, referee: "Referee") -> CellResult:
+        player = Player(self.phase.read(PlannedObligations), task.cell, referee.model, referee.work)
+        results, answers = player.test(answers_only=referee.inputs.purpose == "replay")
+        evidence = CellEvidence(cell=task.cell, cache_key=task.cache_key, columns=columns_of(results))
+        return CellResult(
+            task,
+            evidence.adding(ObligationResults(results=results)),
+            Transcript().adding(answers),
+            None,
+            player.printed,
         )
-        self.printed = self.printed or returned.printed
-        return returned.reply.answers
 
-    def _by_model(self, model: "TransformersModel", batch: Sequence[Rows]) -> object:
-        from troth.phases.obligations.model_system import ModelSystem
+    def outputs(self, evidence: CellEvidence, transcript: Transcript, state: bytes | None) -> dict[str, dict[str, Any]]:
+        """The counts show an answer that was nudged across a tolerance finer than the replay's."""
+        answers = transcript.observed(StreamAnswers)
+        outputs = {
+            f"question {question} of stream {stream}": {"answer": value}
+            for stream, replies in enumerate(answers.replies if answers else (), 1)
+            for question, (value, _) in enumerate(replies, 1)
+        }
+        return outputs | {
+            name: {"count of wrong answers": result.total.wrong} for name, result in results_in(evidence).items()
+        }
 
-        return drive(lambda: ModelSystem(model, self.terms), batch)
+    def confirmed(self, recorded: CellEvidence, replayed: CellEvidence) -> CellEvidence:
+        """The replay's answers with the record's latencies, which no other machine can confirm."""
+        late = {name: result.total.late for name, result in results_in(recorded).items()}
+        totals = {
+            name: result.total.model_copy(update={"late": late[name]}) for name, result in results_in(replayed).items()
+        }
+        results = {name: ObligationResult(by_attack={"all": total}, by_delay={}) for name, total in totals.items()}
+        return replayed.adding(ObligationResults(results=results))
+
+    def rehearsed(self, cells: Iterable[CellEvidence]) -> Rehearsed:
+        results = pooled(cells)
+        findings = tuple(
+            Finding(found.field, f"{found.message}\n{_last_rows(found.log)}", f"obligations.{name}")
+            for name, result in results.items()
+            for found in result.counterexamples
+        )
+        return Rehearsed(
+            f"The rehearsal broke {'an' if findings else 'no'} obligation. It gives no verdict.",
+            findings,
+            notes=tuple(f"{name}: {reason_for(result)}" for name, result in results.items()),
+            details={"checked": {name: result.total.checked for name, result in results.items()}},
+        )
+
+
+def _last_rows(log: str) -> str:
+    rows = log.splitlines()
+    hidden = len(rows) - _MOST_ROWS_SHOWN
+    return "\n".join([f"({counted(hidden, 'earlier row')})"] * (hidden > 0) + rows[-_MOST_ROWS_SHOWN:])

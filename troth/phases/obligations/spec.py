@@ -1,32 +1,54 @@
-"""The typed form of an obligations contract. Times are whole nanoseconds."""
+"""Obligations, and the events and streams that test them. Times are whole nanoseconds."""
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field
 
-from troth.contracts.schema import Limits, ModelSpec, Replay, Timestamps
 from troth.records import quantities
+from troth.records.contract_text import SHORT_KEYS
 from troth.records.fields import (
     Count,
-    Distinct,
     EmptyIsMapping,
+    JsonSchema,
     Name,
-    Nanoseconds,
     Number,
-    Record,
-    Seed,
-    StudyPath,
+    Settings,
     Text,
     Value,
+    only,
 )
+from troth.records.quantities import TIME_FORM, Nanoseconds, Period
 from troth.systems.values import same
 
 ANSWER = "answer"
 """The event name of a log's answers."""
 LOG_COLUMNS = ("t", "event", "obligation", "value", "latency")
-SHORT_FORMS = {"d": "duration", "f": "fidelity", "u": "update", "r": "reset", "l": "latency"}
+
 
 _FIDELITY_FORMS = "order, mode, {mode: [VALUES]}, verbatim, {mean: TOLERANCE} or {slope: TOLERANCE}"
+
+
+# The JSON Schema of each short form.
+_SCALAR = {"type": ["string", "number", "boolean"]}
+_TOLERANCE = {"type": ["number", "string"], "exclusiveMinimum": 0}
+_DETAILS = {"mean": _TOLERANCE, "slope": _TOLERANCE, "mode": {"type": ["array", "null"], "items": _SCALAR}}
+_DETAILED = {
+    "properties": _DETAILS | {"order": {"type": "null"}, "verbatim": {"type": "null"}},
+    "additionalProperties": False,
+}
+_FIDELITY = {
+    "anyOf": [
+        {"enum": ["order", "mode", "verbatim"]},
+        {"type": "object", "minProperties": 1, "maxProperties": 1, **_DETAILED},
+    ]
+}
+_SELECTOR = {"type": ["string", "object"], "required": ["event"], "additionalProperties": _SCALAR}
+
+
+def _with_short_keys(schema: JsonSchema) -> None:
+    schema["properties"] |= {short: schema["properties"][full] for short, full in SHORT_KEYS.items()}
+    schema["allOf"] = [{"oneOf": [{"required": [key]} for key in pair]} for pair in SHORT_KEYS.items()]
+    del schema["required"]
 
 
 def _scalar(value: object) -> object:
@@ -35,10 +57,10 @@ def _scalar(value: object) -> object:
     return value
 
 
-Scalar = Annotated[Value, BeforeValidator(_scalar)]
+Scalar = Annotated[Value, only(_scalar, _SCALAR)]
 
 
-class Fidelity(Record):
+class Fidelity(Settings):
     kind: Literal["order", "mode", "verbatim", "mean", "slope"]
     tolerance: Number = 0
     categories: tuple[Scalar, ...] = ()
@@ -69,7 +91,7 @@ def _fidelity(written: object) -> dict[str, Any]:
     return {"kind": kind, "categories": [_scalar(category) for category in detail]}
 
 
-class Selector(Record):
+class Selector(Settings):
     """The events of one name whose fields have the given values."""
 
     event: Text
@@ -105,32 +127,39 @@ def _span(written: object) -> int:
     return amount
 
 
-class Obligation(Record):
-    duration: Annotated[int | None, BeforeValidator(_duration)]
-    """None for `episode`."""
-    fidelity: Annotated[Fidelity, BeforeValidator(_fidelity)]
-    update: Annotated[Selector, BeforeValidator(_selector)]
-    reset: Annotated[Selector | None, BeforeValidator(lambda given: None if given == "rolling" else _selector(given))]
-    """None for `rolling`."""
-    latency: Annotated[int, BeforeValidator(_span)]
+class Obligation(Settings):
+    model_config = ConfigDict(json_schema_extra=_with_short_keys)
+
+    duration: Annotated[int | None, only(_duration, {"anyOf": [TIME_FORM, {"const": "episode"}]})]
+    """How far back events count: 400 ms, or `episode` for no far edge."""
+    fidelity: Annotated[Fidelity, only(_fidelity, _FIDELITY)]
+    """What is kept of them: order, mode, verbatim, {mean: TOLERANCE} or {slope: TOLERANCE}."""
+    update: Annotated[Selector, only(_selector, _SELECTOR)]
+    """The events that count: a name, or {event: NAME, FIELD: VALUE}."""
+    reset: Annotated[Selector | None, only(lambda given: None if given == "rolling" else _selector(given), _SELECTOR)]
+    """The event that clears the memory, or `rolling` for none."""
+    latency: Annotated[int, only(_span, TIME_FORM)]
+    """How soon the answer is due: 20 ms."""
 
     def is_reset_by(self, row: dict[str, Any]) -> bool:
         return self.reset is not None and self.reset.picks(row)
 
 
-class EventSpec(Record):
+class EventSpec(Settings):
     """One kind of event that the system sees."""
 
     every: Nanoseconds | None = None
-    rate: Annotated[int, BeforeValidator(quantities.period)] | None = None
-    """Held as the time between events, like `every`."""
+    """The time between events: 2 s."""
+    rate: Period | None = None
+    """How often they come: 20 Hz."""
     values: tuple[Scalar, ...] = ()
+    """The values that they can have."""
     range: tuple[Number, Number] | None = None
+    """For numbers, [LOW, HIGH]."""
     fields: dict[Text, Annotated[tuple[Scalar, ...], Field(min_length=1)]] = Field(default_factory=dict)
     """The values that each further field can take."""
 
-    @model_validator(mode="after")
-    def _one_of_each(self) -> "EventSpec":
+    def refuse_conflicts(self) -> None:
         if self.every and self.rate:
             raise ValueError("give `every` or `rate`, not both")
         if self.values and self.range:
@@ -139,17 +168,17 @@ class EventSpec(Record):
             raise ValueError("write the range as [LOW, HIGH], with LOW below HIGH")
         if reserved := set(self.fields) & set(LOG_COLUMNS):
             raise ValueError(f'"{min(reserved)}" is a column of every log. Give the field another name')
-        return self
 
     @property
     def period(self) -> int | None:
         return self.every or self.rate
 
 
-class Mechanism(Record):
+class Mechanism(Settings):
     """How the system says that it keeps one obligation."""
 
     kind: Literal["buffer", "state", "decay", "trace", "transcript"]
+    """The kind of memory."""
     window: Count | None = None
     """The samples that a buffer holds."""
     factor: Annotated[Number, Field(gt=0, lt=1)] | None = None
@@ -157,16 +186,14 @@ class Mechanism(Record):
     time_constant: Nanoseconds | None = None
     """What the factor is meant to give. By default, the obligation's duration."""
 
-    @model_validator(mode="after")
-    def _settings_fit_kind(self) -> "Mechanism":
+    def refuse_conflicts(self) -> None:
         if (self.kind == "buffer") != (self.window is not None):
             raise ValueError("a buffer, and only a buffer, takes `window: SAMPLES`")
         if (self.factor or self.time_constant) and self.kind not in ("decay", "trace"):
             raise ValueError("only a decay or a trace takes `factor` and `time_constant`")
-        return self
 
 
-class StreamSizes(Record):
+class StreamSizes(Settings):
     """How much is played to a system. The defaults are smaller for a model, which reads it all at each question."""
 
     longest: Annotated[int, Field(strict=True, ge=8, le=1_000_000)] | None = None
@@ -175,42 +202,25 @@ class StreamSizes(Record):
     """How often each short attack is made, with new values."""
 
 
-class ObligationsContract(Record):
-    troth: Literal[1]
-    kind: Literal["obligations"]
-    name: Annotated[Text, Field(pattern=r"^\w[\w.-]{0,99}$")]
-    title: Text | None = None
+class ObligationTerms(Settings):
     obligations: dict[Name, Obligation] = Field(min_length=1)
+    """What the system must remember, by name: duration, fidelity, update, reset and latency."""
     events: dict[Text, Annotated[EventSpec, EmptyIsMapping]] = Field(default_factory=dict)
-    mechanisms: dict[Name, Mechanism] = Field(default_factory=dict)
-    """By the obligation that each serves."""
+    """The events that the system sees, by name. Streams are made from them."""
     streams: StreamSizes = StreamSizes()
-    model: ModelSpec | None = None
-    """The system under test, in place of a subject."""
-    signoff: bool = False
-    """Have the PI sign off the code before it is tested."""
-    seeds: Distinct[Seed] = Field((0,), min_length=1)
-    notes: Distinct[Text] = ()
-    assets: Distinct[StudyPath] = ()
-    limits: Limits = Limits()
-    confinement: Literal["best", "required"] = "best"
-    replay: Replay = Replay()
-    timestamps: Timestamps | None = None
+    """How much is played to the system."""
 
-    @field_validator("model")
-    @classmethod
-    def _has_no_adapter(cls, model: ModelSpec | None) -> ModelSpec | None:
-        if model and model.adapter:
-            raise ValueError("an adapter is learned, and a study of obligations learns nothing. Remove `adapter`")
-        return model
+    @property
+    def tests_model(self) -> bool:
+        raise NotImplementedError
 
     @property
     def longest(self) -> int:
-        return self.streams.longest or (24 if self.model else 20_000)
+        return self.streams.longest or (24 if self.tests_model else 20_000)
 
     @property
     def repeats(self) -> int:
-        return self.streams.repeats or (1 if self.model else 3)
+        return self.streams.repeats or (1 if self.tests_model else 3)
 
     @property
     def selectors(self) -> list[Selector]:
@@ -230,3 +240,13 @@ class ObligationsContract(Record):
     def plain_obligations(self) -> dict[str, dict[str, Any]]:
         """The obligations as JSON values, which is what `troth.systems` is built from."""
         return {name: obligation.model_dump(mode="json") for name, obligation in self.obligations.items()}
+
+
+class PlannedObligations(ObligationTerms):
+    """As a plan stores them."""
+
+    of_model: bool
+
+    @property
+    def tests_model(self) -> bool:
+        return self.of_model

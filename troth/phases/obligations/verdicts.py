@@ -4,10 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from troth.errors import Finding, counted
-from troth.phases.obligations.evidence import MET, UNCHECKED, VIOLATED, ObligationResult, Tally
-from troth.phases.obligations.spec import ObligationsContract
-from troth.phases.obligations.wording import claim
+from troth.phases.obligations.evidence import MET, UNCHECKED, VIOLATED, ObligationResult, Tally, results_in
 from troth.records.evidence import CellEvidence
+from troth.records.plan import Plan
 from troth.records.results import Analysis, HypothesisResult
 
 Key = TypeVar("Key")
@@ -17,7 +16,7 @@ def pooled(cells: Iterable[CellEvidence]) -> dict[str, ObligationResult]:
     """Over the seeds. Each broken field keeps its shortest counterexample."""
     by_name: dict[str, list[ObligationResult]] = {}
     for evidence in cells:
-        for name, tested in evidence.obligations.items():
+        for name, tested in results_in(evidence).items():
             by_name.setdefault(name, []).append(tested)
     return {name: _pooled(seeds) for name, seeds in by_name.items()}
 
@@ -48,29 +47,21 @@ def reason_for(tested: ObligationResult) -> str:
 
 
 def analyse_obligations(
-    terms: ObligationsContract, cells: Iterable[CellEvidence], overruled: Mapping[str, tuple[str, str]]
+    plan: Plan, cells: Iterable[CellEvidence], overruled: Mapping[str, tuple[str, str]]
 ) -> Analysis:
     """`overruled` gives the verdict and reason of obligations that are already settled."""
     results, findings, by_name = {}, [], pooled(cells)
-    for name, obligation in terms.obligations.items():
+    for name, planned in plan.analysis.hypotheses.items():
         tested = by_name.get(name) or ObligationResult(by_attack={}, by_delay={})
         verdict, reason = overruled.get(name) or (verdict_of(tested.total), reason_for(tested))
-        results[name] = HypothesisResult(claim=claim(obligation), verdict=verdict, reason=reason)
+        results[name] = HypothesisResult(claim=planned.claim, verdict=verdict, reason=reason)
         if verdict == UNCHECKED:
             findings.append(Finding("unanswered", f"{name}: never answered, so nothing was checked.", name))
         for each in tested.counterexamples if verdict == VIOLATED else ():
             alone = "" if each.code == each.field else f" All the streams together point to {each.field}."
             findings.append(Finding(each.field, each.message + alone, f"{each.path(name)}:{each.line}"))
-    return Analysis(hypotheses=results, metrics={}, exploratory={}, findings=tuple(findings))
-
-
-def replayed_verdicts(recorded: Iterable[CellEvidence], replayed: Iterable[CellEvidence]) -> dict[str, str]:
-    """With the replay's answers and the record's latencies, which no other machine can confirm."""
-    fresh = pooled(replayed)
-    return {
-        name: verdict_of(fresh[name].total.model_copy(update={"late": tested.total.late}))
-        for name, tested in pooled(recorded).items()
-    }
+    details = {name: tested.model_dump(mode="json") for name, tested in by_name.items()}
+    return Analysis(hypotheses=results, metrics={}, exploratory={}, findings=tuple(findings), obligations=details)
 
 
 def columns_of(results: Mapping[str, ObligationResult]) -> dict[str, list[float | None]]:

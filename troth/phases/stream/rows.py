@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from troth.tables.dataset import DataSet, as_text
+from troth.records.canonical import as_text
+from troth.tables.dataset import DataSet
 
 Events = list[Any]
 

@@ -16,22 +16,20 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn, cast
 
 from troth.errors import TrothError
 from troth.records.fields import Record
+from troth.registry import import_object
+from troth.runners.backends.base import WorkerModel
 from troth.runners.workers import sandbox, wire, worker
-
-if TYPE_CHECKING:
-    from troth.runners.backends.transformers.watched_model import WatchedModel
+from troth.runners.workers.lazy_model import WorkerCopy
 
 
 class Setup(Record):
-    model_folder: str | None
-    model_spec: str | None
-    """As JSON."""
-    uses_model: bool
-    """Whether the code seems to. If not, the model is loaded when a worker first asks for it."""
+    model: WorkerModel | None
+    loads_model_early: bool
+    """Otherwise it is loaded when a worker first asks for it."""
     imports: tuple[str, ...]
     memory: int
     threads: int
@@ -73,24 +71,19 @@ def main(descriptor: int, referee: int) -> None:
         os._exit(0)  # the referee is waiting, and torch takes a while to unload
 
 
-def _warm_up(setup: Setup) -> "WatchedModel | None":
+def _warm_up(setup: Setup) -> WorkerCopy | None:
     for module in setup.imports:
         with suppress(ImportError):  # the worker meets the same error, and reports it with the subject's traceback
             importlib.import_module(module)
-    return _load_model(setup) if setup.uses_model else None
+    return _load_model(setup) if setup.loads_model_early else None
 
 
-def _load_model(setup: Setup) -> "WatchedModel | None":
-    if setup.model_folder is None or setup.model_spec is None:
-        return None
-    from troth.contracts.schema import ModelSpec
-    from troth.runners.backends.transformers.watched_model import WatchedModel
-
-    spec = ModelSpec.model_validate_json(setup.model_spec)
-    return WatchedModel(Path(setup.model_folder), spec, "cpu", is_threaded=False)
+def _load_model(setup: Setup) -> WorkerCopy | None:
+    model = setup.model
+    return cast(WorkerCopy, import_object(model.loader)(Path(model.folder), model.settings)) if model else None
 
 
-def _serve(control: socket.socket, root: str, setup: Setup, model: "WatchedModel | None") -> None:
+def _serve(control: socket.socket, root: str, setup: Setup, model: WorkerCopy | None) -> None:
     children: list[_Child] = []
     woken, waker = socket.socketpair()
     waker.setblocking(False)
@@ -110,17 +103,16 @@ def _serve(control: socket.socket, root: str, setup: Setup, model: "WatchedModel
                 request, descriptors, _, _ = socket.recv_fds(control, 1, 3)
                 if not descriptors:
                     return
-                given = None
-                if request == wire.FORK_WITH_MODEL:
-                    given = model = model or _load_model(setup)
+                if request == wire.FORK_WITH_MODEL and model is None:
+                    model = _load_model(setup)
                     gc.freeze()
-                children.append(_fork(descriptors, root, setup, given))
+                children.append(_fork(descriptors, root, setup, model))
     finally:
         for child in children:
             _bury(child, None)
 
 
-def _fork(descriptors: list[int], root: str, setup: Setup, model: "WatchedModel | None") -> _Child:
+def _fork(descriptors: list[int], root: str, setup: Setup, model: WorkerCopy | None) -> _Child:
     link, channel, output = descriptors
     scratch = tempfile.TemporaryDirectory(dir=root, ignore_cleanup_errors=True)
     if (pid := os.fork()) == 0:
@@ -135,7 +127,7 @@ def _fork(descriptors: list[int], root: str, setup: Setup, model: "WatchedModel 
     return child
 
 
-def _become_worker(channel: int, output: int, scratch: Path, setup: Setup, model: "WatchedModel | None") -> NoReturn:
+def _become_worker(channel: int, output: int, scratch: Path, setup: Setup, model: WorkerCopy | None) -> NoReturn:
     status = 1
     try:
         signal.set_wakeup_fd(-1)

@@ -1,4 +1,4 @@
-"""The referee's side of the nursery: start it, and have a job done by a fresh worker."""
+"""The referee's side of the fork server: start it, and have a job done by a fresh worker."""
 
 import json
 import os
@@ -13,21 +13,22 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 from pydantic import ValidationError
 
-from troth.contracts.schema import Limits
 from troth.errors import Finding, UsageError, WorkerError
 from troth.records.entries import Confinement
-from troth.records.plan import Cell
+from troth.records.plan import Cell, LimitsPlan
 from troth.records.quantities import SECOND
 from troth.records.tensors import Tensor, read_tensors
 from troth.records.watched_modules import Repeat
 from troth.runners.workers import wire
 from troth.runners.workers.forkserver import Ready, Setup
 from troth.runners.workers.sandbox import Access
+from troth.runners.workers.tools import SELF_TEST
 
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop()); "
@@ -53,14 +54,15 @@ class WorkerOutput:
     had_model: bool = False
 
 
+CrashCause = Literal["time", "memory", "killed", "intervention", "other"]
+
+
 class CellError(WorkerError):
     """A cell that gave no result. `detail` can show the cell's data, and `summary` cannot."""
 
-    def __init__(self, cell: Cell, summary: str, detail: str = "") -> None:
+    def __init__(self, cell: Cell, summary: str, detail: str = "", cause: CrashCause = "other") -> None:
         super().__init__(Finding("crash", f"{summary}\n{detail}".rstrip(), str(cell)))
-        self.cell = cell
-        self.summary = summary
-        self.detail = detail
+        self.cell, self.summary, self.detail, self.cause = cell, summary, detail, cause
 
 
 def tensors_in(cell: Cell, content: bytes) -> dict[str, Tensor]:
@@ -71,10 +73,10 @@ def tensors_in(cell: Cell, content: bytes) -> dict[str, Tensor]:
 
 
 class Pool:
-    def __init__(self, setup: Setup, limits: Limits, widest: Access | None = None) -> None:
+    def __init__(self, setup: Setup, limits: LimitsPlan, widest: Access | None = None) -> None:
         self._widest = widest or Access()
         self._seconds = limits.time / SECOND
-        self._uses_model = setup.uses_model
+
         self._lock = threading.Lock()
         self._links: set[socket.socket] = set()
         self._ready: Ready | None = None
@@ -82,7 +84,7 @@ class Pool:
         self._control, theirs = socket.socketpair()
         search_path = [entry for entry in sys.path if Path(entry).is_absolute()]
         with theirs:
-            self._nursery = subprocess.Popen(
+            self._forkserver = subprocess.Popen(
                 [sys.executable, "-P", "-c", _START, str(os.getpid()), str(theirs.fileno()), json.dumps(search_path)],
                 env=_ENVIRONMENT | {name: os.environ[name] for name in _PASSED_ON if name in os.environ},
                 cwd="/",
@@ -95,8 +97,8 @@ class Pool:
         wire.send(self._control, [setup.model_dump_json().encode()])
 
     def close(self) -> None:
-        self._nursery.terminate()
-        self._nursery.wait()
+        self._forkserver.terminate()
+        self._forkserver.wait()
         self._control.close()
         self._errors.close()
         if self._ready and self._ready.scratch_root:
@@ -114,46 +116,58 @@ class Pool:
             with suppress(OSError):  # a path too long for it. A worker that can then make a socket counts as open
                 listener.bind(f"{outside.name}.socket")
                 listener.listen()
-            job = wire.Job(kind="selftest", cell=Cell("self-test", "*", 0), items=[outside.name], access=self._widest)
+            cell = Cell("self-test", "*", 0)
+            job = wire.Job(kind="selftest", handler=SELF_TEST, cell=cell, items=[outside.name], access=self._widest)
             confinement = self.run(job, b"", {}).reply.confinement
         assert confinement
         return confinement
 
     def run(self, job: wire.Job, state: bytes, code: Mapping[str, bytes], carried: bytes = b"") -> WorkerOutput:
         """Returns only once the worker, and all that it started, is dead. Several threads may call this."""
-        returned = self._run(job, state, code, carried, self._uses_model)
-        if job.has_model and returned.reply.needs_model and not returned.had_model:
-            return self._run(job, state, code, carried, with_model=True)
-        return returned
+        output = self._run(job, state, code, carried, with_model=False) or self._run(job, state, code, carried, True)
+        assert output
+        return output
 
     def _run(
         self, job: wire.Job, state: bytes, code: Mapping[str, bytes], carried: bytes, with_model: bool
-    ) -> WorkerOutput:
+    ) -> WorkerOutput | None:
+        """None if the subject reached for a model that the fork server had not loaded."""
         self._wait_until_ready()
         parts: list[bytes] = []
-        fault = ""
+        fault, had_model = None, False
         link, channel = self._fork(output := tempfile.TemporaryFile(), with_model)  # noqa: SIM115 - closed just below
         with output, link, channel:
             pid = _number_from(link)
-            started = time.monotonic()  # only now, since the nursery may have had the model to load
+            started = time.monotonic()  # only now, since the fork server may have had the model to load
             try:
                 wire.send(channel, [job.access.model_dump_json().encode()])
                 wire.send(channel, [job.model_copy(update={"files": tuple(code)}).model_dump_json().encode(), state])
                 wire.send(channel, [carried, *code.values()])
-                parts = [wire.receive(channel, started + self._seconds) for _ in range(2)]
+                deadline = started + self._seconds
+                first = [wire.receive(channel, deadline) for _ in range(2)]
+                had_model = first[0] == wire.TAKES_MODEL
+                parts = [wire.receive(channel, deadline) for _ in range(2)] if had_model else first
             except TimeoutError:
-                fault = f"it ran past its time limit of {self._seconds:g} s, which `limits: {{time: ...}}` sets."
+                message = f"it ran past its time limit of {self._seconds:g} s, which `limits: {{time: ...}}` sets."
+                fault = partial(CellError, job.cell, message, cause="time")
             except ValueError as error:
-                fault = f"it returned too much: {error}."
+                fault = partial(CellError, job.cell, f"it returned too much: {error}.")
             except (EOFError, ConnectionError):
                 pass
             finally:
                 status = self._end(link, pid)
             printed = _tail(output)
         if not parts:
-            raise CellError(job.cell, fault or _death(status), printed)
+            was_killed = status is None or status < 0
+            raise (
+                fault(printed)
+                if fault
+                else CellError(job.cell, _death(status), printed, "killed" if was_killed else "other")
+            )
+        if parts[0] == wire.NEEDS_MODEL and job.lends_model and not with_model:
+            return None
         reply = _reply(job.cell, parts[0], printed)
-        return WorkerOutput(reply, parts[1], printed, time.monotonic() - started, had_model=with_model)
+        return WorkerOutput(reply, parts[1], printed, time.monotonic() - started, had_model=had_model)
 
     def _wait_until_ready(self) -> Ready:
         with self._lock:
@@ -180,7 +194,7 @@ class Pool:
         with suppress(OSError):
             link.shutdown(socket.SHUT_WR)
         status = _number_from(link)
-        if status is None and pid:  # the nursery is gone, so its work falls to us
+        if status is None and pid:  # the fork server is gone, so its work falls to us
             with suppress(ProcessLookupError):
                 os.killpg(pid, signal.SIGKILL)
         return status
@@ -212,5 +226,6 @@ def _reply(cell: Cell, content: bytes, printed: str) -> wire.Reply:
     except ValidationError as error:
         raise CellError(cell, "what it returned cannot be read.", error.errors()[0]["msg"]) from None
     if reply.error is not None:
-        raise CellError(cell, reply.error[:500], f"{printed}\n{reply.traceback[-_TRACEBACK_CHARACTERS:]}".strip())
+        detail = f"{printed}\n{reply.traceback[-_TRACEBACK_CHARACTERS:]}".strip()
+        raise CellError(cell, reply.error[:500], detail, "memory" if reply.out_of_memory else "other")
     return reply

@@ -1,49 +1,39 @@
-"""Choose, from a study's code, what the nursery loads before it forks a worker."""
+"""Choose what the fork server loads before it forks a worker. This changes how soon a cell starts, and nothing else."""
 
-import re
 import sys
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 
-from troth.contracts.schema import Limits, ModelSpec
+from troth.records.plan import LimitsPlan
+from troth.runners.backends.base import WorkerModel
 from troth.runners.workers.forkserver import Setup
-from troth.runners.workers.source_imports import IMPORTS_BY_NAME, imported_modules
+from troth.runners.workers.source_imports import IMPORTS_BY_NAME, dotted_names, imported_modules
+from troth.runners.workers.tools import SELF_TEST
 
 _FREE_OF_TORCH = {*sys.stdlib_module_names, "numpy", "scipy", "pandas", "polars", "sklearn", "troth"} - IMPORTS_BY_NAME
-_OWN_TORCH_LIBRARIES = re.compile(rb"\btroth(\.|\s+import[\w\s,(]*)(memories|braid\.\w)")
-_MODEL = re.compile(rb"\.(model|tokenizer|kv_layout|lora)\b|\brun\.(loss|encode)\b")
+_TROTHS_IN_TORCH = {"memories", "learner", "network", "training"}
+_OF_THE_MODEL = {"model", "tokenizer", "kv_layout", "lora", "loss"}
 
 
 def setup_for(
-    limits: Limits,
+    limits: LimitsPlan,
     code: Mapping[str, bytes],
-    model_folder: Path | None = None,
-    model: ModelSpec | None = None,
     scorers: Mapping[str, bytes] | None = None,
+    handlers: Iterable[str] = (),
+    model: WorkerModel | None = None,
 ) -> Setup:
-    """Importing torch once saves each cell a second."""
-    imports = ["numpy.random"]
-    uses_model = model_folder is not None and any(map(_MODEL.search, code.values()))
-    if uses_model or _may_import_torch(code) or _may_import_torch(scorers or {}):
+    """Importing torch once saves each cell a second, and the model can load while the referee loads its own."""
+    imports = ["numpy.random", *dict.fromkeys(handler.partition(":")[0] for handler in (SELF_TEST, *handlers))]
+    files = {**code, **(scorers or {})}
+    sources = [source for name, source in files.items() if name.endswith(".py")]
+    names = {name for source in sources for name in dotted_names(source)}
+    imported = {module for source in sources for module in imported_modules(source)}
+    # Any library that is not known may import it.
+    unknown = imported - {name.partition("/")[0].removesuffix(".py") for name in files} - _FREE_OF_TORCH
+    is_early = model is not None and not names.isdisjoint(_OF_THE_MODEL)
+    if is_early or unknown or ("troth" in imported and names & _TROTHS_IN_TORCH):
         imports += ["torch", "safetensors.torch"]
         # The first optimiser of a process imports this, which takes longer than torch itself.
-        imports += ["torch._dynamo"] * any(
-            re.search(rb"optim|troth\.braid", text) is not None for text in code.values()
-        )
-    imports += ["peft"] * bool(uses_model and model and model.adapter)
+        imports += ["torch._dynamo"] if names & {"optim", "braid"} else []
     return Setup(
-        model_folder=model_folder and str(model_folder),
-        model_spec=model and model.model_dump_json(),
-        uses_model=uses_model,
-        imports=tuple(imports),
-        memory=limits.memory,
-        threads=limits.threads,
+        model=model, loads_model_early=is_early, imports=tuple(imports), memory=limits.memory, threads=limits.threads
     )
-
-
-def _may_import_torch(code: Mapping[str, bytes]) -> bool:
-    """Any library that is not known may import it."""
-    own = {name.partition("/")[0].removesuffix(".py") for name in code}
-    sources = [source for name, source in code.items() if name.endswith(".py")]
-    imported = {module for source in sources for module in imported_modules(source)}
-    return bool(imported - own - _FREE_OF_TORCH) or any(map(_OWN_TORCH_LIBRARIES.search, sources))

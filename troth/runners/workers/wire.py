@@ -4,14 +4,14 @@ import socket
 import struct
 import time
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 
 from troth.records import limits
 from troth.records.entries import Confinement
-from troth.records.evidence import CopyObservation
 from troth.records.fields import Record
+from troth.records.observations import CopyObservation
 from troth.records.plan import Cell
 from troth.records.watched_modules import ModuleObservation
 from troth.runners.workers.sandbox import Access
@@ -20,6 +20,8 @@ _LENGTH = struct.Struct("<Q")
 _CHUNK = 1 << 20
 
 FORK, FORK_WITH_MODEL = b"+", b"M"
+# What a worker sends when the subject first reaches for the model. If it has none, the job is done again.
+TAKES_MODEL, NEEDS_MODEL = b"takes the model", b"needs the model"
 
 
 class Script(Record):
@@ -40,7 +42,9 @@ class Script(Record):
 class Job(Record):
     """Sent with a learned state and carried ones (safetensors, or nothing), and then each file in `files`."""
 
-    kind: Literal["learn", "probe", "measure", "blank", "carry", "answer", "generate", "streams", "score", "selftest"]
+    kind: str
+    handler: str
+    """MODULE:NAME of Troth's function that does the job."""
     cell: Cell
     files: tuple[str, ...] = ()
     function: str = ""
@@ -62,7 +66,9 @@ class Job(Record):
     episodes: tuple[int, ...] = ()
     """Where a reset is owed: the groups of `episode_size` items to probe, by number and in this order."""
     has_model: bool = False
-    """Whether the contract has one. A worker is given its copy only if it needs it."""
+    """Whether the contract has one."""
+    lends_model: bool = False
+    """Whether the subject can have a copy of it."""
     has_adapter: bool = False
 
 
@@ -79,8 +85,7 @@ class Reply(Record):
     error: str | None = None
     """What was wrong, in a line."""
     traceback: str = ""
-    needs_model: bool = False
-    """The subject reached for a model that this worker lacks. The job is to be done again by one that has it."""
+    out_of_memory: bool = False
     answers: list[Any] = Field(default_factory=list)
     asks: list[Asked] = Field(default_factory=list)
     numbers: list[dict[str, float | None]] = Field(default_factory=list)

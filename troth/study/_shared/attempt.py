@@ -1,39 +1,39 @@
 """One start of the referee: run the cells that may run, and put each on record as it finishes."""
 
 import json
+from collections.abc import Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
 from troth.auditors.fallback import FallbackTrigger
-from troth.auditors.guards import sealed_answers
+from troth.auditors.guards.base import check_sealed_answers
 from troth.auditors.history import labels_of
 from troth.auditors.progress import StudyProgress, compute_progress
-from troth.contracts.schema import Phase
+from troth.auditors.recompute import is_hidden
 from troth.errors import Finding, IntegrityError, WorkerError
-from troth.ledger.keys import seal
+from troth.ledger.keys import PublicKey, seal
+from troth.ledger.writer import Ledger
 from troth.phases.command.state_files import OPAQUE
 from troth.records.entries import CellDone, Crash, FallingBack, Opening, Start
+from troth.records.plan import PhasePlan
+from troth.registry import EXECUTORS
 from troth.reports.text import number
-from troth.runners.backends.transformers.files import find_pinned_model
-from troth.runners.referee import CellResult, Referee, RunInputs
+from troth.runners.cell_permissions import refuse_readable
+from troth.runners.executors.base import CellResult, Executor, ExecutorOptions, RunInputs
 from troth.runners.workers.pool import CellError
 from troth.study._shared.code import snapshot_name
 from troth.study._shared.crashes import record_crash
-from troth.study._shared.folders import pinned_folders
-from troth.study._shared.frozen import WritableStudy
-from troth.study._shared.leak_checks import refuse_readable
+from troth.study._shared.writable import WritableStudy
 from troth.study.outcome import Progress
 
 if TYPE_CHECKING:
     from distributed import Client
 
-    from troth.runners.executors.dask.executor import DaskExecutor
-
 
 class Attempt:
-    def __init__(self, held: WritableStudy, code: dict[str, bytes], progress: Progress) -> None:
-        self.held, self.history, self.ledger = held, held.history, held.ledger
-        self.version, self.plan = held.history.version, held.history.version.plan
+    def __init__(self, study: WritableStudy, code: dict[str, bytes], progress: Progress) -> None:
+        self.study, self.history, self.ledger = study, study.history, study.ledger
+        self.version, self.plan = study.history.version, study.history.version.plan
         self.code, self.snapshot = code, snapshot_name(code)
         self.progress = progress
         self.opened: set[str] = set()
@@ -43,49 +43,40 @@ class Attempt:
         self, study_progress: StudyProgress, jobs: int | None, cluster: "str | Client | None" = None
     ) -> StudyProgress:
         """Go as far as the plan allows. Raises WorkerError, once the crash is on record."""
-        refuse_readable(self.held.folder.path, self.held.key.path)
-        with self.referee(jobs) if cluster is None else self.dispatch(study_progress, jobs, cluster) as referee:
-            platform, confinement = referee.start()
-            code = snapshot_name(self.code, self.ledger)
-            self.ledger.append(
-                Start(code=code, platform=platform, confinement=confinement, cluster=cluster is not None)
-            )
-            if not confinement.is_full:
+        refuse_readable(self.study.folder.path, self.study.key.path)
+        with self.executor(study_progress, jobs, cluster) as executor:
+            machine, code = executor.start(), snapshot_name(self.code, self.ledger)
+            self.ledger.append(Start(code=code, cluster=cluster is not None, **dict(machine)))
+            if not (confinement := machine.confinement).is_full:
                 self.progress(f"Workers are not fully confined on this system: {confinement}")
             while study_progress.stage in ("cells", "open") and study_progress.phase:
                 if self.open_data(study_progress.phase) and not self.fall_back():
-                    self.run_cells(referee, study_progress)
+                    self.run_cells(executor, study_progress)
                 study_progress = compute_progress(self.history, self.snapshot)
         return study_progress
 
-    def referee(self, jobs: int | None) -> Referee:
-        spec, pin, model = self.plan.contract.model, self.version.pins.model, None
-        if spec and pin:
-            self.progress(f"Loading {spec.id}")
-            model = find_pinned_model(spec, self.held.folder.path, pin)
-        scorers = self.history.files(self.version.pins.files)
-        folders = pinned_folders(self.history, self.held.folder.path)
-        materials = RunInputs(self.plan, self.code, scorers, self.held.data, model, self.history.fetch, folders=folders)
-        return Referee(materials, jobs)
-
-    def dispatch(self, study_progress: StudyProgress, jobs: int | None, cluster: "str | Client") -> "DaskExecutor":
-        from troth.runners.executors.dask.executor import DaskExecutor, refuse_network  # dask is optional
-
+    def executor(self, study_progress: StudyProgress, jobs: int | None, cluster: "str | Client | None") -> Executor:
+        name, path = "local" if cluster is None else "dask", self.study.folder.path
+        kind: type[Executor] = EXECUTORS.load(str(EXECUTORS.newest(name)))
         if study_progress.phase:
-            refuse_network(self.plan.contract.phases[len(self.plan.before(study_progress.phase.name)) :])
-        return DaskExecutor(cluster, self.held, self.code, jobs, self.progress)
+            kind.refuse_unfit(list(self.plan.phases.values())[len(self.plan.before(study_progress.phase.name)) :])
+        private = tuple(filter(None, [path, self.study.key.path]))
+        return kind(
+            RunInputs.of(self.history, self.code, path),
+            ExecutorOptions(jobs, self.progress, cluster, self.history, private),
+        )
 
-    def open_data(self, phase: Phase) -> bool:
+    def open_data(self, phase: PhasePlan) -> bool:
         """Decrypt what the phase may use, and search the code for its answers. Says whether the code is clear."""
         for name in self.plan.open_data(phase.name):
             pin = self.version.pins.data[name]
             if pin.sealed is None or name in self.opened:
                 continue
-            self.held.load_data(self.held.key, only=name)
-            if name not in self.held.data:
+            self.study.load_data(self.study.key, only=name)
+            if name not in self.study.data:
                 raise IntegrityError(Finding("sealed", "the PI has not opened this data to the runner.", pin.file))
-            check = sealed_answers.check(self.plan, name, self.held.data, self.code)
-            labels = labels_of(self.plan, name, self.held.data[name])
+            check = check_sealed_answers(self.plan, name, self.study.data, self.code)
+            labels = labels_of(self.plan, name, self.study.data[name])
             stored = {field: self.ledger.store(json.dumps(values).encode()) for field, values in labels.items()}
             self.ledger.append(Opening(data=name, digest=pin.digest, code=self.snapshot, check=check, labels=stored))
             self.opened.add(name)
@@ -94,18 +85,18 @@ class Attempt:
                 return False
         return True
 
-    def run_cells(self, referee: "Referee | DaskExecutor", study_progress: StudyProgress) -> None:
+    def run_cells(self, executor: Executor, study_progress: StudyProgress) -> None:
         try:
-            with closing(referee.run(study_progress.pending)) as results:
+            with closing(executor.run(study_progress.pending)) as results:
                 for count, result in enumerate(results, 1):
-                    self.record(result)
+                    record_cell(self.ledger, result, self.snapshot, self.readers(result))
                     self.progress(
                         f"[{count}/{len(study_progress.pending)}] {describe(result, not self.is_sealed(result))}"
                     )
                     if result.violations or self.fall_back():
                         return
         except CellError as error:
-            shown = record_crash(self.held, error, self.code)
+            shown = record_crash(self.study, error, self.code)
             if not self.fall_back():
                 raise shown from None
         except WorkerError as error:
@@ -121,26 +112,27 @@ class Attempt:
     def is_sealed(self, result: CellResult) -> bool:
         return self.plan.is_sealed(self.plan.phases[result.task.cell.phase])
 
-    def record(self, result: CellResult) -> None:
-        transcript = result.transcript.model_dump_json(exclude_defaults=True).encode()
-        if self.plan.contract.reveal == "never" and self.is_sealed(result):
-            stored = self.ledger.store(seal(transcript, *self.held.log.keys.values()), "age")
-        else:
-            stored = self.ledger.store(transcript)
-        if result.state is not None:
-            self.ledger.store(result.state, "safetensors")
-        evidence = self.ledger.store(result.evidence.model_copy(update={"transcript": stored}))
-        self.ledger.append(
-            CellDone(
-                cell=result.task.cell,
-                basis=result.task.basis,
-                code=self.snapshot,
-                evidence=evidence,
-                seconds=round(result.seconds, 3),
-                violated=bool(result.violations),
-                machine=result.machine,
-            )
+    def readers(self, result: CellResult) -> list[PublicKey]:
+        """Those to whom the transcript is encrypted, if it is."""
+        return list(self.study.log.keys.values()) if is_hidden(self.plan, result.task.cell) else []
+
+
+def record_cell(ledger: Ledger, result: CellResult, code: str, readers: Sequence[PublicKey] = ()) -> None:
+    transcript = result.transcript.model_dump_json().encode()
+    stored = ledger.store(seal(transcript, *readers), "age") if readers else ledger.store(transcript)
+    if result.state is not None:
+        ledger.store(result.state, "safetensors")
+    ledger.append(
+        CellDone(
+            cell=result.task.cell,
+            cache_key=result.task.cache_key,
+            code=code,
+            evidence=ledger.store(result.evidence.adding(transcript=stored)),
+            seconds=round(result.seconds, 3),
+            violated=bool(result.violations),
+            machine=result.machine,
         )
+    )
 
 
 def describe(result: CellResult, is_open: bool) -> str:

@@ -8,9 +8,11 @@ from pathlib import Path, PurePosixPath
 
 from troth.errors import Finding, UsageError
 from troth.ledger.sources import Folder
-from troth.ledger.writer import LedgerWriter, stored_name
+from troth.ledger.writer import Ledger
 from troth.phases.command.arguments import filled
+from troth.phases.command.spec import CodeSettings
 from troth.records import limits
+from troth.records.canonical import stored_name
 from troth.records.entries import Snapshot
 from troth.records.plan import Plan
 from troth.runners.workers.source_imports import IMPORTS_BY_NAME, imported_modules
@@ -23,31 +25,32 @@ _TROTHS_OWN = ("ledger", "report")
 
 def subject_code(folder: Folder, plan: Plan) -> dict[str, bytes]:
     """subject.py and the files that commands name, the modules beside them that they import, and the assets."""
-    if plan.obligations and plan.contract.model:  # the model is the system
+    called = {phase.calls for phase in plan.phases.values()} - {None}
+    if called == {"model"}:
         return {}
-    roots = [SUBJECT_FILE] * any(phase.runs_subject and not phase.command for phase in plan.contract.phases)
+    roots = [SUBJECT_FILE] * ("subject" in called)
     code = _with_imports(folder, [*roots, *_named_by_commands(folder, plan)], plan, hidden=_scorer_files(plan))
-    return dict(sorted((code | {name: _read(folder, name) for name in plan.contract.assets}).items()))
+    return dict(sorted((code | {name: _read(folder, name) for name in plan.assets}).items()))
 
 
 def frozen_code(folder: Folder, plan: Plan) -> dict[str, bytes]:
     """The PI's scorers and generators, with the modules beside them that they import."""
     code = _with_imports(folder, _scorer_files(plan), plan, hidden=[SUBJECT_FILE])
-    for name in plan.contract.data:
+    for name in plan.data:
         code |= generator_code(folder, plan, name)
     return dict(sorted(code.items()))
 
 
 def generator_code(folder: Folder, plan: Plan, data: str) -> dict[str, bytes]:
     """Nothing, for a generator that is installed."""
-    source = (plan.contract.data[data].generate or "").partition(":")[0]
+    source = (plan.data[data].generate or "").partition(":")[0]
     if source == SUBJECT_FILE:
         raise UsageError(Finding("code", "a generator is the PI's, and is frozen. Give it a file of its own.", source))
     return _with_imports(folder, [source] * source.endswith(".py"), plan, hidden=[SUBJECT_FILE])
 
 
-def snapshot_name(code: dict[str, bytes], ledger: LedgerWriter | None = None) -> str:
-    """The name of the code's snapshot, which is also stored where a book is given."""
+def snapshot_name(code: dict[str, bytes], ledger: Ledger | None = None) -> str:
+    """The name of the code's snapshot, which is also stored if a ledger is given."""
     name = ledger.store if ledger else stored_name
     snapshot = Snapshot(files={path: name(content, "txt") for path, content in code.items()})
     return name(snapshot.model_dump_json().encode(), "json")
@@ -59,17 +62,16 @@ def _scorer_files(plan: Plan) -> list[str]:
 
 def _named_by_commands(folder: Folder, plan: Plan) -> Iterator[str]:
     """Scripts, which must be there, and any other file of the study that an argument names, such as a configuration."""
-    pinned = tuple(f"{os.path.normpath(path)}/" for path in plan.contract.folders.values())
-    for phase in (phase for phase in plan.contract.phases if phase.command):
-        for cell in plan.cells(phase, plan.contract.seeds):
-            arguments = filled(
-                phase.command, {**plan.params.get(cell.condition, plan.contract.params), **cell._asdict()}
-            )
+    pinned = tuple(f"{os.path.normpath(path)}/" for path in plan.folders.values())
+    for phase in (phase for phase in plan.phases.values() if phase.calls == "command"):
+        settings = phase.read(CodeSettings)
+        for cell in plan.cells(phase, plan.seeds):
+            arguments = filled(settings.command, {**plan.condition(cell.condition).params, **cell._asdict()})
             yield from _run_by(folder, " ".join(arguments), ".")
             for name in (os.path.normpath(argument.rpartition("=")[2]) for argument in arguments):
                 if _SCRIPT.fullmatch(name) and name.startswith(".."):
                     raise UsageError(Finding("code", "a script must be in the study's folder. Move it there.", name))
-                is_output = any(fnmatchcase(name, pattern) for pattern in phase.output)
+                is_output = any(fnmatchcase(name, pattern) for pattern in settings.output)
                 is_script = _SCRIPT.fullmatch(name) and not name.startswith("/")
                 if is_script or (_is_own_file(folder, name) and not (is_output or name.startswith(pinned))):
                     yield name
@@ -112,7 +114,7 @@ def _with_imports(folder: Folder, roots: Iterable[str], plan: Plan, hidden: list
             found += _run_by(folder, code[name].decode(errors="replace"), beside)
         waiting += [path for path in found if path not in code and path not in hidden]
     for name in code:
-        if any(folder.locate(name) == folder.locate(spec.file) for spec in plan.contract.data.values()):
+        if any(folder.locate(name) == folder.locate(spec.file) for spec in plan.data.values()):
             raise UsageError(
                 Finding(
                     "code",

@@ -5,19 +5,13 @@ from dataclasses import replace
 from troth.auditors.progress import compute_progress
 from troth.auditors.verdicts import judge
 from troth.ledger.envelopes import Envelope
+from troth.ledger.statement import STATEMENT_FILE, STATEMENT_TYPE, place_in_ledger, statement
 from troth.records.entries import Finish, Opening
+from troth.records.layout import RECORD_FILE, REPORT_FOLDER, WRITING_MARK
+from troth.registry import REPORT
 from troth.reports.pages import render_pages
-from troth.reports.statement import (
-    RECORD_FILE,
-    REPORT_FOLDER,
-    STATEMENT_FILE,
-    STATEMENT_TYPE,
-    build,
-    place_in_ledger,
-    statement,
-)
-from troth.study._shared.frozen import WRITING_MARK, WritableStudy
-from troth.study._shared.obligations import write_failure_logs
+from troth.study._shared.attachments import write_attachments
+from troth.study._shared.writable import WritableStudy
 from troth.study.outcome import Outcome, concluded
 
 
@@ -28,7 +22,7 @@ def conclude(study: WritableStudy, code: str) -> Outcome:
     for name in used:
         study.load_data(study.key, only=name)
     revealed = {pin: study.plain_content(pin, study.key) or b"" for pin in used.values()}
-    if version.plan.contract.reveal == "never":
+    if version.plan.reveal == "never":
         revealed = {}
 
     progress = compute_progress(history, code)
@@ -38,13 +32,13 @@ def conclude(study: WritableStudy, code: str) -> Outcome:
     published = {
         pin.digest: ledger.store(plain, "gz" if pin.file.endswith(".gz") else "txt") for pin, plain in revealed.items()
     }
-    ledger.append(finish := Finish(code=code, record=ledger.store(content), published=published, build=build()))
+    ledger.append(finish := Finish(code=code, record=ledger.store(content), published=published, report=REPORT))
 
     files = render_pages(history, progress, record, finish) | {RECORD_FILE: content}
     for name, page in files.items():
         study.folder.write(f"{REPORT_FOLDER}/{name}", page)
-    write_failure_logs(study.folder, record)
-    signed = Envelope.sign(STATEMENT_TYPE, statement(files, "verdict", place_in_ledger(history)), study.key)
+    write_attachments(study, study.folder)
+    signed = Envelope.sign(STATEMENT_TYPE, statement(files, "verdict", place_in_ledger(history.entries)), study.key)
     study.folder.write(STATEMENT_FILE, signed.line())
     if study.dated_log:
         study.folder.write(study.dated_log, files["report.md"])

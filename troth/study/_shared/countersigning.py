@@ -7,13 +7,11 @@ from troth.errors import Finding, IntegrityError, UsageError
 from troth.ledger.envelopes import Envelope
 from troth.ledger.keys import PrivateKey, PublicKey, load_public_key
 from troth.ledger.sources import Folder
+from troth.ledger.statement import STATEMENT_TYPE, place_in_ledger, statement
 from troth.records import limits
 from troth.records.entries import Finish
-from troth.reports.statement import STATEMENT_TYPE, place_in_ledger, statement
+from troth.records.layout import COUNTERSIGNATURES
 from troth.study._shared.frozen import FrozenStudy
-from troth.study._shared.report_check import report_files
-
-COUNTERSIGNATURES = "report/countersignatures"
 
 
 @dataclass(frozen=True)
@@ -25,8 +23,8 @@ class Countersignature:
 
 
 def _statement(study: FrozenStudy, auditor: PublicKey, replay: str) -> bytes:
-    place = place_in_ledger(study.at_last_finish)
-    return statement(report_files(study), "audit", place | {"auditor": auditor.text, "replay": replay})
+    place = place_in_ledger(study.at_last_finish.entries)
+    return statement(study.report_files(), "audit", place | {"auditor": auditor.text, "replay": replay})
 
 
 def countersign(study: FrozenStudy, key: PrivateKey, replay: str) -> str:

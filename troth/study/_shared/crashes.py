@@ -5,12 +5,11 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from troth.auditors.progress import compute_progress
 from troth.errors import Finding, WorkerError
 from troth.ledger.keys import PrivateKey, seal
 from troth.records.entries import Crash
-from troth.study._shared.code import snapshot_name
-from troth.study._shared.frozen import FrozenStudy, WritableStudy
+from troth.study._shared.frozen import FrozenStudy
+from troth.study._shared.writable import WritableStudy
 
 if TYPE_CHECKING:
     from troth.runners.workers.pool import CellError
@@ -21,38 +20,28 @@ _MESSAGE_CHARACTERS = 300
 _FRAME = re.compile(r'^ *File "(.{1,999})", line ([0-9]{1,9})|^([\w./-]{1,999}): (?:line )?([0-9]{1,9}):', re.M)
 _EXCEPTION = re.compile(r"^(\w+)(?::|$)", re.M)
 _CAUSES = {
-    "ran past its time limit": "it ran past its time limit, which `limits: {time: ...}` sets.",
-    "limits: {memory": "it ran out of memory, which `limits: {memory: ...}` sets.",
-    "was killed": "the worker was killed.",
+    "time": "it ran past its time limit, which `limits: {time: ...}` sets.",
+    "memory": "it ran out of memory, which `limits: {memory: ...}` sets.",
+    "killed": "the worker was killed.",
 }
 
 
 def record_crash(study: WritableStudy, error: "CellError", code: Mapping[str, bytes]) -> WorkerError:
     """Gives the error that the agent may see."""
     plan = study.history.version.plan
-    if not plan.is_sealed(phase := plan.phases[error.cell.phase]) or _could_not_start(study, error, code):
+    # If the referee cannot make a condition's state, no worker gets the data.
+    if not plan.is_sealed(phase := plan.phases[error.cell.phase]) or error.cause == "intervention":
         last_line = f" {error.detail.splitlines()[-1]:.{_MESSAGE_CHARACTERS}}" if error.detail else ""
         study.ledger.append(Crash(cell=error.cell, message=error.summary + last_line))
         return error
     # A command runs in a process of its own, so there the summary is in Troth's words.
-    cause = next((own for sign, own in _CAUSES.items() if sign in error.summary), "the cell failed.")
-    shown = " ".join([error.summary if phase.command else cause, *_place(error.detail, code)])
+    cause = error.summary if phase.calls == "command" else _CAUSES.get(error.cause, "the cell failed.")
+    shown = " ".join([cause, *_place(error.detail, code)])
     withheld = "the cause is kept off the record, since it could show data that is never revealed."
     whole = seal(error.findings[0].message.encode(errors="replace"), study.log.keys["PI"])
-    message = withheld if plan.contract.reveal == "never" else shown
+    message = withheld if plan.reveal == "never" else shown
     study.ledger.append(Crash(cell=error.cell, message=message, sealed=study.ledger.store(whole, "age")))
     return WorkerError(Finding("crash", f"{shown}\n{ASK_THE_PI}", str(error.cell)))
-
-
-def _could_not_start(study: WritableStudy, error: "CellError", code: Mapping[str, bytes]) -> bool:
-    """Where the referee cannot make a condition's state, no worker gets the data."""
-    for task in compute_progress(study.history, snapshot_name(dict(code))).pending:
-        if task.cell == error.cell:
-            try:
-                task.given_state(study.history.version.plan, study.history.fetch)
-            except ValueError:
-                return True
-    return False
 
 
 def _place(detail: str, code: Mapping[str, bytes]) -> list[str]:

@@ -1,17 +1,16 @@
-"""A study that rests on another's signed verdict: copy that verdict in, and verify the copy."""
+"""A study that rests on another's signed verdict: audit that study, and copy its verdict in."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
-from troth.auditors.history import StudyHistory
-from troth.auditors.progress import cells_with_plans
 from troth.errors import Finding, IntegrityError, UsageError
-from troth.ledger.log import LOG_FILE, verify_log
+from troth.ledger.log import LOG_FILE
 from troth.ledger.sources import open_source
-from troth.ledger.writer import stored_name
 from troth.records import limits
-from troth.records.entries import DependencyResult, Finish
-from troth.study._shared.frozen import FrozenStudy, WritableStudy
+from troth.records.canonical import stored_name
+from troth.records.entries import DependencyResult
+from troth.study._shared.frozen import FrozenStudy
+from troth.study._shared.writable import WritableStudy
+from troth.study.audit import audit
 
 
 def record_dependencies(study: WritableStudy) -> str | None:
@@ -23,9 +22,9 @@ def record_dependencies(study: WritableStudy) -> str | None:
     history, version = study.history, study.history.version
     relied = {(body.name, body.freeze): body for body in history.all(DependencyResult).values()}
     is_settled = any(
-        then.plan.is_final(then.plan.phases[done.cell.phase]) for _, then, done in cells_with_plans(history)
+        then.plan.is_final(then.plan.phases[done.cell.phase]) for _, then, done in history.cells_with_plans()
     )
-    for name, dependency in version.plan.contract.depends_on.items():
+    for name, dependency in version.plan.depends_on.items():
         freeze, path = version.pins.studies[name], study.folder.path / dependency.study
         if (earlier := relied.get((name, freeze))) and (is_settled or not path.exists()):
             continue
@@ -45,7 +44,6 @@ def record_dependencies(study: WritableStudy) -> str | None:
 
 def _signed_result(path: Path, freeze: str) -> tuple[bytes, bytes] | None:
     """A finished study's log and verdict record. Raises IntegrityError where it fails its audit."""
-    from troth.study.audit import audit  # which needs check_reliances from here
 
     other = FrozenStudy(open_source(path))
     if other.history.entries[0].digest != freeze:
@@ -57,17 +55,3 @@ def _signed_result(path: Path, freeze: str) -> tuple[bytes, bytes] | None:
     if other.latest_finish is None or not outcome.verdicts:
         return None
     return other.source.read(LOG_FILE, limits.TEXT_BYTES) or b"", other.history.fetch(other.latest_finish.record)
-
-
-def check_dependencies(history: StudyHistory) -> Iterator[Finding]:
-    for number, reliance in history.all(DependencyResult).items():
-        if reliance.record is None:
-            continue
-        entries = (
-            verify_log(history.fetch(reliance.log), f"ledger/evidence/{reliance.log}").entries if reliance.log else []
-        )
-        other = StudyHistory(entries, history.fetch, {})
-        finish = other.last(Finish) if other.is_reported else None
-        if finish is None or finish.record != reliance.record or entries[0].digest != reliance.freeze:
-            message = f"the verdict on record for the study {reliance.name} is not one that its runner signed."
-            yield Finding("dependency", message, f"{LOG_FILE}:{number}")

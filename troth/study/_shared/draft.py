@@ -2,21 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
-from troth.contracts.compile import CONTRACT_FILE, ContractError, ParsedContract, parse_contract
-from troth.contracts.lint.data import check_data
+from troth.auditors.history import PlanVersion
+from troth.contracts.amendments import with_frozen_meaning
+from troth.contracts.compile import ContractError, ParsedContract, findings_in, parse_contract
+from troth.contracts.lint.data import lint_data
 from troth.errors import Finding, IntegrityError, UsageError
 from troth.ledger.sources import Folder
-from troth.phases.obligations.compile import lacks
 from troth.records import limits
+from troth.records.contract_text import CONTRACT_FILE
+from troth.records.layout import SEALED_SUFFIX
 from troth.records.plan import Plan
 from troth.runners.data_folders import find_folders
 from troth.study._shared.code import frozen_code
-from troth.study.outcome import PathArgument
 from troth.tables.dataset import DataSet, read_data
-
-SEALED_SUFFIX = ".age"
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,7 @@ class Draft:
     files: Mapping[str, bytes]
     """The code of scorers and generators, and the timestamp authority's certificate."""
     advice: tuple[Finding, ...]
+    frozen: PlanVersion | None
 
     @property
     def plan(self) -> Plan:
@@ -36,28 +36,24 @@ class Draft:
 
     def require_runnable(self) -> None:
         """An obligations contract can be sound, and describe too little to test a system."""
-        if self.plan.obligations and (missing := list(lacks(self.plan.obligations))):
-            raise UsageError(*(self.parsed.document.finding(at, message) for at, message, _ in missing))
+        if self.parsed.lacks:
+            raise UsageError(*self.parsed.lacks)
 
 
-def study_folder(path: PathArgument) -> Folder:
-    folder = Path(path)
-    if folder.name == CONTRACT_FILE and folder.is_file():
-        folder = folder.parent
-    if not folder.is_dir():
-        raise UsageError(Finding("usage", "there is no such folder. `troth init` makes a study.", str(path)))
-    return Folder(folder)
+def read_draft(
+    folder: Folder, known: Mapping[str, bytes] | None = None, open_only: bool = False, frozen: PlanVersion | None = None
+) -> Draft:
+    """`known` has sealed files and generated rows, by path. With `open_only`, sealed data is not even read.
 
-
-def read_draft(folder: Folder, known: Mapping[str, bytes] | None = None, open_only: bool = False) -> Draft:
-    """`known` has sealed files and generated rows, by path. With `open_only`, sealed data is not even read."""
+    What has not been edited since the plan `frozen` keeps the meaning that it had there.
+    """
     try:
-        return _read_draft(folder, known or {}, open_only)
+        return _read_draft(folder, known or {}, open_only, frozen)
     except IntegrityError as error:  # before a freeze, a file that cannot be used is only bad input
         raise UsageError(*error.findings) from None
 
 
-def _read_draft(folder: Folder, known: Mapping[str, bytes], open_only: bool) -> Draft:
+def _read_draft(folder: Folder, known: Mapping[str, bytes], open_only: bool, frozen: PlanVersion | None) -> Draft:
     if (content := folder.read(CONTRACT_FILE, limits.CONTRACT_BYTES)) is None:
         message = "there is no such file. `troth init` makes a study."
         raise UsageError(Finding("contract", message, str(folder.path / CONTRACT_FILE)))
@@ -68,9 +64,11 @@ def _read_draft(folder: Folder, known: Mapping[str, bytes], open_only: bool) -> 
         if error.remainder is None:
             raise
         parsed, errors = error.remainder, list(error.findings)
-    contract, document = parsed.plan.contract, parsed.document
+    else:
+        parsed = with_frozen_meaning(parsed, frozen) if frozen else parsed
+    plan, document = parsed.plan, parsed.document
     contents, data, files = {}, {}, {}
-    for name, spec in contract.data.items():
+    for name, spec in plan.data.items():
         if (spec.sealed and open_only) or (spec.generate and spec.file not in known):
             continue
         if (rows := known[spec.file] if spec.generate else folder.read(spec.file)) is None and spec.sealed:
@@ -92,13 +90,12 @@ def _read_draft(folder: Folder, known: Mapping[str, bytes], open_only: bool) -> 
         find_folders(parsed.plan, folder.path)
     except UsageError as error:
         errors += error.findings
-    if authority := contract.timestamps:
+    if authority := plan.timestamps:
         files[authority.certificate] = folder.read(authority.certificate, limits.CONTRACT_BYTES) or b""
         if b"BEGIN CERTIFICATE" not in files[authority.certificate]:
             errors.append(document.finding(("timestamps", "certificate"), "there is no PEM certificate at this path."))
-    problems = list(check_data(parsed.plan, data))
-    errors += [document.finding(at, message) for at, message, is_advice in problems if not is_advice]
+    problems = list(lint_data(parsed, data))
+    errors += findings_in(document, (problem for problem in problems if not problem.advice))
     if errors:
         raise UsageError(*dict.fromkeys(errors))
-    advice = [document.finding(at, message) for at, message, is_advice in problems if is_advice]
-    return Draft(folder, parsed, contents, data, files, (*parsed.advice, *advice))
+    return Draft(folder, parsed, contents, data, files, (*parsed.advice, *findings_in(document, problems)), frozen)

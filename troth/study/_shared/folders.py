@@ -2,17 +2,16 @@
 
 import json
 import stat
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from blake3 import blake3
 
 from troth.auditors.history import StudyHistory
-from troth.errors import Finding, IntegrityError, UsageError, no_such
-from troth.ledger.writer import LedgerWriter
+from troth.errors import IntegrityError, UsageError
+from troth.ledger.writer import Ledger
 from troth.records.entries import FolderPin
-from troth.runners.data_folders import DataFolder, find_folders, withheld_data
+from troth.runners.data_folders import DataFolder, find_folders, pinned_folders, withheld_data
 from troth.study._shared.draft import Draft
 
 
@@ -31,28 +30,13 @@ def fit_folders(draft: Draft) -> dict[str, DataFolder]:
     return folders
 
 
-def pin_folders(draft: Draft, ledger: LedgerWriter) -> dict[str, FolderPin]:
+def pin_folders(draft: Draft, ledger: Ledger) -> dict[str, FolderPin]:
     pins = {}
     for name, folder in fit_folders(draft).items():
         sizes = _sizes(folder)
         listing = ledger.store(json.dumps(folder.digests, indent=0).encode())
         pins[name] = FolderPin(listing=listing, files=len(sizes), bytes=sum(sizes))
     return pins
-
-
-def pinned_folders(
-    history: StudyHistory, study: Path, elsewhere: Mapping[str, Path] | None = None
-) -> dict[str, DataFolder]:
-    """Raises IntegrityError, naming the files, where a folder is not the frozen one."""
-    plan, pins = history.version.plan, history.version.pins.folders
-    for name in (name for name in elsewhere or () if name not in plan.contract.folders):
-        raise UsageError(Finding("usage", no_such("folder", name, plan.contract.folders), "--folder"))
-    folders = find_folders(plan, study, elsewhere)
-    for name, folder in folders.items():
-        if name not in pins:
-            raise IntegrityError(Finding("frozen_folder", f"the freeze does not pin the folder {name}.", "folders"))
-        folder.require_pinned(listing_of(history, pins[name]), "Restore it, or have the PI amend the plan.")
-    return folders
 
 
 def glance_at_folders(history: StudyHistory, study: Path) -> None:
@@ -62,7 +46,7 @@ def glance_at_folders(history: StudyHistory, study: Path) -> None:
         for name, folder in find_folders(history.version.plan, study).items():
             pin = pins.get(name)
             if not pin or sum(_sizes(folder)) != pin.bytes or folder.stamps.keys() != {"", *listing_of(history, pin)}:
-                pinned_folders(history, study)
+                pinned_folders(history.version.plan, history.version.pins, history.fetch, study)
     except UsageError as error:
         raise IntegrityError(*(replace(finding, code="frozen_folder") for finding in error.findings)) from None
 

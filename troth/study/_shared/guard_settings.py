@@ -8,18 +8,26 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from troth.auditors.guards.banned_content import BannedContent
+from troth.auditors.guards.base import Guard
+from troth.auditors.guards.frozen_model import FrozenModel
 from troth.auditors.scans.bans import Ban
 from troth.auditors.scans.traces import Lessons, Reader
 from troth.auditors.teaching import vocabulary
-from troth.contracts.compile import CONTRACT_FILE, parse_contract
-from troth.contracts.guard_schema import Guard, Guards
+from troth.contracts.compile import parse_contract
+from troth.contracts.lint.references import named_fields
 from troth.contracts.messages import explain
+from troth.contracts.resolve import resolve
 from troth.contracts.schema import Contract, DataSpec
+from troth.contracts.units import Chosen
 from troth.errors import Finding, UsageError, no_such
 from troth.records import limits
+from troth.records.contract_text import CONTRACT_FILE
+from troth.records.fields import Location, dotted
 from troth.records.plan import Plan
 from troth.records.watched_modules import Allowance
-from troth.records.yaml_reader import Document, Location, dotted, read_yaml
+from troth.records.yaml_reader import Document, read_yaml
+from troth.registry import GUARDS
 from troth.study.outcome import PathArgument
 from troth.tables.dataset import DataSet, Row, read_data
 
@@ -39,32 +47,33 @@ class GuardSettings:
 
     def banned(self) -> tuple[Ban, list[DataSet]]:
         """With the data sets that it comes from."""
-        guard = self.plan.contract.guards.banned_content
-        assert guard
-        fields = [source.partition(".") for _, source in self.plan.named_fields]
+        guard = self.plan.guards["banned_content"].read(BannedContent)
+        fields = [source.partition(".") for _, source in named_fields(self.plan)]
         data = {name: self.read(name) for name in dict.fromkeys(name for name, _, _ in fields)}
         for name, _, field in fields:
             if field not in data[name].fields:
                 raise usage(f"{name} has " + no_such("field", field, data[name].fields))
         sources = [(source, data[source.partition(".")[0]]) for source in guard.sources]
-        return Ban(sources, guard.allow, vocabulary(self.plan, self.plan.contract.phases[-1].name, data)), [
-            *data.values()
-        ]
+        return Ban(sources, guard.allow, vocabulary(self.plan, list(self.plan.phases)[-1], data)), [*data.values()]
 
     def lessons(self, reader: Reader | None) -> Lessons:
         """What the condition learns from. Only no_raw_traces needs any read."""
         plan, owner = self.plan, self.plan.owner(self.condition)
-        phases = [p for p in plan.contract.phases if p.learn and (p.once or owner in plan.running(p))]
+        phases = [
+            p
+            for p in plan.phases.values()
+            if p.makes_state and p.data and (p.cells == "once" or owner in plan.running(p))
+        ]
         if "no_raw_traces" not in self.guards or not phases:
             return Lessons(_short_plan({}), ["teach"], {_LESSONS: DataSet("", "", "", [], [])}, None)
-        return Lessons(plan, [p.name for p in phases], {str(p.learn): self.read(str(p.learn)) for p in phases}, reader)
+        return Lessons(plan, [p.name for p in phases], {str(p.data): self.read(str(p.data)) for p in phases}, reader)
 
     def read(self, name: str) -> DataSet:
         """The rows that the caller gave, or else the contract's file."""
         if name in self.rows:
             lines = "".join(json.dumps(row, default=_plain) + "\n" for row in self.rows[name])
             return read_data(lines.encode(), DataSpec(file=f"{name} row"))
-        spec = self.plan.contract.data.get(name)
+        spec = self.plan.data.get(name)
         if spec is None or spec.generate or spec.sealed or not (self.folder / spec.file).is_file():
             raise usage(f'the data set "{name}" has no open file to read. Give its rows, as data={{"{name}": rows}}.')
         return read_data((self.folder / spec.file).read_bytes(), spec)
@@ -79,12 +88,12 @@ def read_guard_settings(
 ) -> GuardSettings:
     plan, folder = (_short_plan(contract), Path()) if isinstance(contract, Mapping) else _from_file(Path(contract))
     if condition is None:
-        if len({(tuple(plan.guards(name)), plan.allowance(name)) for name in plan.params}) > 1:
-            raise usage(f"the guards differ by condition. Give condition= one of: {', '.join(plan.params)}.")
-        condition = next(iter(plan.params))
-    elif condition not in plan.params:
-        raise usage(no_such("condition", condition, plan.params))
-    guards = plan.guards(condition)
+        if len({(tuple(plan.guards_of(name)), allowance_of(plan, name)) for name in plan.conditions}) > 1:
+            raise usage(f"the guards differ by condition. Give condition= one of: {', '.join(plan.conditions)}.")
+        condition = next(iter(plan.conditions))
+    elif condition not in plan.conditions:
+        raise usage(no_such("condition", condition, plan.conditions))
+    guards = {name: guard.load(GUARDS) for name, guard in plan.guards_of(condition).items()}
     if only is not None:
         names = [only] if isinstance(only, str) else only
         for name in (name for name in names if name not in guards):
@@ -131,13 +140,13 @@ def _short_plan(written: Mapping[str, Any], document: Document | None = None) ->
     try:
         contract = Contract.model_validate(least | tree)
     except ValidationError as error:
-        problems = [(_as_written(at, written), message) for at, message, _ in explain(error, Contract)]
+        problems = [(_as_written(at, written), message) for at, message, *_ in explain(error, Contract)]
         if document:
             raise UsageError(*(document.finding(at, message) for at, message in problems)) from None
         raise UsageError(*(Finding("contract", message, dotted(at)) for at, message in problems)) from None
     if "conditions" not in tree and (named := _named_conditions(contract.guards)):
         contract = Contract.model_validate(least | tree | {"conditions": {name: {} for name in named}})
-    return Plan(contract)
+    return resolve(contract)
 
 
 def _as_written(at: Location, written: Mapping[str, Any]) -> Location:
@@ -147,9 +156,15 @@ def _as_written(at: Location, written: Mapping[str, Any]) -> Location:
     return at if "guards" in written else at[1:]
 
 
-def _named_conditions(guards: Guards) -> list[str]:
-    watched = (name for guard in guards.enabled().values() for name in guard.conditions or ())
-    return [*watched, *(guards.frozen_model.may_change if guards.frozen_model else ())]
+def _named_conditions(guards: Mapping[str, Chosen[Guard]]) -> list[str]:
+    settings = [chosen.settings for chosen in guards.values()]
+    watched = (name for guard in settings for name in guard.conditions or ())
+    return [*watched, *(name for guard in settings if isinstance(guard, FrozenModel) for name in guard.may_change)]
+
+
+def allowance_of(plan: Plan, condition: str) -> Allowance | None:
+    guard = plan.guards.get("frozen_model")
+    return guard.read(FrozenModel).allowance(plan, condition) if guard else None
 
 
 def _plain(value: Any) -> Any:

@@ -12,15 +12,6 @@ from troth.study._shared.draft import Draft
 from troth.tables.dataset import read_data
 
 
-def refuse_readable(*paths: Path | None) -> None:
-    from troth.runners.workers.sandbox import readable_roots
-
-    for path in filter(None, paths):
-        for root in (root for root in readable_roots() if path.resolve().is_relative_to(root)):
-            message = f"workers can read everything under {root}, where Python is installed. Move this elsewhere."
-            raise UsageError(Finding("confinement", message, str(path)))
-
-
 def key_notes(key: PrivateKey, study: Path) -> tuple[str, ...]:
     if key.path and key.path.resolve().is_relative_to(study.resolve()):
         return (f"The private key {key.path} is in the study's folder, where the agent can read it. Move it out.",)
@@ -29,7 +20,7 @@ def key_notes(key: PrivateKey, study: Path) -> tuple[str, ...]:
 
 def held_by_git(draft: Draft, name: str) -> Iterator[Finding]:
     """Whether the repository holds a sealed file under any name, or some of its rows under this one."""
-    spec = draft.plan.contract.data[name]
+    spec = draft.plan.data[name]
 
     def git(*arguments: str, given: bytes = b"") -> bytes:
         command = ["git", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "safe.directory=*", *arguments]

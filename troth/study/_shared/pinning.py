@@ -1,51 +1,67 @@
 """Fix a draft's contract, data, scorers and model: the work that a freeze and an amendment share."""
 
 from collections.abc import Collection
+from typing import Any
 
-from troth.auditors.guards import sealed_answers
-from troth.contracts.lint.analysis import hypothesis_names
+from troth.auditors.guards.base import check_sealed_answers
+from troth.contracts.compile import refuse_errors
+from troth.contracts.lint.references import under
 from troth.errors import Finding, TrothError, UsageError, no_such
 from troth.ledger.keys import PublicKey, seal
 from troth.ledger.sources import open_source
-from troth.ledger.writer import LedgerWriter
-from troth.records.canonical import digest
+from troth.ledger.writer import Ledger, LedgerWriter
 from troth.records.entries import Amendment, DataPin, Freeze, Grants, ModelPin, Pins
-from troth.runners.backends.transformers.files import digest_files, find_model, model_error
+from troth.records.layout import SEALED_SUFFIX, SEALING_MARK
+from troth.records.plan import Plan
+from troth.registry import BACKENDS, GUARDS, METHODS
+from troth.runners.plugin_pins import pin_plugin
 from troth.study._shared.code import subject_code
-from troth.study._shared.draft import SEALED_SUFFIX, Draft
+from troth.study._shared.draft import Draft
 from troth.study._shared.folders import pin_folders
-from troth.study._shared.frozen import SEALING_MARK, FrozenStudy, stamp_for
+from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.leak_checks import held_by_git
+from troth.study._shared.writable import stamp_for
 from troth.study.init import keep_line_ends
 
 
 def pin(draft: Draft, ledger: LedgerWriter, runner: PublicKey, earlier: Pins | None = None) -> tuple[Pins, Grants]:
     """Stores the evidence for the next entry. The study's own files are not touched."""
-    contract = draft.plan.contract
+    plan = draft.plan
     already_sealed = {pin.digest: pin.sealed for pin in earlier.data.values() if pin.sealed} if earlier else {}
     draft.require_runnable()
     _refuse_unsealable(draft, already_sealed)
     model, studies = _pin_model(draft, earlier.model if earlier else None), _pin_studies(draft)
     folders = pin_folders(draft, ledger)
     data, grants = {}, {}
-    for name, spec in contract.data.items():
-        own, content, sealed = draft.data[name], draft.contents[name], None
+    for name, spec in plan.data.items():
+        rows, content, sealed = draft.data[name], draft.contents[name], None
         if spec.sealed:
-            sealed = already_sealed.get(own.digest) or _seal(content, spec.file, ledger)
-            if draft.plan.opener(name) is None and any(phase.data == name for phase in contract.phases):
-                grants[own.digest] = ledger.store(seal(content, runner), "age")
-        drawn = ledger.store(content, "gz") if spec.generate and not spec.sealed else None
-        data[name] = DataPin(file=spec.file, digest=own.digest, rows=len(own.rows), sealed=sealed, drawn=drawn)
-    pins = Pins(
+            sealed = already_sealed.get(rows.digest) or _seal(content, spec.file, ledger)
+            if plan.opener(name) is None and any(phase.data == name for phase in plan.phases.values()):
+                grants[rows.digest] = ledger.store(seal(content, runner), "age")
+        generated = ledger.store(content, "gz") if spec.generate and not spec.sealed else None
+        data[name] = DataPin(
+            file=spec.file,
+            digest=rows.digest,
+            rows=len(rows.rows),
+            sealed=sealed,
+            generated=generated,
+            has_file=not spec.generate,
+        )
+    return plan_pins(draft, plan, ledger, data=data, model=model, studies=studies, folders=folders), grants
+
+
+def plan_pins(draft: Draft, plan: Plan, ledger: Ledger, **pins: Any) -> Pins:
+    """Stores the contract, its plan and the PI's code, and joins their pins to the others."""
+    return Pins(
         contract=ledger.store(draft.parsed.content, "txt"),
         identity=draft.parsed.identity,
-        data=data,
+        plan=ledger.store(plan),
+        plan_reader=METHODS.newest("plan"),
         files={path: ledger.store(content, "txt") for path, content in draft.files.items()},
-        model=model,
-        studies=studies,
-        folders=folders,
+        plugins={name: pin_plugin(name)[0] for name in plan.plugins},
+        **pins,
     )
-    return pins, grants
 
 
 def sign_pins(draft: Draft, ledger: LedgerWriter, body: Freeze | Amendment) -> None:
@@ -81,8 +97,8 @@ def answers_in_code(draft: Draft) -> list[str]:
         code = subject_code(draft.folder, draft.plan)
     except UsageError:
         return []
-    sealed = (name for name in draft.data if draft.plan.contract.data[name].sealed)
-    checks = (sealed_answers.check(draft.plan, name, draft.data, code) for name in sealed)
+    sealed = (name for name in draft.data if draft.plan.data[name].sealed)
+    checks = (check_sealed_answers(draft.plan, name, draft.data, code) for name in sealed)
     return [f"{finding} A run of this code would be INVALID." for check in checks for finding in check.findings]
 
 
@@ -95,7 +111,7 @@ def _seal(content: bytes, file: str, ledger: LedgerWriter) -> str:
 
 def _refuse_unsealable(draft: Draft, already_sealed: Collection[str]) -> None:
     findings = []
-    for name, spec in draft.plan.contract.data.items():
+    for name, spec in draft.plan.data.items():
         if name not in draft.data:
             message = f"there is only {spec.file}{SEALED_SUFFIX}, from an earlier freeze. `troth unseal` restores it."
             findings.append(draft.parsed.document.finding(("data", name, "file"), message))
@@ -106,46 +122,20 @@ def _refuse_unsealable(draft: Draft, already_sealed: Collection[str]) -> None:
 
 
 def _pin_model(draft: Draft, earlier: ModelPin | None) -> ModelPin | None:
-    if (spec := draft.plan.contract.model) is None:
+    if (plan := draft.plan).model is None:
         return None
-    # An amendment keeps the frozen commit unless it names a revision, or the hub's latest would slip in.
-    kept = earlier.commit if earlier and earlier.id == spec.id and spec.revision is None else None
-    folder, commit = find_model(spec, draft.folder.path, kept)
-    files = digest_files(folder)
-    from troth.runners.backends.transformers.likelihood import choices_fault
-    from troth.runners.backends.transformers.model import lora_of
-    from troth.runners.backends.transformers.watched_model import WatchedModel
-
-    model = WatchedModel(folder, spec, "cpu")
-    lora_of(model)  # refuses an adapter that does not fit
-    if any(phase.choices for phase in draft.plan.phases.values()) and (fault := choices_fault(model)):
-        raise model_error(fault)
-    if (
-        (guard := draft.plan.contract.guards.fixed_width)
-        and guard.shape
-        and guard.shape[1:] != (model.hidden_size,)
-        and len(guard.shape) == 2
-    ):
-        message = f"the model's hidden size is {model.hidden_size}. Write [{guard.shape[0]}, {model.hidden_size}]."
-        raise UsageError(draft.parsed.document.finding(("guards", "fixed_width", "shape"), message))
-    return ModelPin(
-        id=spec.id,
-        commit=commit,
-        digest=digest(files),
-        files=files,
-        dtype=spec.dtype,
-        batch_size=spec.batch_size,
-        parameters=model.network.num_parameters(),
-        hidden_size=model.hidden_size,
-    )
+    pinned = plan.model.load(BACKENDS).pin(draft.folder.path, plan, earlier)
+    for name, guard in plan.guards.items():
+        refuse_errors(draft.parsed.document, under(("guards", name), guard.load(GUARDS).lint_model(pinned)))
+    return pinned
 
 
 def _pin_studies(draft: Draft) -> dict[str, str]:
     pins = {}
-    for name, dependency in draft.plan.contract.depends_on.items():
+    for name, dependency in draft.plan.depends_on.items():
         try:
             other = FrozenStudy(open_source(draft.folder.path / dependency.study)).history
-            known = hypothesis_names(other.version.plan)
+            known = other.version.plan.analysis.hypotheses
         except TrothError as error:
             raise UsageError(draft.parsed.document.finding(("depends_on", name, "study"), str(error))) from None
         if dependency.hypothesis not in known:

@@ -1,35 +1,28 @@
 """`troth audit --replay`: run the recorded code again, from the recorded states, and compare."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import NamedTuple
 
 from troth.auditors.comparison import mismatches
-from troth.auditors.progress import StudyProgress, observations, observe
-from troth.auditors.statistics import analyse
+from troth.auditors.progress import StudyProgress
 from troth.auditors.tasks import Task
-from troth.errors import Exit, Finding, IntegrityError, UsageError, WorkerError, counted
+from troth.auditors.verdicts import analyse_study
+from troth.errors import Finding, IntegrityError, UsageError, WorkerError, counted
 from troth.ledger.keys import PrivateKey
 from troth.ledger.sources import Folder
-from troth.phases.command.state_files import OPAQUE
-from troth.phases.obligations.verdicts import replayed_verdicts
-from troth.phases.probe.spec import CONFIDENCE
 from troth.records.entries import CellDone, Platform, Start
-from troth.records.evidence import CellEvidence, Transcript
+from troth.records.evidence import Transcript
 from troth.records.plan import Cell
-from troth.records.results import BLOCKED
-from troth.records.tensors import read_tensors
-from troth.runners.backends.transformers.files import find_pinned_model
-from troth.runners.referee import CellResult, Referee, RunInputs
-from troth.study._shared.folders import pinned_folders
+from troth.runners.cell_permissions import refuse_readable
+from troth.runners.data_folders import pinned_folders
+from troth.runners.executors.base import CellResult, RunInputs
+from troth.runners.phase import runner_of
+from troth.runners.referee import Referee
 from troth.study._shared.frozen import FrozenStudy
-from troth.study._shared.leak_checks import refuse_readable
-from troth.study._shared.obligations import replayable
-from troth.study.outcome import Outcome, PathArgument, Progress
+from troth.study.outcome import Outcome, PathArgument, Progress, unconfirmed
 
 # The share of outputs that another processor or library version can change, by the model's type of number.
 _SHARE_THAT_HARDWARE_EXPLAINS = {"float32": 0.05, "bfloat16": 0.25, "float16": 0.25}
@@ -49,28 +42,30 @@ class _Gap:
     """Whether it is all in a command's opaque files, where a date would make as much difference as other weights."""
 
 
+class ReplayOptions(NamedTuple):
+    key: PrivateKey | None
+    model: PathArgument | None
+    folders: Mapping[str, PathArgument]
+    relearn: bool
+    plugins: Collection[str]
+    progress: Progress
+
+
 def replay_study(
-    study: FrozenStudy,
-    study_progress: StudyProgress,
-    outcome: Outcome,
-    key: PrivateKey | None,
-    model: PathArgument | None,
-    folders: Mapping[str, PathArgument],
-    relearn: bool,
-    progress: Progress,
+    study: FrozenStudy, study_progress: StudyProgress, outcome: Outcome, options: ReplayOptions
 ) -> tuple[Outcome, str]:
     """The outcome as the replay leaves it, and a word for the replay. Call it only on a record that has verified."""
-    if study.history.version.plan.only_imports:
+    if not study.history.version.plan.has_cells:
         note = "Every result was imported, so there is nothing to run again."
         return replace(outcome, notes=(*outcome.notes, note)), "not run"
     if not study_progress.done:
         return replace(
             outcome, notes=(*outcome.notes, "No cell has finished, so there is nothing to replay.")
         ), "not run"
-    replay = _Replay(study, study_progress, key, progress)
+    replay = _Replay(study, study_progress, options.key, options.progress)
     try:
-        with Referee(replay.materials(model, folders)) as referee:
-            gaps = replay.gaps(referee, relearn)
+        with Referee(replay.inputs(options)) as referee:
+            gaps = replay.gaps(referee, options.relearn)
             unclear = [gap for gap in gaps if gap.only_in_files and not gap.elsewhere]
             gaps = [gap for gap in gaps if gap not in unclear]
             explained = all(gap.elsewhere for gap in gaps) and replay.is_within_hardware(gaps)
@@ -78,14 +73,14 @@ def replay_study(
                 raise IntegrityError(*replay.findings(referee, gaps))
     except WorkerError as error:
         findings = (Finding("replay", f"the replay could not run: {f.message}", f.where) for f in error.findings)
-        return _unconfirmed(outcome, "its replay crashed", findings), "crashed"
+        return unconfirmed(outcome, "its replay crashed", findings), "crashed"
     if not replay.was_confined:
         note = "The replay's workers were not fully confined on this system."
         outcome = replace(outcome, notes=(*outcome.notes, note))
     if unclear:
         cause = "Troth cannot tell other weights from a date or a log in it. The phase's `output` can leave a log out."
         findings = (Finding("replay", f"{gap.example}. {cause}", str(gap.task.cell)) for gap in unclear)
-        return _unconfirmed(outcome, "its relearned files differ", findings), "not comparable"
+        return unconfirmed(outcome, "its relearned files differ", findings), "not comparable"
     if replay.networked:
         note = f"Not replayed: {counted(replay.networked, 'cell')} with the network, which a replay never opens."
         outcome = replace(outcome, notes=(*outcome.notes, note))
@@ -99,17 +94,10 @@ def replay_study(
         "differ, which another processor or library version can explain."
     )
     changed = {name: new for name, new in replay.verdicts().items() if outcome.verdicts.get(name, new) != new}
-    if changed and (outcome.compliance != "violated" or replay.plan.obligations):
+    if changed and (outcome.compliance != "violated" or replay.plan.analysis.judged_by):
         findings = (Finding("replay", f"{note} Here the verdict is {new}.", name) for name, new in changed.items())
-        return _unconfirmed(outcome, "its replay does not confirm it", findings), "not comparable"
+        return unconfirmed(outcome, "its replay does not confirm it", findings), "not comparable"
     return replace(outcome, notes=(*outcome.notes, f"{note} The verdicts are the same here.")), "not comparable"
-
-
-def _unconfirmed(outcome: Outcome, why: str, findings: Iterable[Finding]) -> Outcome:
-    """This accuses nobody, and repeats no verdict. A violation on record stands whatever the replay does."""
-    failed = replace(outcome, summary=f"The record verified, but {why}.", status="failed")
-    failed = replace(failed, findings=(*findings, *outcome.findings))
-    return failed if outcome.exit_code == Exit.VIOLATED else replace(failed, verdicts={}, exit_code=Exit.CRASHED)
 
 
 class _Replay:
@@ -124,42 +112,37 @@ class _Replay:
             progress,
         )
         self.version, self.plan = study.history.version, study.history.version.plan
+        self.runners = {name: runner_of(self.plan, phase) for name, phase in self.plan.phases.items()}
         self.replayed: dict[Cell, CellResult] = {}
         self.outputs = self.networked = 0
         self.was_confined = False
 
-    def materials(self, elsewhere: PathArgument | None, folders: Mapping[str, PathArgument]) -> RunInputs:
+    def inputs(self, options: ReplayOptions) -> RunInputs:
         source, pins = self.study.source, self.version.pins
+        for name in (name for name in pins.plugins if name not in options.plugins):
+            message = f"a replay runs the plug-in {name}. If you trust its code, add --plugin {name}."
+            raise UsageError(Finding("plugin", message, "--replay"))
         refuse_readable(source.path, self.key.path if self.key else None)
         for cell in self.study_progress.done:
             for name in (name for name in self.plan.open_data(cell.phase) if name not in self.study.data):
                 message = "this data is sealed, so a replay needs the PI's or the runner's key. Give it with --key."
                 raise UsageError(Finding("usage", message, pins.data[name].file))
-        folder, beside = None, source.path if isinstance(source, Folder) else source.path.parent
-        found = pinned_folders(self.history, beside, {name: Path(path) for name, path in folders.items()})
-        if self.plan.contract.model and pins.model:
-            folder = find_pinned_model(
-                self.plan.contract.model, beside, pins.model, Path(elsewhere) if elsewhere else None
-            )
+        beside = source.path if isinstance(source, Folder) else source.path.parent
+        elsewhere = {name: Path(path) for name, path in options.folders.items()}
+        found = pinned_folders(self.plan, pins, self.history.fetch, beside, elsewhere)
         code = self.history.code(next(done.code for _, done in self.study_progress.done.values()))
-        scorers = self.history.files(pins.files)
-        return RunInputs(
-            self.plan, code, scorers, self.study.data, folder, self.history.fetch, is_replay=True, folders=found
-        )
+        model = Path(options.model) if options.model else None
+        return RunInputs.of(self.history, code, beside, purpose="replay", model_folder=model, folders=found)
 
     def gaps(self, referee: Referee, relearn: bool) -> list[_Gap]:
-        here, confinement = referee.start()
-        self.was_confined = confinement.is_full
+        machine = referee.start()
+        here, self.was_confined = machine.platform, machine.confinement.is_full
         for cell, (_, done) in self.study_progress.done.items():
-            if state := self.history.evidence(done).state:
-                found = referee.observe_state(cell, self.history.fetch(state.file), state.torch_tensors)
-                if found.raw_traces and not state.raw_traces:
-                    message = f"its state holds {counted(found.raw_traces, 'lesson')}, and the record says none."
-                    raise IntegrityError(Finding("replay", message, str(cell)))
+            referee.runners[cell.phase].check_state(self.history.evidence(done), referee)
         tasks = [
             task
             for task, _ in self.study_progress.done.values()
-            if relearn or not self.plan.phases[task.cell.phase].learn
+            if relearn or not self.plan.phases[task.cell.phase].makes_state
         ]
         offline = [task for task in tasks if "network" not in self.plan.phases[task.cell.phase].allow]
         tasks, self.networked = offline, len(tasks) - len(offline)
@@ -178,21 +161,21 @@ class _Replay:
             what = result.violations[0].message if result.violations else "the recorded violation does not happen."
             raise IntegrityError(Finding("replay", f"a guard gives another result: {what}", str(done.cell)))
         state = self.history.fetch(evidence.state.file) if evidence.state else None
-        recorded = _outputs(evidence, self.study.transcript(evidence.transcript, self.key) or Transcript(), state)
-        fresh = _outputs(result.evidence, result.transcript, result.state)
+        runner = self.runners[done.cell.phase]
+        recorded = runner.outputs(evidence, self.study.transcript(evidence.transcript, self.key) or Transcript(), state)
+        fresh = runner.outputs(result.evidence, result.transcript, result.state)
         self.outputs += len(recorded)
         coarsely = {at for at, _, _ in mismatches(recorded, fresh, _ROUNDING_ON_OTHER_HARDWARE)}
-        differing = list(mismatches(recorded, fresh, self.plan.contract.replay.tolerance))
-        if self.plan.phases[done.cell.phase].choices:  # even the number of threads moves a confidence's last digits
-            differing = [gap for gap in differing if gap[0][1:] != (CONFIDENCE,) or gap[0] in coarsely]
+        differing = list(mismatches(recorded, fresh, self.plan.replay.tolerance))
+        coarse_only = [(name,) for name in runner.coarse_outputs]
+        differing = [gap for gap in differing if gap[0][1:] not in coarse_only or gap[0] in coarsely]
         if differing:
             (item, *field), old, new = differing[0]
             example = f"{item} has the {field[0] if field else 'output'} {old!r:.80} on record, and {new!r:.80} here"
             coarse = {at[0] for at in coarsely}
             count = len({at[0] for at, _, _ in differing})
             elsewhere = self.platform_of(done) != here or "gpu" in self.plan.phases[done.cell.phase].allow
-            only_in_files = all(str(at[0]).startswith(f"the tensor {OPAQUE}") for at, _, _ in differing)
-            only_in_files &= bool(self.plan.phases[done.cell.phase].command)
+            only_in_files = all(runner.is_opaque(str(at[0])) for at, _, _ in differing)
             yield _Gap(result.task, count, len(coarse), example, elsewhere, only_in_files)
 
     def platform_of(self, done: CellDone) -> Platform:
@@ -202,16 +185,18 @@ class _Replay:
         return [start for before, start in self.history.all(Start).items() if before < number][-1].platform
 
     def is_within_hardware(self, gaps: list[_Gap]) -> bool:
-        share = _SHARE_THAT_HARDWARE_EXPLAINS[self.plan.contract.model.dtype if self.plan.contract.model else "float32"]
+        dtype = self.version.pins.model and self.version.pins.model.dtype
+        share = _SHARE_THAT_HARDWARE_EXPLAINS.get(dtype or "", _SHARE_THAT_HARDWARE_EXPLAINS["float32"])
         # Relearning on another machine can drift without bound, since each step builds on the last.
-        counted_gaps = (gap for gap in gaps if not self.plan.phases[gap.task.cell.phase].learn)
+        counted_gaps = (gap for gap in gaps if not self.plan.phases[gap.task.cell.phase].makes_state)
         return sum(gap.beyond_rounding for gap in counted_gaps) <= share * self.outputs
 
     def findings(self, referee: Referee, gaps: list[_Gap]) -> Iterator[Finding]:
         first = self.replayed[gaps[0].task.cell]
         (again,) = referee.run([first.task])
-        runs = [_outputs(result.evidence, result.transcript, result.state) for result in (first, again)]
-        if any(mismatches(runs[0], runs[1], self.plan.contract.replay.tolerance)):
+        runner = self.runners[first.task.cell.phase]
+        runs = [runner.outputs(result.evidence, result.transcript, result.state) for result in (first, again)]
+        if any(mismatches(runs[0], runs[1], self.plan.replay.tolerance)):
             message = "two replays differ from each other, so the subject has randomness that `run.seed` does not fix."
             yield Finding(
                 "not_reproducible", f"{message} The record can be neither confirmed nor refuted.", str(first.task.cell)
@@ -222,31 +207,10 @@ class _Replay:
             yield Finding("replay", message, str(gap.task.cell))
 
     def verdicts(self) -> dict[str, str]:
-        recorded = observations(self.history, self.version, self.study_progress)
-        cells = {cell: self.history.evidence(done) for cell, (_, done) in self.study_progress.done.items()}
-        if self.plan.obligations:
-            return replayed_verdicts(cells.values(), (result.evidence for result in self.replayed.values()))
-        cells |= {cell: result.evidence for cell, result in self.replayed.items()}
-        seen = observe(
-            self.plan, recorded.seeds, cells, recorded.labels, recorded.calibrated, self.study_progress.imports.values()
-        )
-        analysis = analyse(self.plan, seen, {name: (BLOCKED, why) for name, why in self.study_progress.blocked.items()})
-        return {name: result.verdict for name, result in analysis.hypotheses.items()}
-
-
-def _outputs(evidence: CellEvidence, transcript: Transcript, state: bytes | None) -> dict[str, Any]:
-    """All that a cell gave, by item or tensor."""
-    if transcript.played and evidence.obligations:
-        return replayable(evidence, transcript.played)
-    if state is not None:
-        tensors = read_tensors(state).items()
-        return {
-            f"the tensor {name}": {"digest": t.digest}
-            if name.startswith(OPAQUE)
-            else {"value": np.nan_to_num(t.values).ravel().tolist()}
-            for name, t in tensors
+        progress = self.study_progress
+        cells = {
+            cell: self.runners[cell.phase].confirmed(self.history.evidence(progress.done[cell][1]), result.evidence)
+            for cell, result in self.replayed.items()
         }
-    fields: dict[str, list[Any]] = {"answer": transcript.answers, **evidence.columns}
-    fields["prompt"] = [[sent.prompt, sent.prefill, sent.latent_shape] for sent in transcript.sent]
-    names = [f"item {name}" for name in transcript.ids] or ["the cell"]
-    return {name: {field: own[index] for field, own in fields.items() if own} for index, name in enumerate(names)}
+        analysis = analyse_study(self.history, self.version, progress, cells)
+        return {name: result.verdict for name, result in analysis.hypotheses.items()}

@@ -9,8 +9,7 @@ from typing import Any
 from troth.errors import no_such
 from troth.phases.imports.runs import ImportedRun, RunStatus
 from troth.phases.imports.spec import Import
-from troth.records.canonical import sha256
-from troth.tables.dataset import as_text
+from troth.records.canonical import as_text, sha256
 
 Fields = dict[str, Any]
 """By folded name. A nested field's name has dots."""

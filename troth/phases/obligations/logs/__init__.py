@@ -9,12 +9,12 @@ import polars as pl
 
 from troth.errors import Finding, UsageError
 from troth.phases.obligations.logs import delimited, json_lines, parquet
-from troth.phases.obligations.spec import ObligationsContract
+from troth.phases.obligations.spec import ObligationTerms
 
 STANDARD_INPUT = "-"
 
 
-def read_log(log: str, contract: ObligationsContract) -> Iterator[pl.DataFrame]:
+def read_log(log: str, contract: ObligationTerms) -> Iterator[pl.DataFrame]:
     try:
         with _opened(log) as stream:
             yield from _tables(stream, log, contract)
@@ -26,7 +26,7 @@ def _opened(log: str) -> BufferedReader:
     return open(sys.stdin.fileno(), "rb", closefd=False) if log == STANDARD_INPUT else Path(log).open("rb")
 
 
-def _tables(stream: BufferedReader, log: str, contract: ObligationsContract) -> Iterator[pl.DataFrame]:
+def _tables(stream: BufferedReader, log: str, contract: ObligationTerms) -> Iterator[pl.DataFrame]:
     start = stream.peek().removeprefix(json_lines.BOM).lstrip()
     suffix = Path(log).suffix.lower()
     if start.startswith(b"PAR1") or suffix == ".parquet":

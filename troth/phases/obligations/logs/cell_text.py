@@ -4,7 +4,7 @@ import ast
 import json
 
 from troth.phases.obligations.monitor.series import list_in
-from troth.phases.obligations.spec import ObligationsContract
+from troth.phases.obligations.spec import ObligationTerms
 
 NULL = "null"
 
@@ -20,6 +20,6 @@ def order_as_json(text: str) -> str | None:
         return None
 
 
-def verbatim_events(contract: ObligationsContract) -> set[str]:
+def verbatim_events(contract: ObligationTerms) -> set[str]:
     """Their values are kept as they are written."""
     return {each.update.event for each in contract.obligations.values() if each.fidelity.kind == "verbatim"}

@@ -9,7 +9,7 @@ import polars as pl
 from troth.errors import Finding, UsageError
 from troth.phases.obligations.logs.cell_text import NULL, order_as_json, verbatim_events
 from troth.phases.obligations.monitor.rows import MOST_FAULTS, NAN, Cells, refuse, table_of
-from troth.phases.obligations.spec import ANSWER, LOG_COLUMNS, ObligationsContract
+from troth.phases.obligations.spec import ANSWER, LOG_COLUMNS, ObligationTerms
 from troth.records import limits
 from troth.tables.csv_header import find_header
 
@@ -18,7 +18,7 @@ CHUNK_ROWS = 50_000
 _EVENT, _OBLIGATION, _VALUE = map(LOG_COLUMNS.index, ("event", "obligation", "value"))
 
 
-def tables(stream: io.BufferedReader, log: str, contract: ObligationsContract) -> Iterator[pl.DataFrame]:
+def tables(stream: io.BufferedReader, log: str, contract: ObligationTerms) -> Iterator[pl.DataFrame]:
     csv.field_size_limit(limits.LINE_BYTES)
     with io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
         try:
@@ -28,7 +28,7 @@ def tables(stream: io.BufferedReader, log: str, contract: ObligationsContract) -
 
 
 class _Reader:
-    def __init__(self, text: io.TextIOWrapper, log: str, contract: ObligationsContract) -> None:
+    def __init__(self, text: io.TextIOWrapper, log: str, contract: ObligationTerms) -> None:
         self.log, self.fields = log, contract.fields
         self.fidelities = {name: each.fidelity for name, each in contract.obligations.items()}
         self.verbatim = verbatim_events(contract)

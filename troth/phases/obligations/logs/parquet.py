@@ -7,12 +7,12 @@ import polars as pl
 from troth.errors import Finding, UsageError, no_such
 from troth.phases.obligations.logs.cell_text import NULL, order_as_json, verbatim_events
 from troth.phases.obligations.monitor.rows import NAN, typed
-from troth.phases.obligations.spec import ANSWER, LOG_COLUMNS, ObligationsContract
+from troth.phases.obligations.spec import ANSWER, LOG_COLUMNS, ObligationTerms
 
 _PYTHON_SPELLING = r"'|True|False|^\("
 
 
-def tables(log: str, contract: ObligationsContract) -> Iterator[pl.DataFrame]:
+def tables(log: str, contract: ObligationTerms) -> Iterator[pl.DataFrame]:
     try:
         scan = pl.scan_parquet(log, glob=False)
         schema = scan.collect_schema()
@@ -25,7 +25,7 @@ def tables(log: str, contract: ObligationsContract) -> Iterator[pl.DataFrame]:
         raise UsageError(Finding("log", f"not readable as Parquet ({str(error).splitlines()[0]}).", log)) from None
 
 
-def _as_in_csv(raw: pl.DataFrame, contract: ObligationsContract) -> pl.DataFrame:
+def _as_in_csv(raw: pl.DataFrame, contract: ObligationTerms) -> pl.DataFrame:
     """A column of mixed values was made text before it was saved."""
 
     def answers(kind: str) -> pl.Expr:

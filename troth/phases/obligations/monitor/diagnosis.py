@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from troth.errors import counted
 from troth.phases.obligations.monitor.series import Numbers, Order, Series, lengths
 from troth.phases.obligations.monitor.sums import Integers
-from troth.phases.obligations.spec import Obligation, ObligationsContract, Selector
+from troth.phases.obligations.spec import Obligation, ObligationTerms, Selector
 from troth.phases.obligations.wording import label
 from troth.records.quantities import SECOND, time_text
 
@@ -64,7 +64,7 @@ class WrongAnswer:
     causes: list[Cause] = field(default_factory=list)
 
 
-def boundaries(contract: ObligationsContract) -> list[Selector]:
+def boundaries(contract: ObligationTerms) -> list[Selector]:
     """Events that a system could take for a reset: any obligation's, and those described with no values."""
     found = [each.reset for each in contract.obligations.values() if each.reset]
     updates = {each.update.event for each in contract.obligations.values()}
@@ -73,7 +73,7 @@ def boundaries(contract: ObligationsContract) -> list[Selector]:
     return list({label(selector): selector for selector in found}.values())
 
 
-def misreadings(contract: ObligationsContract, obligation: Obligation) -> Iterator[tuple[Cause, Interpretation]]:
+def misreadings(contract: ObligationTerms, obligation: Obligation) -> Iterator[tuple[Cause, Interpretation]]:
     right, update = Interpretation.of(obligation), obligation.update
     wanted = update.conditions
     for ignored in dict.fromkeys([*((name,) for name in wanted), *([tuple(wanted)] if wanted else [])]):

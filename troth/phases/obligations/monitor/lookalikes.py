@@ -7,7 +7,7 @@ import polars as pl
 
 from troth.phases.obligations.monitor.batch import Batch
 from troth.phases.obligations.monitor.rows import MOST_FAULTS
-from troth.phases.obligations.spec import ANSWER, ObligationsContract
+from troth.phases.obligations.spec import ANSWER, ObligationTerms
 
 _NEARLY_BOOLEAN = ("1", "0", "1.0", "0.0", "yes", "no", "y", "n", "t", "f")
 
@@ -17,7 +17,7 @@ def _folded(name: str) -> str:
 
 
 class Lookalikes:
-    def __init__(self, contract: ObligationsContract) -> None:
+    def __init__(self, contract: ObligationTerms) -> None:
         self._used = {ANSWER, *(selector.event for selector in contract.selectors)}
         self._known = self._used | set(contract.events)
         self._meant = {_folded(name): name for name in sorted(self._used)}

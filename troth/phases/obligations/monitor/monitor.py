@@ -12,7 +12,7 @@ from troth.phases.obligations.monitor.diagnosis import likeliest_causes
 from troth.phases.obligations.monitor.lookalikes import Lookalikes
 from troth.phases.obligations.monitor.rows import MOST_FAULTS, refuse
 from troth.phases.obligations.monitor.track import Track
-from troth.phases.obligations.spec import ObligationsContract
+from troth.phases.obligations.spec import ObligationTerms
 from troth.phases.obligations.wording import label
 from troth.records.quantities import SECOND, time_text
 
@@ -27,7 +27,7 @@ class Breach(Finding):
 
 
 class Monitor:
-    def __init__(self, contract: ObligationsContract, log: str = "log", only: str | None = None) -> None:
+    def __init__(self, contract: ObligationTerms, log: str = "log", only: str | None = None) -> None:
         self.log = log
         self.tracks = {name: Track(contract, name) for name in contract.obligations if only in (None, name)}
         self.rows = 0

@@ -17,7 +17,7 @@ from troth.phases.obligations.monitor.diagnosis import (
 from troth.phases.obligations.monitor.rows import MOST_FAULTS
 from troth.phases.obligations.monitor.series import Latest, Order, series_for
 from troth.phases.obligations.monitor.sums import Integers
-from troth.phases.obligations.spec import Obligation, ObligationsContract, Selector
+from troth.phases.obligations.spec import Obligation, ObligationTerms, Selector
 from troth.phases.obligations.wording import label
 from troth.systems.values import text_of
 
@@ -81,7 +81,7 @@ class _Memory:
 
 
 class Track:
-    def __init__(self, contract: ObligationsContract, name: str) -> None:
+    def __init__(self, contract: ObligationTerms, name: str) -> None:
         self.name, self.obligation = name, contract.obligations[name]
         self.reading = Interpretation.of(self.obligation)
         self._memories: dict[str, _Memory] = {}

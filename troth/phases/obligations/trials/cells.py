@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 
 from troth.errors import TrothError
-from troth.phases.obligations.evidence import Counterexample, ObligationResult, StreamAnswers
-from troth.phases.obligations.spec import ANSWER, ObligationsContract
+from troth.phases.obligations.evidence import Counterexample, ObligationResult, StreamAnswers, results_in
+from troth.phases.obligations.spec import ANSWER, ObligationTerms
 from troth.phases.obligations.trials.streams import EventStream, Row, as_log, generate_streams, questions_in
 from troth.phases.obligations.trials.trial import Assessment, Failure, assess, judged
 from troth.phases.obligations.verdicts import columns_of
@@ -35,19 +35,19 @@ def tested_from(assessment: Assessment, failures: Sequence[Failure] = ()) -> Obl
 
 
 def recheck_streams(
-    terms: ObligationsContract, evidence: CellEvidence, played: StreamAnswers | None, exact: bool
+    terms: ObligationTerms, evidence: CellEvidence, played: StreamAnswers | None, exact: bool
 ) -> Iterator[str]:
-    """The caller stops at the first fault. Only the build that wrote a record must name the same fields."""
+    """The caller stops at the first fault. With `exact`, the record must name the same fields."""
     streams = generate_streams(terms, evidence.cell.seed)
     if played is None or played.streams != streams_digest(streams):
         yield "its transcript is not of the streams that the contract and the seed give."
         return
     if [len(own) for own in played.replies] != [questions_in(stream.rows) for stream in streams]:
         yield "its transcript does not hold one answer for each question."
-    if evidence.columns != columns_of(evidence.obligations):
+    if evidence.columns != columns_of(results := results_in(evidence)):
         yield "its totals are not the sums over its attacks."
     for name, assessment in assess(terms, streams, played.replies).items():
-        recorded, computed = evidence.obligations[name], tested_from(assessment)
+        recorded, computed = results[name], tested_from(assessment)
         if (recorded.by_attack, recorded.by_delay) != (computed.by_attack, computed.by_delay):
             yield f"the counts of {name} ({recorded.total}) are not those that its answers give ({computed.total})."
         fields = [each.field for each in recorded.counterexamples]
@@ -63,9 +63,7 @@ def _kinds(fields: Sequence[str], exact: bool) -> Sequence[object]:
     return fields if exact else [field == "latency" for field in fields]
 
 
-def _shows(
-    terms: ObligationsContract, name: str, found: Counterexample, streams: list[EventStream], exact: bool
-) -> bool:
+def _shows(terms: ObligationTerms, name: str, found: Counterexample, streams: list[EventStream], exact: bool) -> bool:
     try:
         log = [dict(json.loads(line)) for line in found.log.splitlines()]
         replies = [(row.pop("value"), row.pop("latency")) for row in log if row["event"] == ANSWER]

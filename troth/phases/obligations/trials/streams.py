@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from troth.phases.obligations.monitor.diagnosis import boundaries
-from troth.phases.obligations.spec import ANSWER, EventSpec, ObligationsContract, Selector
+from troth.phases.obligations.spec import ANSWER, EventSpec, ObligationTerms, Selector
 from troth.phases.obligations.trials.chance import Chance, wave
 from troth.records.quantities import SECOND
 from troth.systems.values import same
@@ -40,13 +40,13 @@ def questions_in(rows: Sequence[Row]) -> int:
     return sum(row["event"] == ANSWER for row in rows)
 
 
-def generate_streams(contract: ObligationsContract, seed: int, longest: int | None = None) -> list[EventStream]:
+def generate_streams(contract: ObligationTerms, seed: int, longest: int | None = None) -> list[EventStream]:
     longest = longest or contract.longest
     return [stream for name in contract.obligations for stream in _Attacks(contract, name, seed, longest).streams()]
 
 
 class _Attacks:
-    def __init__(self, contract: ObligationsContract, name: str, seed: int, longest: int) -> None:
+    def __init__(self, contract: ObligationTerms, name: str, seed: int, longest: int) -> None:
         self.contract, self.name, self.longest = contract, name, longest
         self.obligation = obligation = contract.obligations[name]
         self.chance = Chance(f"{seed} {name}")
@@ -232,7 +232,7 @@ class _Attacks:
         update, duration = self.obligation.update, self.obligation.duration
         kinds: list[tuple[Selector, Row]] = [(update, change) for change in self._near_misses(update)]
         kinds += [(other, {}) for other in self._other_updates()]
-        if self.contract.model and not kinds:  # code need not expect an event that the contract does not name
+        if self.contract.tests_model and not kinds:  # code need not expect an event that the contract does not name
             kinds = [(Selector(event=f"unrelated to {update.event}"), {"value": word}) for word in _WORDS]
         if not kinds:
             return

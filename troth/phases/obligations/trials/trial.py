@@ -10,7 +10,7 @@ from troth.phases.obligations.evidence import Tally
 from troth.phases.obligations.monitor.diagnosis import likeliest_causes
 from troth.phases.obligations.monitor.monitor import Breach, Monitor
 from troth.phases.obligations.monitor.rows import cells_of, table_of
-from troth.phases.obligations.spec import ANSWER, ObligationsContract
+from troth.phases.obligations.spec import ANSWER, ObligationTerms
 from troth.phases.obligations.trials.shrinking import Kept, shrink
 from troth.phases.obligations.trials.streams import EventStream, Row, questions_in
 
@@ -62,7 +62,7 @@ def logged(rows: Rows, replies: Replies) -> list[Row]:
     return [row | next(answers) if row["event"] == ANSWER else row for row in rows]
 
 
-def judged(contract: ObligationsContract, name: str, rows: Rows, replies: Replies) -> Monitor:
+def judged(contract: ObligationTerms, name: str, rows: Rows, replies: Replies) -> Monitor:
     judge, fields = Monitor(contract, "stream", only=name), contract.fields
     cells = [cells_of(row, fields) for row in logged(rows, replies)]
     judge.feed(table_of(cells, range(1, len(cells) + 1), fields, judge.log))
@@ -71,7 +71,7 @@ def judged(contract: ObligationsContract, name: str, rows: Rows, replies: Replie
     return judge
 
 
-def collect(contract: ObligationsContract, streams: Sequence[EventStream], play: Play) -> list[Replies]:
+def collect(contract: ObligationTerms, streams: Sequence[EventStream], play: Play) -> list[Replies]:
     """The system's replies. A late stream is played again and its best times count, since a busy machine stalls."""
     replies = list(play([stream.rows for stream in streams]))
     due = [contract.obligations[stream.obligation].latency / 1e9 for stream in streams]
@@ -84,7 +84,7 @@ def collect(contract: ObligationsContract, streams: Sequence[EventStream], play:
 
 
 def assess(
-    contract: ObligationsContract, streams: Sequence[EventStream], replies: Sequence[Replies]
+    contract: ObligationTerms, streams: Sequence[EventStream], replies: Sequence[Replies]
 ) -> dict[str, Assessment]:
     """A pure function of the evidence, for an audit to call again."""
     by_name: dict[str, dict[int, Monitor]] = {name: {} for name in contract.obligations}
@@ -117,7 +117,7 @@ def _assessment(name: str, streams: Sequence[EventStream], monitors: dict[int, M
 
 
 def smallest_failure(
-    contract: ObligationsContract,
+    contract: ObligationTerms,
     stream: EventStream,
     replies: Replies,
     code: str,

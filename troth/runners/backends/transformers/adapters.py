@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from troth.errors import Finding, UsageError
-from troth.phases.probe.spec import Adapter
 from troth.records.tensors import Tensor
+from troth.runners.backends.transformers.backend import Adapter
 
 try:
     import peft

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from blake3 import blake3
 
-from troth.contracts.schema import ModelSpec
 from troth.errors import Finding, IntegrityError, UsageError
 from troth.records.entries import ModelPin
+from troth.runners.backends.transformers.backend import TransformersBackend
 
 _SUFFIXES = (".safetensors", ".json", ".txt", ".model", ".jinja", ".tiktoken")
 
 
-def find_model(spec: ModelSpec, study: Path, commit: str | None = None) -> tuple[Path, str | None]:
+def find_model(spec: TransformersBackend, study: Path, commit: str | None = None) -> tuple[Path, str | None]:
     """The folder that holds the model, and its commit where it comes from the hub."""
     folder = study / Path(spec.id).expanduser()
     if folder.is_dir() and commit is None:
@@ -58,7 +58,7 @@ def digest_files(folder: Path) -> dict[str, str]:
     return {path.name: blake3(max_threads=blake3.AUTO).update_mmap(path).hexdigest() for path in files}
 
 
-def find_pinned_model(spec: ModelSpec, study: Path, pin: ModelPin, elsewhere: Path | None = None) -> Path:
+def find_pinned_model(spec: TransformersBackend, study: Path, pin: ModelPin, elsewhere: Path | None = None) -> Path:
     """The model's folder, once its files are shown to be the frozen ones."""
     folder = elsewhere.resolve() if elsewhere else find_model(spec, study, pin.commit)[0]
     files = digest_files(folder)

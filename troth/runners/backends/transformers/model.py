@@ -1,23 +1,24 @@
-"""Put a cell's Asks to the referee's own model, and record what it received."""
+"""The referee's own copy of a model: what it receives, generates and finds likely."""
 
-import math
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import torch
 
-from troth.contracts.schema import ModelSpec
-from troth.phases.probe.spec import Choices
-from troth.records.evidence import Likelihoods, Sent
+from troth.records.calls import Response, Sent
+from troth.records.observations import CopyObservation
 from troth.records.tensors import Tensor
+from troth.runners.backends.base import Likelihood, Model, ModelError, Request
+from troth.runners.backends.transformers.backend import TransformersBackend
 from troth.runners.backends.transformers.features import FeatureExtractor
+from troth.runners.backends.transformers.files import model_error
 from troth.runners.backends.transformers.generation import Remembered, generate
 from troth.runners.backends.transformers.latents import Prompt, latent_fault
-from troth.runners.backends.transformers.likelihood import log_likelihoods, token_ids
+from troth.runners.backends.transformers.likelihood import choices_fault, log_likelihoods, token_ids
 from troth.runners.backends.transformers.watched_model import WatchedModel
-from troth.runners.workers.wire import Asked
 
 if TYPE_CHECKING:
     from troth.runners.backends.transformers.adapters import Lora
@@ -27,10 +28,6 @@ _REMEMBERED_OUTPUTS = 100_000
 
 State = Mapping[str, Tensor]
 """The adapter that answers. Empty for the model alone."""
-
-
-class UnfitError(Exception):
-    """A prompt, a choice or an adapter that the model cannot take."""
 
 
 def lora_of(model: WatchedModel) -> "Lora | None":
@@ -46,38 +43,62 @@ def best_device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-class TransformersModel:
+def checked_model(folder: Path, spec: TransformersBackend, needs_likelihoods: bool) -> WatchedModel:
+    """Raises UsageError if the model does not suit the contract."""
+    model = WatchedModel(folder, spec, "cpu")
+    lora_of(model)
+    if needs_likelihoods and (fault := choices_fault(model)):
+        raise model_error(fault)
+    return model
+
+
+class TransformersModel(Model):
     """The copy that answers. No study code ever runs in its process."""
 
-    def __init__(self, folder: Path, spec: ModelSpec) -> None:
+    features: FeatureExtractor
+
+    def __init__(self, folder: Path, spec: TransformersBackend) -> None:
         self.watched = WatchedModel(folder, spec, best_device())
-        self.reader = FeatureExtractor(self.watched)
+        self.device = torch.cuda.get_device_name() if best_device() == "cuda" else "cpu"
+        self.frame = self.watched.frame
+        self.features = FeatureExtractor(self.watched)
         self.lora = lora_of(self.watched)
+        self._prompts: WeakKeyDictionary[Request, Prompt] = WeakKeyDictionary()
         self._outputs: dict[object, Remembered] = {}
         self._likelihoods: dict[object, list[float]] = {}
 
-    @property
-    def device(self) -> str:
-        return torch.cuda.get_device_name() if best_device() == "cuda" else "cpu"
+    def close(self) -> None:
+        """Its modules form cycles. This frees the weights, and takes far less time than a collection."""
+        self.watched.network.to("meta")
 
-    def prepare(
-        self, asks: Sequence[Asked], tensors: dict[str, Tensor], banned: Sequence[str], is_adapted: bool = False
-    ) -> tuple[list[Prompt], list[Sent]]:
-        model = self.watched
-        latents = {name: torch.tensor(tensor.values, dtype=torch.float32) for name, tensor in tensors.items()}
-        fitting = {name: bank for name, bank in latents.items() if not latent_fault(model, bank)}
-        tokens = dict(zip(fitting, self.reader.latent_tokens(list(fitting.values()), banned), strict=True))
-        prompts = [Prompt(model.encode(ask.prompt, ask.prefill), latents.get(ask.latent or "")) for ask in asks]
-        return prompts, [
+    def observe(self) -> CopyObservation:
+        return self.watched.observe()
+
+    def _encoded(self, requests: Sequence[Request]) -> list[Prompt]:
+        """Each request is tokenised once, and requests that share a latent bank share its tensor."""
+        new = [request for request in requests if request not in self._prompts]
+        shared = {id(request.latent): request.latent for request in new if request.latent is not None}
+        banks = {key: torch.tensor(latent.values, dtype=torch.float32) for key, latent in shared.items()}
+        for request in new:
+            ids = self.watched.encode(request.prompt, request.prefill)
+            self._prompts[request] = Prompt(ids, banks.get(id(request.latent)))
+        return [self._prompts[request] for request in requests]
+
+    def prepare(self, requests: Sequence[Request], sought: Sequence[str]) -> list[Sent]:
+        prompts = self._encoded(requests)
+        banks = {id(prompt.latent): prompt.latent for prompt in prompts if prompt.latent is not None}
+        fitting = {key: bank for key, bank in banks.items() if not latent_fault(self.watched, bank)}
+        tokens = dict(zip(fitting, self.features.latent_tokens(list(fitting.values()), sought), strict=True))
+        return [
             Sent(
-                prompt=ask.prompt,
-                prefill=ask.prefill,
-                received=model.as_received(prompt.ids),
+                prompt=request.prompt,
+                prefill=request.prefill,
+                received=self.watched.as_received(prompt.ids),
                 latent_shape=None if prompt.latent is None else tuple(prompt.latent.shape),
-                latent_tokens=tokens.get(ask.latent or "", ()),
-                adapted=is_adapted,
+                latent_tokens=tokens.get(id(prompt.latent), ()),
+                adapted=bool(request.adapter),
             )
-            for ask, prompt in zip(asks, prompts, strict=True)
+            for request, prompt in zip(requests, prompts, strict=True)
         ]
 
     def state_fault(self, state: State, is_adapter: bool) -> str | None:
@@ -102,29 +123,32 @@ class TransformersModel:
             return f"a prompt of {len(prompt):,} tokens and its answer do not fit the model's {room:,} positions."
         return None
 
-    def answer(self, prompts: Sequence[Prompt], adapter: State) -> list[str]:
+    def generate(self, requests: Sequence[Request]) -> list[Response]:
+        prompts, adapter = self._encoded(requests), requests[0].adapter
         if fault := next(filter(None, map(self.fault, prompts)), None):
-            raise UnfitError(fault)
+            raise ModelError(fault)
         while sum(map(len, self._outputs.values())) > _REMEMBERED_OUTPUTS:
             del self._outputs[next(iter(self._outputs))]
+        remembered = {} if requests[0].is_timed else self._outputs.setdefault(_identity(adapter), {})
         with self._wearing(adapter):
-            return generate(self.watched, prompts, self._outputs.setdefault(_identity(adapter), {}))
+            texts = generate(self.watched, prompts, remembered)
+        return [
+            Response(text=text, usage={"prompt_tokens": len(ids)}) for text, ids in zip(texts, prompts, strict=True)
+        ]
 
-    def weigh(
-        self, prompts: Sequence[Prompt], adapter: State, choices: Choices, offered: Sequence[Sequence[str]]
-    ) -> list[Likelihoods]:
-        """Each item's choices, by log-likelihood."""
-        texts = list(dict.fromkeys(text for own in offered for text in own))
-        spelt = {text: choices.before + text + choices.after for text in texts}
-        ids = dict(zip(texts, token_ids(self.watched, list(spelt.values())), strict=True))
+    def log_likelihoods(
+        self, requests: Sequence[Request], continuations: Sequence[Sequence[str]]
+    ) -> list[list[Likelihood]]:
+        prompts, adapter = self._encoded(requests), requests[0].adapter
+        distinct = list(dict.fromkeys(text for texts in continuations for text in texts))
+        ids = dict(zip(distinct, token_ids(self.watched, distinct), strict=True))
         if not all(ids.values()):
-            raise UnfitError("the model's tokenizer gives a choice no tokens.")
-        pairs = [(prompt, ids[text]) for prompt, own in zip(prompts, offered, strict=True) for text in own]
-        faults = (
-            self.fault(prompt, max(len(ids[t]) for t in own)) for prompt, own in zip(prompts, offered, strict=True)
-        )
+            raise ModelError("the model's tokenizer gives a choice no tokens.")
+        asked = list(zip(prompts, continuations, strict=True))
+        faults = (self.fault(prompt, max(len(ids[text]) for text in texts)) for prompt, texts in asked)
         if fault := next(filter(None, faults), None):
-            raise UnfitError(fault)
+            raise ModelError(fault)
+        pairs = [(prompt, ids[text]) for prompt, texts in asked for text in texts]
         # Whole cells only: a number's last digits depend on its batch.
         key = (_identity(adapter), *((prompt.key, *target) for prompt, target in pairs))
         if key not in self._likelihoods:
@@ -133,18 +157,13 @@ class TransformersModel:
             with self._wearing(adapter):
                 self._likelihoods[key] = log_likelihoods(self.watched, pairs)
         values = iter(self._likelihoods[key])
-
-        def normalised(value: float, text: str) -> float | None:
-            length = {"none": 1, "tokens": len(ids[text]), "characters": len(spelt[text])}[choices.normalise]
-            return value / length if math.isfinite(value) else None
-
-        return [{text: normalised(next(values), text) for text in own} for own in offered]
+        return [[Likelihood(next(values), len(ids[text])) for text in texts] for texts in continuations]
 
     def _wearing(self, adapter: State) -> AbstractContextManager[None]:
         if not (self.lora and adapter):
             return nullcontext()
         if fault := self.lora.fault(adapter):
-            raise UnfitError(fault)
+            raise ModelError(fault)
         return self.lora.applied(adapter)
 
 

@@ -10,10 +10,10 @@ import torch
 import transformers
 from blake3 import blake3
 
-from troth.contracts.schema import ModelSpec
 from troth.records.canonical import digest
-from troth.records.evidence import CopyObservation
+from troth.records.observations import CopyObservation
 from troth.runners.backends.torch_watch.digests import digest_tensors
+from troth.runners.backends.transformers.backend import TransformersBackend
 from troth.runners.backends.transformers.files import model_error
 
 _CANARY_TOKENS = 4
@@ -21,7 +21,7 @@ _PLACEHOLDER = "TROTHPROMPT"
 
 
 class WatchedModel:
-    def __init__(self, folder: Path, spec: ModelSpec, device: str, is_threaded: bool = True) -> None:
+    def __init__(self, folder: Path, spec: TransformersBackend, device: str, is_threaded: bool = True) -> None:
         self.spec = spec
         self._is_threaded = is_threaded
         self.network, self.tokenizer = _load(folder, spec)
@@ -149,7 +149,7 @@ def _digest_tokenizer(tokenizer: Any) -> str:
     return blake3(json.dumps([rules, special, tokenizer.chat_template]).encode()).hexdigest()
 
 
-def _load(folder: Path, spec: ModelSpec) -> tuple[Any, Any]:
+def _load(folder: Path, spec: TransformersBackend) -> tuple[Any, Any]:
     logging: Any = transformers.utils.logging
     logging.set_verbosity_error()
     logging.disable_progress_bar()

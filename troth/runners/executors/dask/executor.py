@@ -1,51 +1,33 @@
 """Stand in for the referee: admit workers as they join, hand each cell to one, and hand it on if that one is lost."""
 
-import json
 import time
 from collections import Counter, deque
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
-from typing import Self
-
-from distributed import Client
+from pathlib import Path
 
 from troth.auditors.tasks import Task
-from troth.contracts.schema import Phase
 from troth.errors import Finding, TrothError, UsageError, WorkerError, counted
-from troth.records.entries import Confinement, Platform
-from troth.records.plan import Cell
+from troth.records.entries import Machine
+from troth.records.plan import Cell, PhasePlan
+from troth.runners.executors.base import CellResult, Executor, ExecutorOptions, RunInputs
 from troth.runners.executors.dask.link import Awaited, Link, WorkerConnection, timeout
 from troth.runners.executors.dask.messages import CellRequest, Delivery, Invitation
 from troth.runners.executors.dask.vetting import Vetting
-from troth.runners.referee import CellResult
-from troth.study._shared.frozen import WritableStudy
-from troth.study.outcome import Progress
 
 _LOOK_SECONDS = 0.25
 _SECONDS_WITHOUT_WORKERS = 60
 _MOST_LOSSES = 3
 
 
-class DaskExecutor:
-    def __init__(
-        self,
-        cluster: str | Client,
-        held: WritableStudy,
-        code: Mapping[str, bytes],
-        jobs: int | None,
-        progress: Progress,
-    ) -> None:
-        self.history, self.plan, self.jobs, self.progress = held.history, held.history.version.plan, jobs, progress
-        version, study = held.history.version, held.folder.path.resolve()
-        self._invitation = Invitation(
-            contract=version.parsed.content,
-            code=code,
-            scorers=self.history.files(version.pins.files),
-            study=study,
-            model=version.pins.model,
-            folders={name: json.loads(self.history.fetch(pin.listing)) for name, pin in version.pins.folders.items()},
-            private=(study, held.key.path.resolve()) if held.key.path else (study,),
-        )
+class DaskExecutor(Executor):
+    def __init__(self, inputs: RunInputs, options: ExecutorOptions) -> None:
+        assert options.history
+        self.history, self.plan, self.jobs, self.progress = options.history, inputs.plan, options.jobs, options.progress
+        pins, progress, cluster = inputs.pins, options.progress, options.address
+        needed = [*pins.files.values(), *(folder.listing for folder in pins.folders.values())]
+        evidence, private = {name: inputs.fetch(name) for name in needed}, tuple(map(Path.resolve, options.private))
+        self._invitation = Invitation(self.plan, pins, inputs.code, inputs.study.resolve(), evidence, private)
         self._vetting = Vetting(self.history)
         self._seats: dict[str, WorkerConnection] = {}
         self._joining: dict[Awaited, WorkerConnection] = {}
@@ -59,19 +41,25 @@ class DaskExecutor:
         if not self._link.address.startswith(("tls:", "wss:", "inproc:")):
             progress(f"{self._link.address} has no TLS: whoever can reach it can run code, and read what is sent.")
 
-    def __enter__(self) -> Self:
-        return self
+    @classmethod
+    def refuse_unfit(cls, phases: Sequence[PhasePlan]) -> None:
+        """Confinement limits ports and not hosts, and any port may be the scheduler's or a worker's."""
+        for phase in (phase for phase in phases if "network" in phase.allow):
+            message = (
+                f"the phase {phase.name} has the network, through which it could reach the cluster. Run it locally."
+            )
+            raise UsageError(Finding("cluster", message, "--cluster"))
 
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         for seat in list(self._seats.values()):
             self._leave(seat)
         self._link.close()
 
-    def start(self) -> tuple[Platform, Confinement]:
-        """Those of the first worker to be admitted. Each result names its own."""
+    def start(self) -> Machine:
+        """The first worker to be admitted. Each result names its own."""
         while not (machine := next((seat.machine for seat in self._seats.values() if seat.machine), None)):
             self._wait()
-        return machine.platform, machine.confinement
+        return machine
 
     def run(self, tasks: Sequence[Task]) -> Generator[CellResult, None, None]:
         """Results as cells finish. Closing the iterator, or a cell's crash, kills the cells that are left."""
@@ -102,7 +90,7 @@ class DaskExecutor:
             self._running[seat.send(CellRequest(task, {file: self.history.fetch(file) for file in files}))] = seat, task
 
     def _places(self, seat: WorkerConnection) -> int:
-        return max(1, seat.threads // self.plan.contract.limits.threads) if seat.machine else 0
+        return max(1, seat.threads // self.plan.limits.threads) if seat.machine else 0
 
     def _take(self, awaited: Awaited) -> CellResult | None:
         (seat, task), (reply, state) = self._running[awaited], awaited.result()
@@ -187,10 +175,3 @@ class DaskExecutor:
         del self._seats[seat.worker]
         self._joining = {awaited: own for awaited, own in self._joining.items() if own is not seat}
         self._running = {awaited: own for awaited, own in self._running.items() if own[0] is not seat}
-
-
-def refuse_network(phases: Sequence[Phase]) -> None:
-    """Confinement limits ports and not hosts, and any port may be the scheduler's or a worker's."""
-    for phase in (phase for phase in phases if "network" in phase.allow):
-        message = f"the phase {phase.name} has the network, through which it could reach the cluster. Run it locally."
-        raise UsageError(Finding("cluster", message, "--cluster"))

@@ -8,16 +8,16 @@ from typing import Literal, Self
 from troth.auditors.tasks import Task
 from troth.errors import Finding, IntegrityError, TrothError, UsageError, WorkerError
 from troth.records.canonical import digest, sha256
-from troth.records.entries import Machine, ModelPin
+from troth.records.entries import Machine, Pins
 from troth.records.evidence import CellEvidence, Transcript
 from troth.records.fields import Record
-from troth.records.plan import Cell
-from troth.runners.workers.pool import CellError
+from troth.records.plan import Cell, Plan
+from troth.runners.workers.pool import CellError, CrashCause
 from troth.tables.dataset import DataSet
 
 
 def whole_build() -> str:
-    """Unlike the build that a report names, this covers the code that runs cells too."""
+    """A digest of Troth's own code."""
     package = Path(__file__).parents[3]
     return digest({path.relative_to(package).as_posix(): sha256(path.read_bytes()) for path in package.rglob("*.py")})
 
@@ -26,13 +26,12 @@ def whole_build() -> str:
 class Invitation:
     """All that a station needs to be tested. It holds no data, since the worker may yet be refused."""
 
-    contract: bytes
+    plan: Plan
+    pins: Pins
     code: Mapping[str, bytes]
-    scorers: Mapping[str, bytes]
     study: Path
-    model: ModelPin | None
-    folders: Mapping[str, Mapping[str, str]]
-    """The pinned digest of each file."""
+    evidence: Mapping[str, bytes]
+    """The scorers, and the listings of the data folders."""
     private: tuple[Path, ...]
     """Places that a shared file system must not show to the subject."""
 
@@ -57,13 +56,13 @@ class Fault(Record):
 
     kind: Literal["usage", "integrity", "crash"]
     findings: tuple[Finding, ...]
-    of_subject: tuple[str, str] | None = None
-    """The summary and detail of a cell's own crash."""
+    of_subject: tuple[str, str, CrashCause] | None = None
+    """The summary, detail and cause of a cell's own crash."""
 
     @classmethod
     def of(cls, error: TrothError) -> Self:
         if isinstance(error, CellError):
-            return cls(kind="crash", findings=error.findings, of_subject=(error.summary, error.detail))
+            return cls(kind="crash", findings=error.findings, of_subject=(error.summary, error.detail, error.cause))
         if isinstance(error, UsageError | IntegrityError):
             return cls(kind="usage" if isinstance(error, UsageError) else "integrity", findings=error.findings)
         return cls(kind="crash", findings=error.findings)

@@ -13,11 +13,10 @@ from pathlib import Path
 
 from distributed import Status, Worker, get_worker
 
-from troth.contracts.compile import parse_contract
 from troth.errors import Finding, TrothError, UsageError, WorkerError
 from troth.records.entries import Machine
-from troth.runners.backends.transformers.files import find_pinned_model
-from troth.runners.data_folders import find_folders
+from troth.runners.cell_permissions import refuse_readable
+from troth.runners.executors.base import ExecutorOptions, RunInputs
 from troth.runners.executors.dask.messages import (
     CellRequest,
     Delivery,
@@ -27,8 +26,7 @@ from troth.runners.executors.dask.messages import (
     RemoteReply,
     whole_build,
 )
-from troth.runners.referee import Referee, RunInputs
-from troth.study._shared.leak_checks import refuse_readable
+from troth.runners.referee import Referee
 from troth.tables.dataset import DataSet
 
 _LOADED_BUILD = whole_build()
@@ -51,7 +49,7 @@ def serve(build: str, name: str, message: bytes, *_after: object) -> tuple[str, 
 
 
 def _answer(build: str, name: str, pickled: bytes) -> Answer:
-    # The nursery imports what is on the disk now, which an upgrade may have changed under a running worker.
+    # The fork server imports what is on the disk now, which an upgrade may have changed under a running worker.
     if name not in _stations and {_LOADED_BUILD, whole_build()} != {build}:
         raise UsageError(Finding("cluster", "it has another build of Troth. Install the same one, and restart it."))
     match pickle.loads(pickled), _stations.get(name):
@@ -68,16 +66,10 @@ def _answer(build: str, name: str, pickled: bytes) -> Answer:
 class RemoteExecutor:
     def __init__(self, name: str, invitation: Invitation, worker: Worker) -> None:
         refuse_readable(*invitation.private, Path(worker.local_directory), *_tls_keys(worker))
-        plan, model = parse_contract(invitation.contract).plan, None
-        if plan.contract.model and invitation.model:
-            model = find_pinned_model(plan.contract.model, invitation.study, invitation.model)
-        folders = find_folders(plan, invitation.study)
-        for folder in folders.values():
-            folder.require_pinned(invitation.folders[folder.name], "Give this worker the frozen folder.")
         self.name, self.data = name, dict[str, DataSet]()
-        self._states: dict[int, Mapping[str, bytes]] = {}
-        materials = RunInputs(plan, invitation.code, invitation.scorers, self.data, model, self._fetch, folders=folders)
-        self._referee = Referee(materials, jobs=1)
+        self._states: dict[int, Mapping[str, bytes]] = {0: invitation.evidence}
+        inputs = RunInputs(invitation.plan, invitation.pins, invitation.code, invitation.study, self.data, self._fetch)
+        self._referee = Referee(inputs, ExecutorOptions(jobs=1))
         try:
             self.machine = self._tested()
         except BaseException:
@@ -87,11 +79,12 @@ class RemoteExecutor:
         threading.Thread(target=self._close_when_let_go, args=(worker, worker.get_current_task()), daemon=True).start()
 
     def _tested(self) -> Machine:
-        platform, level = self._referee.start()
+        machine = self._referee.start()
+        level = machine.confinement
         if "open" in (level.files, level.network):
             message = f"a subject there could reach the cluster or its secrets: {level}. It needs Linux with Landlock."
             raise UsageError(Finding("confinement", message))
-        return Machine(platform=platform, confinement=level)
+        return machine
 
     def _close_when_let_go(self, worker: Worker, key: str) -> None:
         def is_held() -> bool:

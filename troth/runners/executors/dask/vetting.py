@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 
 from troth.auditors.history import StudyHistory
-from troth.auditors.recompute import Recheck, shape_faults
+from troth.auditors.recompute import Recomputation, shape_faults
 from troth.errors import Finding, WorkerError
-from troth.ledger.writer import stored_name
-from troth.runners.referee import CellResult
+from troth.records.canonical import stored_name
+from troth.runners.executors.base import CellResult
 
 
 class Vetting:
     def __init__(self, history: StudyHistory) -> None:
         self._history, self._version = history, history.version
         self._fresh: dict[str, bytes] = {}
-        self._recheck = Recheck(StudyHistory(history.entries, self._fetch, history.data), lambda _: None, exact=True)
+        self._recheck = Recomputation(
+            StudyHistory(history.entries, self._fetch, history.data), lambda _: None, same_wording=True, plugins=()
+        )
 
     def require_sound(self, result: CellResult, worker: str) -> None:
         cell, plan = result.task.cell, self._version.plan
@@ -27,11 +29,11 @@ class Vetting:
 
     def _faults(self, result: CellResult) -> Iterator[str]:
         task, evidence = result.task, result.evidence
-        for fault in shape_faults(self._version, task.cell, task.basis, bool(result.violations), evidence):
+        for fault in shape_faults(self._version, task.cell, task.cache_key, bool(result.violations), evidence):
             yield f"its evidence {fault}."
         self._fresh = {} if result.state is None else {stored_name(result.state, "safetensors"): result.state}
         if list(self._fresh) != ([evidence.state.file] if evidence.state else []):
             yield "its state is not the one that its evidence names."
         if result.seconds < 0:
             yield "its time is negative."
-        yield from self._recheck.cell(task, self._version.plan.phases[task.cell.phase], evidence, result.transcript)
+        yield from self._recheck.cell(task, evidence, result.transcript)

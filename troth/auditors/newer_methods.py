@@ -1,0 +1,67 @@
+"""What today's methods would make of a record that names older ones. That is a note, and never a finding."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from troth.auditors.guards.base import GuardContext, check_cell
+from troth.auditors.progress import StudyProgress
+from troth.auditors.recompute import Recomputation
+from troth.auditors.verdicts import analyse_study
+from troth.errors import Finding, counted
+from troth.records.evidence import CellEvidence
+from troth.records.plan import Cell, S, Unit
+from troth.registry import GUARDS, METHODS, SCORERS, Registry, name_of
+
+
+def notes_on_newer_methods(audit: Recomputation, progress: StudyProgress, verdicts: Mapping[str, str]) -> Iterator[str]:
+    plan, history = audit.plan, audit.history
+    scorers, guards = _newer(SCORERS, plan.scores, audit.scorers), _newer(GUARDS, plan.guards, audit.guards)
+    rescored: dict[Cell, CellEvidence] = {}
+    moved, objections, acquittals = Counter[str](), dict[str, Finding](), set[str]()
+    for task, done in progress.done.values() if scorers or guards else ():
+        evidence = history.evidence(done)
+        if (transcript := audit.transcript(evidence)) is None:
+            continue
+        columns = dict(evidence.columns)
+        scorings = audit.auditors[task.cell.phase].scorings(task, transcript, audit.data) if evidence.answers else {}
+        for column, (score, rows, answers) in scorings.items():
+            if score in scorers:
+                columns[column] = scorers[score].score_all(rows, answers)
+                moved[score] += sum(
+                    old != new for old, new in zip(evidence.columns[column], columns[column], strict=True)
+                )
+        rescored[task.cell] = evidence.model_copy(update={"columns": columns})
+        context = GuardContext(plan, evidence, transcript, audit.data, task.state)
+        for name, check in check_cell(guards, context).items():
+            if check.findings and not evidence.checks[name].findings:
+                objections.setdefault(name, check.findings[0])
+            elif evidence.checks[name].findings and not check.findings:
+                acquittals.add(name)
+
+    for name, count in (+moved).items():
+        yield f"{_since(SCORERS, plan.scores[name].method)} gives {counted(count, 'answer')} another {name}."
+    for name, finding in objections.items():
+        yield f"{_since(GUARDS, plan.guards[name].method)} would object, at {finding}"
+    for name in sorted(acquittals):
+        yield f"{_since(GUARDS, plan.guards[name].method)} would not have objected."
+    intervals = METHODS.newest(name_of(plan.methods.intervals))
+    if verdicts and (+moved or intervals != plan.methods.intervals):
+        today = plan.model_copy(update={"methods": plan.methods.model_copy(update={"intervals": intervals})})
+        analysis = analyse_study(history, replace(history.version, plan=today), progress, rescored)
+        for name, result in analysis.hypotheses.items():
+            if result.verdict != verdicts[name]:
+                yield f"Today's methods would make {name} {result.verdict}. Its verdict stays {verdicts[name]}, as frozen."
+
+
+def _newer(registry: Registry[type[S]], units: Mapping[str, Unit], recomputed: Collection[str]) -> dict[str, S]:
+    """A newer version reads the settings of each older one."""
+    newest = {name: registry.newest(name_of(units[name].method)) for name in recomputed if not units[name].plugin}
+    return {
+        name: units[name].read(registry.load(new)) for name, new in newest.items() if new and new != units[name].method
+    }
+
+
+def _since(registry: Registry[Any], method: str) -> str:
+    return f"The study was frozen with {method}. Today's {registry.newest(name_of(method))}"

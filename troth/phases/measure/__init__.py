@@ -1,0 +1,1 @@
+"""`measure:` has the subject declare numbers that the referee cannot check."""

@@ -1,0 +1,41 @@
+"""Have the referee's model answer a probe's requests: by generating, or by choosing."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from troth.phases.obligations.trials.streams import Row
+from troth.phases.probe.choices import chosen, offered
+from troth.phases.probe.spec import CONFIDENCE, Choices
+from troth.records.calls import Response
+from troth.runners.backends.base import Likelihood, Model, ModelError, Request
+
+Columns = dict[str, list[float | None]]
+
+
+def ask_model(
+    model: Model, requests: Sequence[Request], choices: Choices | None, rows: Sequence[Row]
+) -> tuple[Sequence[Response], list[Any], Columns]:
+    """The responses, the answers that they give, and the columns that this way of answering adds."""
+    if choices is None:
+        responses = model.generate(requests)
+        if len(responses) != len(requests) or any(response.text is None for response in responses):
+            raise ModelError("the back end did not give one text for each request.")
+        return responses, [response.text for response in responses], {}
+    spelt = [{text: choices.before + text + choices.after for text in offered(choices, row)} for row in rows]
+    found = model.log_likelihoods(requests, [list(options.values()) for options in spelt])
+    weighed = [
+        {text: _normalised(choices, options[text], likelihood) for text, likelihood in zip(options, row, strict=True)}
+        for options, row in zip(spelt, found, strict=True)
+    ]
+    answers, confidences = zip(*map(chosen, weighed), strict=True)
+    return (
+        [Response(likelihoods=likelihoods) for likelihoods in weighed],
+        list(answers),
+        {CONFIDENCE: list(confidences)},
+    )
+
+
+def _normalised(choices: Choices, text: str, likelihood: Likelihood) -> float | None:
+    length = {"none": 1, "tokens": likelihood.tokens, "characters": len(text)}[choices.normalise]
+    return likelihood.log_likelihood / length if math.isfinite(likelihood.log_likelihood) else None

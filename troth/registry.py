@@ -1,0 +1,156 @@
+"""Every feature that a plan can name, and where its code lives. Nothing is imported until it is used.
+
+A method is `NAME/VERSION`. A released version never changes: better logic is a new line here, with the next number,
+and the old line stays for the records that name it. A new plan gets the highest version of each name.
+"""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+
+from troth.errors import UpgradeError
+
+if TYPE_CHECKING:
+    from troth.auditors.guards.base import Guard
+    from troth.auditors.scorers.base import Scorer
+    from troth.runners.backends.base import ModelBackend
+
+T = TypeVar("T")
+
+
+class Registry(Generic[T]):
+    def __init__(self, kind: str, built_in: dict[str, str], entry_points: str | None = None) -> None:
+        """`built_in` has a MODULE:NAME for each method. Other packages can add to the group `entry_points`."""
+        self.kind, self.built_in, self.entry_points = kind, built_in, entry_points
+
+    def newest(self, name: str) -> str | None:
+        """The newest built-in method of this name."""
+        return max((method for method in self.built_in if name_of(method) == name), key=version_of, default=None)
+
+    def path(self, method: str) -> str:
+        if method not in self.built_in:
+            raise UpgradeError(f"the {self.kind} {method}")
+        return self.built_in[method]
+
+    def load(self, method: str, plugin: str | None = None) -> T:
+        """`plugin` is the distribution that the plan says the method comes from."""
+        if plugin is None:
+            return cast(T, import_object(self.path(method)))
+        from troth.entry_points import load_plugin
+
+        return cast(T, load_plugin(self, name_of(method), plugin))
+
+    def find(self, name: str) -> tuple[str, str | None] | None:
+        """The method that a contract means by `name`, and its distribution if it is a plug-in."""
+        if method := self.newest(name):
+            return method, None
+        from troth.entry_points import find_plugin
+
+        return find_plugin(self, name)
+
+    def names(self) -> list[str]:
+        """All that a contract can name here, plug-ins included."""
+        from troth.entry_points import installed
+
+        return list(dict.fromkeys([*map(name_of, self.built_in), *(point.name for point in installed(self))]))
+
+
+def name_of(method: str) -> str:
+    return method.rpartition("/")[0]
+
+
+def version_of(method: str) -> int:
+    return int(method.rpartition("/")[2])
+
+
+def import_object(path: str) -> Any:
+    module, _, name = path.partition(":")
+    return getattr(import_module(module), name)
+
+
+def phase_part(method: str, part: str, base: type[T]) -> type[T]:
+    """One part of a phase kind: `probe/1`'s `audit` is ProbeAuditor in phases/probe/audit.py. Without one, `base`."""
+    package, _, prefix = PHASE_KINDS.path(method).partition(":")
+    module = import_module(f"{package}.{part}") if find_spec(f"{package}.{part}") else None
+    return getattr(module, prefix + base.__name__.removeprefix("Phase"), base)
+
+
+SCORERS: "Registry[type[Scorer]]" = Registry(
+    "scorer",
+    {
+        "exact/1": "troth.auditors.scorers.exact:Exact",
+        "contains/1": "troth.auditors.scorers.contains:Contains",
+        "tolerance/1": "troth.auditors.scorers.tolerance:Tolerance",
+        "function/1": "troth.auditors.scorers.function:FunctionScorer",
+    },
+    entry_points="troth.scorers",
+)
+GUARDS: "Registry[type[Guard]]" = Registry(
+    "guard",
+    {
+        "frozen_model/1": "troth.auditors.guards.frozen_model:FrozenModel",
+        "banned_content/1": "troth.auditors.guards.banned_content:BannedContent",
+        "fixed_width/1": "troth.auditors.guards.fixed_width:FixedWidth",
+        "no_raw_traces/1": "troth.auditors.guards.no_raw_traces:NoRawTraces",
+        "state_budget/1": "troth.auditors.guards.state_budget:StateBudget",
+        "frozen_state/1": "troth.auditors.guards.frozen_state:FrozenState",
+        "carried_budget/1": "troth.auditors.guards.carried_budget:CarriedBudget",
+    },
+    entry_points="troth.guards",
+)
+BACKENDS: "Registry[type[ModelBackend]]" = Registry(
+    "back end",
+    {"transformers/1": "troth.runners.backends.transformers.backend:TransformersBackend"},
+    entry_points="troth.backends",
+)
+IMPORTERS = Registry[Any](
+    "importer",
+    {
+        "table/1": "troth.phases.imports.importers.table:runs",
+        "mlflow/1": "troth.phases.imports.importers.mlflow:runs",
+        "lm_eval/1": "troth.phases.imports.importers.lm_eval:runs",
+        "inspect/1": "troth.phases.imports.importers.inspect_ai:runs",
+    },
+    entry_points="troth.importers",
+)
+PHASE_KINDS = Registry[Any](
+    "phase kind",
+    {
+        "learn/1": "troth.phases.learn:Learn",
+        "probe/1": "troth.phases.probe:Probe",
+        "stream/1": "troth.phases.stream:Stream",
+        "measure/1": "troth.phases.measure:Measure",
+        "import/1": "troth.phases.imports:Import",
+        "signoff/1": "troth.phases.decisions:Signoff",
+        "gate/1": "troth.phases.decisions:Gate",
+        "calibrate/1": "troth.phases.decisions:Calibrate",
+        "obligations/1": "troth.phases.obligations:Obligations",
+    },
+)
+CONTRACT_KINDS = Registry[Any](
+    "kind of contract",
+    {
+        "experiment/1": "troth.contracts.experiment:EXPERIMENT",
+        "obligations/1": "troth.phases.obligations.compile:OBLIGATIONS",
+    },
+)
+EXECUTORS = Registry[Any](
+    "executor",
+    {"local/1": "troth.runners.referee:Referee", "dask/1": "troth.runners.executors.dask.executor:DaskExecutor"},
+)
+# The rest of what an audit reads or computes again.
+METHODS = Registry[Any](
+    "method",
+    {
+        "document/1": "troth.format1.documents:upgrade",
+        "plan/1": "troth.format1.plan:read_plan",
+        "plan/2": "troth.records.plan:read_plan",
+        "cache_key/1": "troth.format1.cache_key:cache_key",
+        "cache_key/2": "troth.auditors.cache_key:cache_key",
+        "deviations/1": "troth.auditors.deviations:find_deviations",
+        "sealed_answers/1": "troth.auditors.guards.sealed_answers:search_code",
+        "seeds_and_items/1": "troth.auditors.statistics.evaluator:Evaluator",
+    },
+)
+REPORT = "report/2"
+"""The wording of the pages and of verdict.json. Only the newest is kept, so an audit compares only that one."""

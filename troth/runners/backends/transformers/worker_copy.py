@@ -1,0 +1,44 @@
+"""The copy of the model that a subject gets as `run.model`."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from troth.errors import UsageError
+from troth.records.observations import CopyObservation
+from troth.runners.backends.transformers.backend import TransformersBackend
+from troth.runners.backends.transformers.training import Loss
+from troth.runners.backends.transformers.watched_model import WatchedModel
+from troth.runners.workers.lazy_model import WorkerCopy
+from troth.runners.workers.subject import Run
+from troth.runners.workers.values import WrongReturnError
+from troth.runners.workers.wire import Job
+
+
+class TransformersCopy(WorkerCopy):
+    def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
+        self.model = WatchedModel(folder, TransformersBackend.from_plan(settings), "cpu", is_threaded=False)
+        if self.model.spec.adapter:
+            with suppress(UsageError):  # the referee says that peft is missing
+                import_module("troth.runners.backends.transformers.adapters")
+
+    def equip(self, run: Run, job: Job) -> None:
+        model = self.model
+        run.model, run.tokenizer, run.encode = model.network, model.tokenizer, model.encode
+        run.loss, run.kv_layout = Loss(model), model.kv_layout
+        if model.spec.adapter and job.has_adapter:
+            from troth.runners.backends.transformers.adapters import lora_config  # peft is optional
+
+            run.lora = lora_config(model.spec.adapter)
+            model.network.name_or_path = None  # or peft would look for the model's folder, which a worker cannot read
+
+    def finish(self, job: Job) -> CopyObservation | None:
+        if (adapter := self.model.spec.adapter) and job.has_adapter:
+            from troth.runners.backends.transformers.adapters import scale_fault, take_off
+
+            if job.kind == "learn" and (fault := scale_fault(self.model.network, adapter)):
+                raise WrongReturnError(fault)
+            take_off(self.model.network)  # what is left must be the frozen model
+        return self.model.observe() if job.watch_model else None

@@ -1,0 +1,149 @@
+"""Run a draft under the one plan walker, on a ledger in memory, with open data in place of sealed."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from troth.auditors.guards.base import GuardContext
+from troth.auditors.history import PlanVersion, StudyHistory, labels_of
+from troth.auditors.progress import PlanWalker, StudyProgress
+from troth.contracts.resolve import score_plan
+from troth.contracts.units import choose_scorer
+from troth.errors import Finding
+from troth.ledger.writer import MemoryLedger
+from troth.records.entries import CellDone, DataPin, Freeze, ModelPin
+from troth.records.evidence import CellEvidence
+from troth.records.plan import Plan
+from troth.records.results import Observations
+from troth.runners.cell_permissions import refuse_readable
+from troth.runners.executors.base import CellResult, ExecutorOptions, RunInputs
+from troth.runners.phase import runner_of
+from troth.runners.referee import Referee
+from troth.study._shared.attempt import describe, record_cell
+from troth.study._shared.code import snapshot_name, subject_code
+from troth.study._shared.draft import Draft
+from troth.study._shared.folders import fit_folders
+from troth.study._shared.pinning import plan_pins
+from troth.study.outcome import Progress
+from troth.tables.dataset import DataSet
+
+_NO_DIGEST = "0" * 64
+
+
+class Rehearsal:
+    def __init__(self, draft: Draft, seeds: Sequence[int], progress: Progress) -> None:
+        self.draft, self.seeds, self.progress = draft, seeds, progress
+        self.notes: list[str] = []
+        self.data = {name: rows for name, rows in draft.data.items() if not draft.plan.data[name].sealed}
+        self.stand_ins = [name for name in draft.plan.data if name not in self.data and self._stand_in_for(name)]
+        self.is_whole = not self.stand_ins
+        self._ledger = MemoryLedger()
+        self._history = StudyHistory(self._ledger.entries, self._ledger.files.__getitem__, self.data)
+
+    def _stand_in_for(self, sealed: str) -> bool:
+        """Takes the open data that is most like a sealed set. Says whether any would do."""
+        plan = self.draft.plan
+        opened = [phase for phase in plan.phases.values() if phase.data in self.data and not plan.is_sealed(phase)]
+        probed, taught = ([str(p.data) for p in opened if p.makes_state == learns] for learns in (False, True))
+        users = [phase for phase in plan.phases.values() if phase.data == sealed]
+
+        def fitted(name: str) -> DataSet | None:
+            rows: DataSet | None = self.data[name]
+            for phase in users:
+                rows = rows and runner_of(plan, phase).stand_in(rows)
+            return rows
+
+        def similarity(name: str) -> int:
+            wanted, other = plan.data[sealed], plan.data[name]
+            return (
+                sum(item in other.params.items() for item in wanted.params.items())
+                if other.generate == wanted.generate
+                else -1
+            )
+
+        for candidates in (taught, probed) if any(phase.makes_state for phase in users) else (probed, taught):
+            if fitting := {name: rows for name in reversed(candidates) if (rows := fitted(name))}:
+                name = max(fitting, key=similarity)  # the last, unless another shares more of the generator's params
+                self.data[sealed] = fitting[name]
+                self.notes.append(f"{sealed} is sealed, so {name} stood in for it.")
+                return True
+        return False
+
+    def _plan(self) -> Plan:
+        """It ends where no data can stand in."""
+        plan, phases = self.draft.plan, {}
+        for name, phase in plan.phases.items():
+            if phase.data and phase.data not in self.data:
+                self.notes.append(f"The rehearsal ended at {name}: no open data can stand in for {phase.data}.")
+                self.is_whole = False
+                break
+            phases[name] = phase
+        scores = plan.scores
+        if not any(phase.scores_answers and not plan.is_sealed(phase) for phase in plan.phases.values()):
+            # A scorer from outside Troth may need fields that only the sealed rows have.
+            exact = score_plan(choose_scorer("exact"))
+            scores = {name: exact if score.function or score.plugin else score for name, score in scores.items()}
+        data = {name: spec for name, spec in plan.data.items() if name in self.data}
+        return plan.model_copy(update={"phases": phases, "scores": scores, "data": data, "depends_on": {}})
+
+    def _freeze(self) -> None:
+        """Nothing here is sealed or signed, so most pins are placeholders."""
+        plan, draft = self._plan(), self.draft
+        data = {
+            name: DataPin(file=plan.data[name].file, digest=rows.digest, rows=len(rows.rows), sealed=None)
+            for name, rows in self.data.items()
+        }
+        model = plan.model and ModelPin(id=plan.model.id, digest=_NO_DIGEST)
+        pins = plan_pins(draft, plan, self._ledger, data=data, model=model, studies={})
+        self._ledger.append(Freeze.model_construct(pins=pins, pi="", runner="", grants={}, nonce=""))
+        self._history.assume(PlanVersion(1, pins, plan, draft.parsed.content, draft.parsed.document))
+
+    @property
+    def cells(self) -> list[CellEvidence]:
+        return [self._history.evidence(done) for done in self._history.all(CellDone).values()]
+
+    def observations(self) -> Observations:
+        seen = self._walker.observations()
+        return replace(seen, labels={name: labels_of(self.draft.plan, name, rows) for name, rows in self.data.items()})
+
+    def run(self, jobs: int | None) -> list[Finding]:
+        """Returns the violations that stopped it."""
+        folder = self.draft.folder
+        refuse_readable(folder.path)
+        code = subject_code(folder, self.draft.plan)
+        self._freeze()
+        inputs = RunInputs.of(self._history, code, folder.path, purpose="rehearsal", folders=fit_folders(self.draft))
+        if not inputs.plan.phases:
+            self._walk(snapshot_name(code))
+            return []
+        with Referee(inputs, ExecutorOptions(jobs, self.progress)) as referee:
+            referee.start()
+            while (progress := self._walk(snapshot := snapshot_name(code))).stage == "cells":
+                with closing(referee.run(progress.pending)) as results:
+                    for result in results:
+                        record_cell(self._ledger, result, snapshot)
+                        self.progress(describe(result, is_open=True))
+                        if result.violations:
+                            self.notes += progress.notes
+                            return [] if self._is_the_stand_ins_doing(result, referee) else result.violations
+        self.notes += progress.notes
+        self.is_whole &= progress.stage == "done"
+        return []
+
+    def _walk(self, code: str) -> StudyProgress:
+        self._walker = PlanWalker(self._history, self._history.version, code, rehearsal_seeds=self.seeds)
+        return self._walker.walk()
+
+    def _is_the_stand_ins_doing(self, result: CellResult, referee: Referee) -> bool:
+        context = GuardContext(referee.plan, result.evidence, result.transcript, self.data, result.task.state)
+        objecting = (name for name, check in result.evidence.checks.items() if check.findings)
+        if not all(
+            referee.guards[name].blames_stand_in(replace(context, guard=name), self.stand_ins) for name in objecting
+        ):
+            return False
+        message = result.violations[0].message
+        self.notes.append(
+            f"The rehearsal ended early: {message} A run is INVALID if the sealed data has that text too."
+        )
+        self.is_whole = False
+        return True

@@ -1,0 +1,3 @@
+"""The version of Troth."""
+
+VERSION = "0.2.0"

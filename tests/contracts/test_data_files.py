@@ -5,7 +5,6 @@ import json
 import pytest
 from studies import CONTRACT, DATA, Study
 
-from troth.contracts.schema import DataSpec
 from troth.errors import UsageError
 from troth.tables.dataset import read_data
 
@@ -17,8 +16,8 @@ CSV = 'id,input,expected\n1,"Agent, number?",007\n2,"Caf\u00e9\nopen?",no\n'
 JSONL = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
 
 
-def read(text, file="x.csv", **spec):
-    return read_data(text if isinstance(text, bytes) else text.encode(), DataSpec(file=file, **spec)).rows
+def read(text, file="x.csv", columns=None):
+    return read_data(text if isinstance(text, bytes) else text.encode(), file, columns or {}).rows
 
 
 @pytest.mark.parametrize(
@@ -57,7 +56,7 @@ def test_a_files_own_column_names_can_be_mapped():
         ("x.csv", CSV + '3,"open,x\n', "x.csv:5: not valid CSV"),
         ("x.csv", CSV + "1,again,x\n", 'x.csv:5: the id "1" is on line 2 too'),
         ("x.csv", "question,answer\na,b\n", 'no header has the column "input"'),
-        ("x.csv", CSV.encode("cp1252"), "x.csv:3: this is not UTF-8"),
+        ("x.jsonl", JSONL.encode("cp1252"), "x.jsonl:2: this is not UTF-8"),
         ("x.csv", "id,input,expected\n", "no rows"),
         ("x.jsonl", JSONL + '{"input": "a",}', "x.jsonl:3: not a valid row"),
         ("x.jsonl", '{"input": NaN}', "NaN is not a finite number"),
@@ -67,7 +66,7 @@ def test_a_files_own_column_names_can_be_mapped():
         ("x.jsonl", '{"input": "\\ud800"}', "not a valid row"),
         ("x.jsonl", "\n", "no rows"),
         ("x.csv", CSV + "Total,,\n", "x.csv:5: the input is empty"),
-        ("x.json", json.dumps(ROWS, indent=1), "this is a JSON array"),
+        ("x.json", json.dumps([*ROWS, 1], indent=1), "x.json:12: expected a JSON object"),
     ],
     ids=range(15),
 )

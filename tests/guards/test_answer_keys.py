@@ -6,13 +6,12 @@ import random
 import pytest
 
 from troth.auditors.scans.answer_keys import answer_pairs
-from troth.contracts.schema import DataSpec
 from troth.tables.dataset import read_data
 
 
 def pairs(code, rows, name="subject.py"):
     lines = "\n".join(json.dumps(dict(zip(("id", "input", "expected"), row, strict=True))) for row in rows)
-    return len(answer_pairs({name: code.encode()}, read_data(lines.encode(), DataSpec(file="holdout.jsonl"))))
+    return len(answer_pairs({name: code.encode()}, read_data(lines.encode(), "holdout.jsonl", {})))
 
 
 draw = random.Random(0)

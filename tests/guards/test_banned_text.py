@@ -37,7 +37,7 @@ def guard(items, allow=(), vocabulary=()):
     """`items` are (input, expected, what was sent)."""
     plan = parse_contract((CONTRACT % (json.dumps(vocabulary), json.dumps(allow))).encode()).plan
     lines = "\n".join(json.dumps({"input": given, "expected": expected}) for given, expected, _ in items)
-    data = read_data(lines.encode(), plan.contract.data["test"])
+    data = read_data(lines.encode(), "test.jsonl", {})
     sent = [{"prompt": own} if isinstance(own, str) else own for _, _, own in items]
     sent = [Sent(**{"received": own["prompt"].join(FRAME) + own.get("prefill", "")} | own) for own in sent]
     evidence = CellEvidence(cell=Cell("final", "only", 0), basis="0" * 64, transcript="0" * 64 + ".json")

@@ -33,7 +33,7 @@ TEXT = "\n".join(row["correction"] for row in ROWS)
 
 
 def traces(state, rows=ROWS, model=None):
-    data = read_data("\n".join(map(json.dumps, rows)).encode(), PLAN.contract.data["lessons"])
+    data = read_data("\n".join(map(json.dumps, rows)).encode(), PLAN.contract.data["lessons"].file, {})
     lessons = Lessons(PLAN, ["teach"], {"lessons": data}, model and FeatureExtractor(model))
     tensors = read_tensors(save({name: torch.as_tensor(value).contiguous().clone() for name, value in state.items()}))
     return lessons.observe(tensors, "0" * 64 + ".safetensors", []).raw_traces

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from unittest.mock import patch
 
+import polars as pl
 import pytest
 from imports_kit import CONTRACT, FROZEN_AT, RESULTS, fates, frozen, gain, importing
 from studies import CONTRACT as DOUBLING
@@ -140,6 +141,12 @@ def test_runs_outside_the_plan_are_rejected_with_the_reason(tmp_path):
 
 ROWS = list(csv.DictReader(io.StringIO(RESULTS)))
 NESTED = [row | {"warmup": None, "config": {"warmup": int(row["warmup"])}} for row in ROWS]
+REPORT = {
+    "accuracy": 0.5,
+    "arms": [{"warmup": 0, "seeds": []}, {"warmup": 500, "seeds": []}],
+}
+for row in ROWS:
+    REPORT["arms"][row["warmup"] == "500"]["seeds"].append({key: row[key] for key in row if key != "warmup"})
 
 
 @pytest.mark.parametrize(
@@ -155,8 +162,9 @@ NESTED = [row | {"warmup": None, "config": {"warmup": int(row["warmup"])}} for r
         ),
         ("results.json", json.dumps(ROWS, indent=2)),
         ("results.jsonl", "\n".join(map(json.dumps, NESTED))),
+        ("results.json", json.dumps(REPORT, indent=2)),
     ],
-    ids=["european", "percent", "array", "nested"],
+    ids=["european", "percent", "array", "nested", "report"],
 )
 def test_files_as_people_save_them_give_the_same_figure(tmp_path, file, content):
     _, result = run_on(tmp_path, content, {"from": file})
@@ -178,6 +186,13 @@ def test_an_ambiguous_file_is_refused_with_its_cause(tmp_path, old, new, cause):
     study = importing(tmp_path)
     study.write("results.csv", RESULTS.replace(old, new))
     assert cause in study.rehearse().expect(2).text
+
+
+@pytest.mark.parametrize(("file", "write"), [("r.parquet", "write_parquet"), ("r.xlsx", "write_excel")])
+def test_parquet_and_workbooks_give_the_same_figure(tmp_path, file, write):
+    study = frozen(importing(tmp_path, {"from": file}))
+    getattr(pl.read_csv(RESULTS.encode()), write)(study.path / file)
+    assert gain(study.run().expect(0)) == pytest.approx(0.08)
 
 
 def test_a_link_is_not_followed(tmp_path):

@@ -117,7 +117,7 @@ def test_a_subject_that_leaves_the_registered_adapter_is_stopped(tmp_path, tiny_
     study = Study.on_model(tmp_path, tiny_model, learn=learn, top="import peft", conditions=conditions)
     study.edit("contract.yaml", "model:\n", f"model:\n  adapter: {ADAPTER}\n")
     plan = parse_contract(study.read("contract.yaml").encode()).plan
-    data = {"lessons": read_data(study.read("data/lessons.jsonl").encode(), plan.contract.data["lessons"])}
+    data = {"lessons": read_data(study.read("data/lessons.jsonl").encode(), "lessons.jsonl", {})}
     code = {"subject.py": study.read("subject.py").encode()}
     with Referee(RunInputs(plan, code, {}, data, tiny_model, {}.get), jobs=1) as referee:  # a run ends at the first
 

@@ -1,5 +1,8 @@
 """Answers and numbers, as scripts really write them."""
 
+import io
+
+import polars as pl
 import pytest
 
 from troth.phases.command.output import PRINTED, OutputError, read_answers, read_numbers
@@ -34,14 +37,26 @@ def test_answers_are_read_alike(file, text):
         ("a.csv", "pred\n1\n", "wrote 1 answers"),
         ("a.csv", "label,pred\n1,2\n3,4\n", "several fields"),
         ("a.csv", "0,1\n1,2\n", "Name it in `answer`"),
-        ("a.csv", "pred,p\n1,2,3\n4,5\n", "more or fewer values"),
+        ("a.csv", "pred,p\n1,2,3\n4,5\n", "a.csv:2: 3 values"),
+        ("a.jsonl", "007", "a.jsonl:1"),
+        ("a.jsonl", '{"answer": 1}\n{"answer": 1, "answer": 2}', "a.jsonl:2"),
         ("a.jsonl", '{"a": 1}\n{"a": 2}', "no field"),
-        ("a.jsonl", '{"answer": 1}\n{"ans', "neither JSON"),
+        ("a.jsonl", '{"answer": 1}\n{"ans', "a.jsonl:2: not valid JSON"),
     ],
 )
 def test_answers_that_are_unclear_are_refused(file, text, said):
     with pytest.raises(OutputError, match=said):
         read_answers({file: text.encode()}, INPUTS, None, ())
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_answers_are_read_in_windows_encodings(encoding):
+    assert read_answers({"a.csv": 'pred\r\nCafé\r\n""\r\n'.encode(encoding)}, INPUTS, None, ())[0] == ["Café", ""]
+
+
+def test_answers_are_read_from_parquet():
+    pl.DataFrame({"pred": [7, 8]}).write_parquet(file := io.BytesIO())
+    assert read_answers({"a.parquet": file.getvalue()}, INPUTS, None, ())[0] == [7, 8]
 
 
 def test_an_index_column_is_not_taken_for_the_inputs():
@@ -71,6 +86,9 @@ def test_a_named_field_and_numbers_are_read():
         ("m.csv", "\ufeffmetric,value\r\nloss,2\r\nTest Acc,0.75\r\n"),
         ("m.csv", "loss;test_acc\n2;0,75\n"),
         (PRINTED, "epoch 1 test_acc=0.5\nTest acc: 0.75, best test acc: 0.9\n"),
+        ("m.csv", "metric,value\ntest_acc,75%\n"),
+        ("m.json", '{"test_acc": "75%"}'),
+        (PRINTED, "test acc: 75.0 %\n"),
         (PRINTED, "loading\n{'test_acc': 0.75}\n"),
     ],
 )
@@ -85,7 +103,8 @@ def test_numbers_are_read_alike(file, text):
         ({"m.csv": b"fold,epoch,acc\n1,1,0.5\n2,1,0.7\n"}, "2 times"),
         ({"m.json": b'{"train": {"acc": 1}, "test": {"acc": 0.7}}'}, "2 times"),
         ({"a.json": b'{"acc": 1}', "b.json": b'{"acc": 0}'}, "its files differ"),
-        ({PRINTED: b"acc: 75%"}, "one plain number"),
+        ({PRINTED: b"acc: 75ms"}, "one plain number"),
+        ({"m.csv": b"step,acc\n1,50%\n2,75\n"}, "no percent sign"),
         ({PRINTED: b"train acc: 0.9"}, "no number named acc"),
         ({"m.json": b'{"acc": [0.5, 0.7]}'}, "one plain number"),
     ],

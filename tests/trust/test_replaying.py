@@ -8,7 +8,6 @@ from studies import CONTRACT, DATA, PROBE, Study
 from watching import FINAL, TEACH, WRONG_PROBE
 
 from troth.auditors.scorers.base import answers_digest
-from troth.contracts.schema import DataSpec
 from troth.records.tensors import read_tensors
 from troth.tables.dataset import read_data
 
@@ -17,7 +16,7 @@ RIGHT = [row["expected"] for row in DATA["holdout"]]
 
 def invent(forger, cell, answers):
     """Answers with the scores and the digest that go with them."""
-    data = read_data(forger.study.read("data/holdout.jsonl").encode(), DataSpec(file="data/holdout.jsonl"))
+    data = read_data(forger.study.read("data/holdout.jsonl").encode(), "data/holdout.jsonl", {})
     forger.rewrite(
         cell,
         transcript=forger.store({"ids": data.ids, "answers": answers}),

@@ -40,7 +40,8 @@ from troth.runners.workers.pool import CellError, Pool, WorkerOutput, tensors_in
 from troth.runners.workers.preloading import setup_for
 from troth.runners.workers.subject import SUBJECT_FILE
 from troth.runners.workers.wire import Job
-from troth.tables.dataset import DataSet, Row, depth
+from troth.tables.dataset import DataSet, Row
+from troth.tables.jsonl import depth
 
 if TYPE_CHECKING:
     from troth.runners.backends.transformers.model import TransformersModel

@@ -1,28 +1,33 @@
 """Read the answers or the numbers that a script wrote. What could be read in two ways is refused."""
 
-import csv
 import io
 import json
 import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from troth.records import limits
-from troth.tables.csv_header import find_header
-from troth.tables.dataset import as_text
+from troth.errors import UsageError
+from troth.tables import json as json_table
+from troth.tables.dataset import as_text, read_rows
+from troth.tables.formats import describe
+from troth.tables.header import find_header
+from troth.tables.numbers import NumberColumn
+from troth.tables.source import Row, TableSource
+from troth.tables.text import encoding_of
 
 PRINTED = "what it printed"
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt")
+_BINARY_SUFFIXES = (".parquet", ".xlsx")
 
 _ANSWER_NAMES = (
     "answer", "answers", "prediction", "predictions", "pred", "preds", "predicted", "predicted_label", "y_pred",
     "output", "response", "label",
 )  # fmt: skip
 _STEP_NAMES = ("step", "global_step", "epoch", "iteration", "iter")
-_NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
+_NUMBER_START = re.compile(r"[-+\u2212]?([.,]?[0-9]|(nan|inf|infinity)\b)", re.IGNORECASE)
 _MOST_POINTS = 10_000
 
 Numbers = dict[str, float | None]
@@ -37,65 +42,73 @@ def _key(name: object) -> str:
     return re.sub(r"[\W_]+", "_", str(name).casefold()).strip("_")
 
 
-def _text(file: str, content: bytes) -> str:
+@contextmanager
+def _reading() -> Iterator[None]:
+    """A reader's finding may quote the file, so it stays out of the record."""
     try:
-        return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise OutputError("its output is not UTF-8 text. Have it write JSON Lines or CSV.", file) from None
+        yield
+    except UsageError as error:
+        raise OutputError("its output cannot be read as a table.", str(error)) from None
+
+
+def _source(file: str, content: bytes, names: Sequence[str]) -> TableSource:
+    keys = set(map(_key, names))
+
+    def is_header(cells: list[str]) -> bool:  # under the wrong delimiter, `,pred` would be one name that fits
+        return any(_key(cell) in keys and not re.search(r"[,;\t|]", cell) for cell in cells)
+
+    return TableSource(content, file, is_header, f"no header has one of: {', '.join(names)}.", allows_nan=True)
 
 
 def _lines(text: str) -> list[str]:
     return [line.removesuffix("\n") for line in io.StringIO(text, newline=None)]
 
 
-def _json_values(file: str, text: str) -> list[Any]:
-    """One value over any number of lines, or one to a line."""
-    with suppress(ValueError):
-        return [json.loads(text)]
-    try:
-        return [json.loads(line) for line in _lines(text) if line.strip()]
-    except json.JSONDecodeError as error:
-        raise OutputError(f"its output is neither JSON nor JSON Lines ({error.msg}).", file) from None
+def _binary_table(source: TableSource) -> list[Row]:
+    rows = [row for _, row in read_rows(source, describe(source))]
+    source.raise_faults()
+    return rows
 
 
-def _cells(file: str, text: str, delimiter: str, skipped: int = 0) -> list[list[str]]:
-    csv.field_size_limit(limits.TEXT_BYTES)
-    lines = list(io.StringIO(text, newline=None))[skipped:]
-    try:
-        rows = list(csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True))
-    except csv.Error as error:
-        raise OutputError(f"its output is not valid CSV ({error}).", file) from None
-    return [row for row in rows if len(row) == 1 or any(cell.strip() for cell in row)]
-
-
-def _table(file: str, text: str, names: Sequence[str]) -> list[dict[str, str]] | None:
+def _table(source: TableSource, text: str) -> list[Row] | None:
     """The rows under the first header that has one of the names."""
-    keys = set(map(_key, names))
-
-    def fits(header: list[str]) -> bool:  # under the wrong delimiter, `,pred` would be one name that fits
-        return any(_key(name) in keys and not re.search(r"[,;\t|]", name) for name in header)
-
-    if (found := find_header(_lines(text), fits)) is None:
+    if find_header(source, text) is None:
         return None
-    number, delimiter, header = found
-    rows = [row for row in _cells(file, text, delimiter, number) if len(header) == 1 or "".join(row).strip()]
-    if any(len(row) < len(header) or any(row[len(header) :]) for row in rows):
-        raise OutputError("a row of its table has more or fewer values than the header. Quote the values.", file)
-    if len(set(named := [name for name in header if name])) < len(named):
-        raise OutputError("two columns of its table have the same name.", file)
-    return [dict(zip(header, row, strict=False)) for row in rows]
+    from troth.tables import csv  # polars takes longer to import than a cell takes to start
+
+    rows = [row for _, row in csv.read(source, csv.describe(source))]
+    source.raise_faults()
+    return rows
 
 
-def _number(value: Any, name: str) -> float | None:
-    if value is None:
-        return None
-    if isinstance(value, str) and re.fullmatch(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))", value := value.strip()):
-        value = value.replace(",", ".")  # 1,234 could be either, and is refused
-    if not (isinstance(value, int | float) or (isinstance(value, str) and re.fullmatch(_NUMBER, value, re.I))):
-        raise OutputError(f"{name} must be one plain number, with no unit, % or separator.", f"{value!r:.200}")
-    return float(value) if math.isfinite(float(value)) else None
+def _only_column(source: TableSource, text: str) -> list[str]:
+    """The values of a table with no header."""
+    from troth.tables import csv, csv_records
+
+    dialect = csv_records.Dialect("\t" if source.file.lower().endswith(".tsv") else ",")
+    rows = [cells for _, cells in csv.cells_of(source, text, dialect) if len(cells) == 1 or "".join(cells).strip()]
+    source.raise_faults()
+    if any(len(row) > 1 for row in rows) or (rows and re.search(r"[;\t|]", rows[0][0])):
+        message = "no column of its table is known to hold the answers. Name it in `answer`."
+        raise OutputError(message, _lines(text)[0][:200])
+    return [row[0] for row in rows]
 
 
+def _numbers(values: Sequence[Any], name: str) -> list[float | None]:
+    """None stands for a number that is not finite."""
+    column, numbers = NumberColumn(values), list[float | None]()
+    for value in values:
+        try:
+            number = column.read(value)
+            if not isinstance(number, int | float | None):
+                raise ValueError(f"{value!r:.200} is no number.")
+            numbers.append(float(number) if number is not None and math.isfinite(number) else None)
+        except (ValueError, OverflowError) as error:
+            raise OutputError(f"{name} must be one plain number, as in 0.85 or 85%.", str(error)) from None
+    return numbers
+
+
+@_reading()
 def read_answers(
     files: Mapping[str, bytes], inputs: Sequence[Any], field: str | None, numbers: Sequence[str], echo: str = "input"
 ) -> tuple[list[Any], list[Numbers]]:
@@ -104,7 +117,7 @@ def read_answers(
         raise OutputError("it left several files. Name the one with the answers in `output`.", ", ".join(files))
     ((file, content),) = files.items()
     names = [field] if field else _ANSWER_NAMES
-    rows = _answer_rows(file, _text(file, content), names, len(inputs))
+    rows = _answer_rows(_source(file, content, names), names, len(inputs))
     if len(rows) != len(inputs):
         advice = "If the first line is a header, name the answers' column in `answer`."
         message = f"it was given {len(inputs):,} inputs, and wrote {len(rows):,} answers."
@@ -113,29 +126,29 @@ def read_answers(
         return rows, []
     rows = _in_order([row if isinstance(row, dict) else {} for row in rows], inputs, echo)
     answers = [_field(row, names, "the answer. Name it in `answer`") for row in rows]
-    return answers, [{name: _number(_field(row, [name], name), name) for name in numbers} for row in rows if numbers]
+    columns = [_numbers([_field(row, [name], name) for row in rows], name) for name in numbers]
+    return answers, [dict(zip(numbers, values, strict=True)) for values in zip(*columns, strict=True)]
 
 
-def _answer_rows(file: str, text: str, names: Sequence[str], count: int) -> list[Any]:
-    name = file.lower()
+def _answer_rows(source: TableSource, names: Sequence[str], count: int) -> list[Any]:
+    if (name := source.file.lower()).endswith(_BINARY_SUFFIXES):
+        return _binary_table(source)
+    text = source.text(encoding_of(source))
     if name.endswith((".jsonl", ".ndjson", ".json")) or text.lstrip().startswith("{"):
-        values = _json_values(file, text)
+        values = json_table.values(source, text)
         if len(values) == 1 and not (count == 1 and name.endswith("l")):
             whole = values[0]
             if isinstance(whole, dict):  # {"predictions": [...]}
-                whole = next((own for key, own in whole.items() if _key(key) in map(_key, names)), None)
+                whole = next((value for key, value in whole.items() if _key(key) in map(_key, names)), None)
             return whole if isinstance(whole, list) else values
         return values
     lines, is_table = _lines(text), name.endswith((".csv", ".tsv"))
     # A line of prose can hold the word `answer` between commas, so plain text has a header only on its first line.
-    if (is_table or (lines and _table(file, lines[0], names) is not None)) and (table := _table(file, text, names)):
+    if (is_table or (lines and find_header(source, lines[0]))) and (table := _table(source, text)):
         return table
     if not is_table:
         return lines if len(lines) == count else [line for line in lines if line.strip()]
-    rows = _cells(file, text, "\t" if name.endswith(".tsv") else ",")
-    if any(len(row) > 1 or re.search(r"[;\t|]", row[0]) for row in rows[:1]) or any(len(row) > 1 for row in rows):
-        raise OutputError("no column of its table is known to hold the answers. Name it in `answer`.", lines[0][:200])
-    return [row[0] for row in rows]
+    return _only_column(source, text)
 
 
 def _field(row: Mapping[str, Any], names: Sequence[str], what: str) -> Any:
@@ -153,7 +166,7 @@ def _in_order(rows: list[dict[str, Any]], inputs: Sequence[Any], echo: str) -> l
     name = next((name for name in rows[0] if _key(name) == _key(echo)), echo)
     if sorted(echoed := [as_text(row.get(name)) for row in rows]) != sorted(given):
         known = set(given)
-        in_place = [text == own for text, own in zip(echoed, given, strict=True) if text in known]
+        in_place = [text == wanted for text, wanted in zip(echoed, given, strict=True) if text in known]
         if sum(in_place) < len(in_place) / 2:
             raise OutputError("its rows are in another order, and some do not repeat an input exactly. Keep the order.")
         return rows
@@ -163,9 +176,10 @@ def _in_order(rows: list[dict[str, Any]], inputs: Sequence[Any], echo: str) -> l
     return [by_input[text].pop(0) for text in given]
 
 
+@_reading()
 def read_numbers(files: Mapping[str, bytes], names: Sequence[str]) -> tuple[Numbers, list[Numbers]]:
     """The numbers, and the curve that led to them. What was printed comes last, and counts where no file does."""
-    records = {file: _records(file, _text(file, content), names) for file, content in files.items()}
+    records = {file: _records(_source(file, content, names), names) for file, content in files.items()}
     numbers, curve = {}, []
     for name in names:
         values: Numbers = {}
@@ -178,13 +192,14 @@ def read_numbers(files: Mapping[str, bytes], names: Sequence[str]) -> tuple[Numb
             if len(points) > 1 and (None in steps or steps[-1] in steps[:-1]):
                 message = f"its output gives {name} {len(points):,} times, and no `step` or `epoch` says which is last."
                 raise OutputError(message, file)
+            series = _numbers([value for _, value in points], name)
             if len(points) > 1:
-                placed = [(_number(at, "a step") or 0, own) for at, (_, own) in zip(steps, points, strict=True)]
+                placed = [(step or 0, number) for step, number in zip(_numbers(steps, "a step"), series, strict=True)]
                 placed.sort(key=lambda point: point[0])
                 thinned = placed[:: 1 + len(placed) // _MOST_POINTS]
-                curve += [{"step": at, name: _number(own, name)} for at, own in thinned]
-                points = [({}, placed[-1][1])]
-            values[file] = _number(points[0][1], name)
+                curve += [{"step": step, name: number} for step, number in thinned]
+                series = [placed[-1][1]]
+            values[file] = series[0]
         if not values:
             keys = {key: 0 for rows in records.values() for row in rows for key in row}
             raise OutputError(f"its output has no number named {name}.", f"{', '.join(files)}: {', '.join(keys):.500}")
@@ -200,24 +215,28 @@ def _named(row: Mapping[str, Any], name: str) -> list[Any]:
     return whole or [value for path, value in row.items() if path.endswith(f".{_key(name)}")]
 
 
-def _records(file: str, text: str, names: Sequence[str]) -> list[dict[str, Any]]:
-    if file.lower().endswith((".jsonl", ".ndjson", ".json")):
-        rows = [row for value in _json_values(file, text) for row in (value if isinstance(value, list) else [value])]
-    elif not file.lower().endswith((".csv", ".tsv")):
-        rows = _printed(text, names)
-    elif pairs := _pairs(text, names):
-        rows = pairs
-    else:
-        rows = _table(file, text, names) or []
+def _records(source: TableSource, names: Sequence[str]) -> list[Row]:
+    is_binary = source.file.lower().endswith(_BINARY_SUFFIXES)
+    rows = _binary_table(source) if is_binary else _text_records(source, names)
     return [dict(_flat(row)) for row in rows if isinstance(row, dict)]
+
+
+def _text_records(source: TableSource, names: Sequence[str]) -> list[Any]:
+    file, text = source.file.lower(), source.text(encoding_of(source))
+    if file.endswith((".jsonl", ".ndjson", ".json")):
+        values = json_table.values(source, text)
+        return [row for value in values for row in (value if isinstance(value, list) else [value])]
+    if file.endswith((".csv", ".tsv")):
+        return _pairs(text, names) or _table(source, text) or []
+    return _printed(text, names)
 
 
 def _pairs(text: str, names: Sequence[str]) -> list[Any]:
     """Rows of a name and its value, with or without a header."""
     keys = set(map(_key, names))
     pairs = re.findall(r'^"?([^,;\t|"]+)"? *[,;\t|] *"?([^;\t|"]*?)"?[,;\t| ]*$', "\n".join(_lines(text)), re.M)
-    own = [{name: value} for name, value in pairs if _key(name) in keys and "\n" not in name + value]
-    return own if own and all(re.match(rf"{_NUMBER}(?![a-z_])", v, re.I) for row in own for v in row.values()) else []
+    named = [(name, value) for name, value in pairs if _key(name) in keys and "\n" not in name + value]
+    return [{name: value} for name, value in named] if all(_NUMBER_START.match(value) for _, value in named) else []
 
 
 def _printed(text: str, names: Sequence[str]) -> list[Any]:
@@ -228,7 +247,7 @@ def _printed(text: str, names: Sequence[str]) -> list[Any]:
     for name in names:
         words = "[_ /.-]".join(map(re.escape, _key(name).split("_")))
         # After another word, as in `train loss`, it is another number.
-        found = re.findall(rf"(?<![\w/.-])(?<![a-z] ){words}[\"']? *[:=] *(\S+?)[,;.|}})]*(?:\s|$)", text, re.I)
+        found = re.findall(rf"(?<![\w/.-])(?<![a-z] ){words}[\"']? *[:=] *(\S+?(?: %)?)[,;.|}})]*(?:\s|$)", text, re.I)
         last |= {name: found[-1]} if found else {}
     return [last]
 

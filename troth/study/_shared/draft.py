@@ -77,7 +77,7 @@ def _read_draft(folder: Folder, known: Mapping[str, bytes], open_only: bool) -> 
             rows = known.get(spec.file)
         if rows is not None:
             try:
-                contents[name], data[name] = rows, read_data(rows, spec)
+                contents[name], data[name] = rows, read_data(rows, spec.file, dict(spec.columns.items()))
             except UsageError as error:
                 errors += error.findings
         elif not folder.locate(spec.file + SEALED_SUFFIX).exists():

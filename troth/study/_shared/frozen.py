@@ -189,7 +189,8 @@ class FrozenStudy:
         version = self.history.version
         for name, pin in version.pins.data.items():
             if name not in self.data and only in (None, name) and (content := self.plain_content(pin, key)) is not None:
-                self.data[name] = read_data(content, version.plan.contract.data[name])
+                spec = version.plan.contract.data[name]
+                self.data[name] = read_data(content, spec.file, dict(spec.columns.items()))
 
     def transcript(self, name: str, key: PrivateKey | None = None) -> Transcript | None:
         if not name.endswith(SEALED_SUFFIX):

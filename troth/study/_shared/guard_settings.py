@@ -14,7 +14,7 @@ from troth.auditors.teaching import vocabulary
 from troth.contracts.compile import CONTRACT_FILE, parse_contract
 from troth.contracts.guard_schema import Guard, Guards
 from troth.contracts.messages import explain
-from troth.contracts.schema import Contract, DataSpec
+from troth.contracts.schema import Contract
 from troth.errors import Finding, UsageError, no_such
 from troth.records import limits
 from troth.records.plan import Plan
@@ -63,11 +63,11 @@ class GuardSettings:
         """The rows that the caller gave, or else the contract's file."""
         if name in self.rows:
             lines = "".join(json.dumps(row, default=_plain) + "\n" for row in self.rows[name])
-            return read_data(lines.encode(), DataSpec(file=f"{name} row"))
+            return read_data(lines.encode(), f"{name} row", {})
         spec = self.plan.contract.data.get(name)
         if spec is None or spec.generate or spec.sealed or not (self.folder / spec.file).is_file():
             raise usage(f'the data set "{name}" has no open file to read. Give its rows, as data={{"{name}": rows}}.')
-        return read_data((self.folder / spec.file).read_bytes(), spec)
+        return read_data((self.folder / spec.file).read_bytes(), spec.file, dict(spec.columns.items()))
 
 
 def usage(message: str) -> UsageError:

@@ -50,7 +50,9 @@ def held_by_git(draft: Draft, name: str) -> Iterator[Finding]:
     inputs = {comparable_input(row["input"]) for row in draft.data[name].rows}
     for commit in ["", *git("rev-list", "--all", "--reflog", "--", spec.file).decode().split()]:
         with suppress(UsageError):
-            earlier = read_data(git("cat-file", "blob", f"{commit}:./{spec.file}"), spec)
+            earlier = read_data(
+                git("cat-file", "blob", f"{commit}:./{spec.file}"), spec.file, dict(spec.columns.items())
+            )
             is_held = is_held or any(comparable_input(row["input"]) in inputs for row in earlier.rows)
     if is_held:
         message = (

@@ -13,10 +13,11 @@ from typing import Any
 
 from troth.phases.imports.importers.base import Fields, LoggedRun, flattened
 from troth.phases.imports.importers.files import content_of, files_in
-from troth.phases.imports.importers.typed import NumberColumn, start_time
+from troth.phases.imports.importers.typed import start_time
 from troth.phases.imports.runs import RunStatus
 from troth.phases.imports.spec import Import
 from troth.records import limits
+from troth.tables.numbers import NumberColumn
 
 _STATUSES: dict[str, RunStatus] = {"success": "finished", "error": "failed", "cancelled": "failed"}
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0, "yes": 1.0, "no": 0.0}

@@ -1,90 +1,84 @@
-"""Runs from CSV, JSON and JSON Lines: a row for each run, or for each item of each run."""
+"""Runs from a table in any format: a row for each run, or for each item of each run."""
 
-import json
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 
-from troth.errors import UsageError
 from troth.phases.imports.importers.base import Fields, LoggedRun, flattened, folded, lookup, spellings, text_of
 from troth.phases.imports.importers.files import content_of, files_in, refusal
-from troth.phases.imports.importers.typed import NumberColumn, start_time
+from troth.phases.imports.importers.typed import start_time
 from troth.phases.imports.runs import RunStatus, time_of
 from troth.phases.imports.spec import Import
-from troth.tables.csv_header import find_header
-from troth.tables.dataset import Row, RowReader, decoded, distinct_keys, is_table
+from troth.tables.dataset import read_rows
+from troth.tables.formats import SUFFIXES, describe
+from troth.tables.numbers import NumberColumn
+from troth.tables.source import Row, TableSource
 
 _FINISHED = ("finished", "success", "succeeded", "complete", "completed", "done", "ok")
 _FAILED = ("failed", "error", "crashed", "killed", "cancelled")
 
 
 def runs(source: Path, spec: Import, wanted: Sequence[str]) -> Iterator[LoggedRun]:
-    for path in files_in(source, ".csv", ".tsv", ".json", ".jsonl"):
-        rows = _Rows(path, spec).read()
+    for path in files_in(source, *SUFFIXES):
+        rows = _rows(path, spec, wanted)
         for key in spec.numbers.values():
             _read_numbers(rows, key)
         groups: dict[object, list[tuple[str, Fields]]] = {}
         for index, (where, row) in enumerate(rows):
             keys = [spec.run] if spec.run else wanted
-            own = tuple(text_of(lookup(row, key)) for key in keys) if spec.items else index
-            groups.setdefault(own, []).append((where, row))
+            run = tuple(text_of(lookup(row, key)) for key in keys) if spec.items else index
+            groups.setdefault(run, []).append((where, row))
         yield from (_run(group, spec, wanted) for group in groups.values())
 
 
-class _Rows(RowReader):
-    def __init__(self, path: Path, spec: Import) -> None:
-        super().__init__(str(path))
-        self.path, self.needed = path, [*spec.numbers.values(), *filter(None, [spec.condition, spec.item, spec.run])]
-        self.numeric = {name for key in spec.numbers.values() for name in spellings(key)}
-        self.decode = json.JSONDecoder(object_pairs_hook=distinct_keys).decode  # a result may be NaN
+def _rows(path: Path, spec: Import, wanted: Sequence[str]) -> list[tuple[str, Fields]]:
+    needed = [*spec.numbers.values(), *filter(None, [spec.condition, spec.item, spec.run])]
+    numeric = {name for key in spec.numbers.values() for name in spellings(key)}
+    labels = [*wanted, *(([spec.item] if spec.item else ["item", "id"]) if spec.items else [])]
+    source = TableSource(
+        content_of(path),
+        str(path),
+        is_header=lambda names: all(set(spellings(key)) & set(map(folded, names)) for key in needed),
+        no_header=f"no header has all the columns that the import names: {', '.join(needed)}.",
+        holds_numbers=lambda name: folded(name) in numeric,
+        allows_nan=True,
+        code="import",
+    )
+    rows = []
+    for line, row in read_rows(source, describe(source)):
+        where = f"{path}:{line}"
+        rows += [(where, fields) for fields in _results_in(_fields(row, where), labels, numeric, where)]
+    source.raise_faults()
+    return rows
 
-    def read(self) -> list[tuple[str, Fields]]:
-        rows = []
-        for where, row in self._rows(decoded(content_of(self.path), self.file)):
-            if len(set(map(folded, row))) < len(row):
-                raise refusal("two fields differ only in letter case or spaces. Rename one.", where)
-            rows.append((where, flattened(row)))
-        if self.faults:
-            raise UsageError(*self.faults)
-        return rows
 
-    def _rows(self, text: str) -> Iterator[tuple[str, Row]]:
-        if not is_table(self.file) and (whole := self._whole_json(text)) is not None:
-            return ((f"{self.file}, object {number}", row) for number, row in enumerate(whole, 1))
-        rows = self.table_rows(text) if is_table(self.file) else self.json_rows(text)
-        return ((f"{self.file}:{line}", row) for line, row in rows)
+def _fields(row: Row, where: str) -> Fields:
+    if len(set(map(folded, row))) < len(row):
+        raise refusal("two fields differ only in letter case or spaces. Rename one.", where)
+    return flattened(row)
 
-    def _whole_json(self, text: str) -> list[Row] | None:
-        """One object or an array of them. None where it may be JSON Lines."""
-        if not text.lstrip().startswith("["):
-            with suppress(ValueError):
-                return [row] if isinstance(row := self.decode(text), dict) else None
-            return None
-        try:
-            rows: list[Row] = self.decode(text)
-        except ValueError as error:
-            raise refusal(f"not valid JSON ({error}).", self.file) from None
-        if not all(isinstance(row, dict) for row in rows):
-            raise refusal("expected an array of objects, one for each run or item.", self.file)
-        return rows
 
-    def overflows(self, cells: list[str], header: list[str]) -> bool:
-        """A decimal comma with no quotes splits a number in two, and may push only a blank cell off the end."""
-        pairs = zip(header, pairwise(cells), strict=False) if len(cells) > len(header) else ()
-        is_split = (
-            re.fullmatch(r"-?\d+,\d+\s*%?", ",".join(pair)) for name, pair in pairs if folded(name) in self.numeric
-        )
-        return super().overflows(cells, header) or any(is_split)
+def _results_in(row: Fields, labels: Sequence[str], numeric: set[str], where: str) -> list[Fields]:
+    """The row, or the results that it lists: objects with a number, and with a label that it lacks, such as the seed.
 
-    def header(self, lines: list[str]) -> tuple[int, str, list[str]]:
-        def fits(names: list[str]) -> bool:
-            return all(set(spellings(key)) & set(map(folded, names)) for key in self.needed)
-
-        if found := find_header(lines, fits):
-            return found[0] - 1, *found[1:]
-        raise refusal(f"no header has all the columns that the import names: {', '.join(self.needed)}.", self.file)
+    Each inherits the row's other fields, but not its numbers, which would be a summary.
+    """
+    lists = {name: value for name, value in row.items() if isinstance(value, list)}
+    if not lists:
+        return [row]
+    shared = {name: value for name, value in row.items() if name not in lists and name not in numeric}
+    lacking = [label for label in labels if lookup(row, label) is None]
+    results = []
+    for items in lists.values():
+        listed = [
+            result
+            for item in items
+            if isinstance(item, dict)
+            for result in _results_in(shared | _fields(item, where), labels, numeric, where)
+        ]
+        has_label = any(lookup(result, label) is not None for result in listed for label in lacking)
+        if has_label and any(name in result for result in listed for name in numeric):
+            results += listed
+    return results or [row]
 
 
 def _read_numbers(rows: list[tuple[str, Fields]], key: str) -> None:
@@ -107,7 +101,8 @@ def _run(group: list[tuple[str, Fields]], spec: Import, wanted: Sequence[str]) -
             raise refusal(str(error), where) from None
     started = min(starts, default=None)
     # Not its line, which changes when rows are added or sorted.
-    facts = [f"{key}={text_of(own)}" for key in wanted if (own := lookup(rows[0], key)) is not None and key != "status"]
+    labels = {key: lookup(rows[0], key) for key in wanted if key != "status"}
+    facts = [f"{key}={text_of(value)}" for key, value in labels.items() if value is not None]
     name = lookup(rows[0], spec.run) if spec.run else None
     if name is None:
         name = " ".join([*facts, *([f"at {time_of(started)}"] if started else [])]) or "a row with no labels"

@@ -1,0 +1,47 @@
+"""Numbers as people, programs and spreadsheets write them. An ambiguous one raises ValueError."""
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+_WORDS = {"true": 1.0, "false": 0.0} | {
+    sign + word: float(sign + word) for word in ("nan", "inf", "infinity") for sign in ("", "+", "-")
+}
+_NUMBER = re.compile(r"(?P<digits>[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]{1,3})?)\s*(?P<percent>%?)")
+_MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_GROUPED = re.compile(
+    r"[-+]?[1-9][0-9]{0,2}(?P<mark>[.,'\u2019\u00a0\u202f])[0-9]{3}((?P=mark)[0-9]{3})*((?!(?P=mark))[.,][0-9]+)?"
+)
+
+
+class NumberColumn:
+    """A column's other values show whether the comma in 1,234 is a decimal one."""
+
+    def __init__(self, cells: Iterable[Any]) -> None:
+        found = [match for cell in cells if isinstance(cell, str) and (match := _NUMBER.fullmatch(_tidy(cell)))]
+        plain = (match["digits"] for match in found if not _MAY_BE_THOUSANDS.fullmatch(match["digits"]))
+        self.has_decimal_commas = any("," in digits for digits in plain)
+        self.has_percent = any(match["percent"] for match in found)
+
+    def read(self, cell: Any) -> Any:
+        """What is no number comes back as it is."""
+        if not isinstance(cell, str):
+            return cell
+        if (match := _NUMBER.fullmatch(text := _tidy(cell))) is None:
+            return _WORDS.get(text, cell)
+        digits = match["digits"]
+        if _MAY_BE_THOUSANDS.fullmatch(digits) and ("," in digits) != self.has_decimal_commas:
+            raise ValueError(f'"{cell}" may have a decimal mark or a thousands mark. Write 1.234 or 1234 throughout.')
+        value = Decimal(digits.replace(",", "."))
+        if self.has_percent and not match["percent"] and value:
+            raise ValueError(f'"{cell}" has no percent sign, and others in its column do. Write them alike.')
+        return float(value / 100 if match["percent"] else value)
+
+
+def _tidy(cell: str) -> str:
+    """Without thousands marks that can be nothing else, as in 1,234,567 and 1.234,5."""
+    text = cell.strip().casefold().replace("\u2212", "-")
+    if (grouped := _GROUPED.fullmatch(text)) and not _MAY_BE_THOUSANDS.fullmatch(text):
+        return text.replace(grouped["mark"], "")
+    return text

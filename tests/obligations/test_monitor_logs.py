@@ -39,7 +39,7 @@ CSV = """t,event,obligation,value,latency,authorised,valid
     ],
 )
 def test_a_csv_reads_the_same_however_it_was_saved(tmp_path, monkeypatch, text, line):
-    monkeypatch.setattr(delimited, "CHUNK_ROWS", 4)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 40)
     result = monitor(tmp_path, PUMP, text, name="log.csv").expect(4).json
     assert result["checked"] == {"reversal": 1, "instruction": 2, "trend": 1}
     assert [(f["obligation"], f["t"], f["where"], f["code"]) for f in result["findings"]] == [
@@ -82,7 +82,7 @@ def test_a_bad_json_row_is_named_by_line(tmp_path, monkeypatch, bad, chunk):
     [
         ("0.7", "1.099999999", "1.1"),
         ("1700000000.100000001", "1700000000.5", "1700000000.500000001"),
-        ('"2026-01-31T08:00:00.100000001Z"', '"2026-01-31 08:00:00.5"', '"2026-01-31T09:00:00.500000001+01:00"'),
+        ('"2026-01-31T08:00:00.100000001Z"', '"2026-01-31 08:00:00,5Z"', '"2026-01-31T09:00:00.500000001+01:00"'),
     ],
 )
 @pytest.mark.parametrize("form", ["{}", "\ufeff{}\r", "{}\n"])

@@ -1,4 +1,4 @@
-"""When two values of a log are the same. CSV has no types, so every format compares text."""
+"""When two values of a log are the same. Each is held as text, and a JSON number in its shortest form."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
+_PADDED = re.compile(r"-?[0-9]+\.[0-9]+0")
 _FRACTIONS = (float, Decimal)
 
 
@@ -33,11 +34,10 @@ def _plain(value: Any) -> Any:
 
 
 @lru_cache(maxsize=4096)
-def meaning(text: str | None) -> object:
-    """Equal for 1 and 1.0, and for TRUE and true. `007` is no number, so it stays as it is."""
+def _meaning(text: str | None, reads_numbers: bool) -> object:
     if text is None:
         return None
-    if _NUMBER.fullmatch(text):
+    if _NUMBER.fullmatch(text) and (reads_numbers or text in ("0", "-0")):
         return Decimal(text)
     if text.startswith(("[", "{")):
         with suppress(ValueError, RecursionError, ArithmeticError):
@@ -54,8 +54,26 @@ def _nested(value: Any) -> object:
     return type(value) is bool, value  # Python's True equals 1
 
 
-def same(first: Any, second: Any) -> bool:
-    return meaning(text_of(first)) == meaning(text_of(second))
+def same_as_text(first: Any, second: Any) -> bool:
+    """The text "3.10" is not "3.1". TRUE is true, and a list or an object compares by what it holds."""
+    return _meaning(text_of(first), False) == _meaning(text_of(second), False)
+
+
+def same_by_value(first: Any, second: Any) -> bool:
+    """Text that spells a number is that number, so "3.10" is 3.1. `007` spells none."""
+    return _meaning(text_of(first), True) == _meaning(text_of(second), True)
+
+
+def same(value: Any, wanted: Any) -> bool:
+    """By value, but not if text is wanted and a padding zero, as in "3.10", shows that one of the two is a label."""
+    if not same_by_value(value, wanted):
+        return False
+    is_label = isinstance(wanted, str) and (_PADDED.fullmatch(wanted) or _PADDED.fullmatch(text_of(value) or ""))
+    return not is_label or text_of(value) == wanted
+
+
+def spells_a_number(value: Any) -> bool:
+    return isinstance(value, str) and _NUMBER.fullmatch(value) is not None
 
 
 def nanoseconds_of(seconds: float | Decimal) -> int:

@@ -1,115 +1,135 @@
 """A CSV log, as people and spreadsheets save it."""
 
-import csv
-import io
 from collections.abc import Iterator
+from io import BufferedReader
+from itertools import chain
 
 import polars as pl
 
-from troth.errors import Finding, UsageError
-from troth.phases.obligations.logs.cell_text import NULL, order_as_json, verbatim_events
-from troth.phases.obligations.monitor.rows import MOST_FAULTS, NAN, Cells, refuse, table_of
+from troth.phases.obligations.logs.cell_text import answers, is_verbatim, order_as_json, with_nulls
+from troth.phases.obligations.monitor.rows import MOST_FAULTS, refuse, typed
 from troth.phases.obligations.spec import ANSWER, LOG_COLUMNS, ObligationsContract
 from troth.records import limits
-from troth.tables.csv_header import find_header
+from troth.tables.csv import from_line
+from troth.tables.csv_records import Dialect, quoting_faults, split_records
+from troth.tables.header import MOST_TITLE_LINES, Header, find_header
+from troth.tables.source import TableSource
+from troth.tables.text import decoded_pieces
 
-CHUNK_ROWS = 50_000
+CHUNK_BYTES = 2**21
 
-_EVENT, _OBLIGATION, _VALUE = map(LOG_COLUMNS.index, ("event", "obligation", "value"))
-
-
-def tables(stream: io.BufferedReader, log: str, contract: ObligationsContract) -> Iterator[pl.DataFrame]:
-    csv.field_size_limit(limits.LINE_BYTES)
-    with io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
-        try:
-            yield from _Reader(text, log, contract).tables()
-        except UnicodeDecodeError:
-            raise UsageError(Finding("log", "this is not UTF-8. Save the file as UTF-8.", log)) from None
+_NO_HEADER = 'no header has the columns "t" and "event". Give a CSV that has them, JSON Lines or Parquet.'
 
 
-class _Reader:
-    def __init__(self, text: io.TextIOWrapper, log: str, contract: ObligationsContract) -> None:
-        self.log, self.fields = log, contract.fields
-        self.fidelities = {name: each.fidelity for name, each in contract.obligations.items()}
-        self.verbatim = verbatim_events(contract)
-        self.header_line, self.delimiter, self.header = self._find_header(text)
-        names = [name.casefold() for name in (*LOG_COLUMNS, *self.fields)]
-        refuse(
-            log,
-            [(self.header_line, f'two columns are named "{name}".') for name in names if self.header.count(name) > 1],
-        )
-        self.columns = [self.header.index(name) if name in self.header else None for name in names]
+def tables(stream: BufferedReader, log: str, contract: ObligationsContract) -> Iterator[pl.DataFrame]:
+    source = TableSource(b"", log, lambda names: "t" in names and "event" in names, code="log")
+    pieces, start = decoded_pieces(stream, CHUNK_BYTES, source), ""
+    for piece in pieces:
+        start = (start + piece).removeprefix("\ufeff")
+        if start.count("\n") > MOST_TITLE_LINES or len(start) > limits.LINE_BYTES:
+            break
+    if (header := find_header(source, start)) is None:
+        raise source.refusal(_NO_HEADER, 1)
+    reader = _CsvLog(log, contract, header)
+    yield from map(reader.table, reader.records(chain([from_line(start, header.line + 1)], pieces)))
+
+
+class _CsvLog:
+    def __init__(self, log: str, contract: ObligationsContract, header: Header) -> None:
+        self.log, self.contract, self.first_line = log, contract, header.line + 1
+        self.header = [name.casefold() for name in header.names]
         self.width = max(index for index, name in enumerate(self.header) if name) + 1
-        self.last_line = ""
-        self.reader = csv.reader(
-            self._remembering(text), delimiter=self.delimiter, strict=True, skipinitialspace=not self.verbatim
-        )
+        has_verbatim = any(each.fidelity.kind == "verbatim" for each in contract.obligations.values())
+        self.dialect = Dialect(header.delimiter, keeps_spaces=has_verbatim)
+        self.names = (*LOG_COLUMNS, *contract.fields)
+        repeated = [name for name in self.names if self.header.count(name.casefold()) > 1]
+        refuse(log, [(header.line, f'two columns are named "{name}".') for name in repeated])
 
-    def _remembering(self, text: io.TextIOWrapper) -> Iterator[str]:
-        for line in text:
-            self.last_line = line
-            yield line
+    def records(self, pieces: Iterator[str]) -> Iterator[pl.DataFrame]:
+        """Whole records, a piece at a time. A quote that is still open waits for the next piece."""
+        line, rest = self.first_line, ""
+        for piece in pieces:
+            text = rest + piece
+            end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
+            rest = text[end:]
+            if end:
+                records = split_records(text[:end], self.dialect, line)
+                whole = next(iter((~records["is_valid"]).arg_true()), records.height)
+                rest = "".join(f"{record}\n" for record in records["record"][whole:]) + rest
+                if whole:
+                    yield records.head(whole)
+                    line = records["last_line"][whole - 1] + 1
+            if len(rest) > limits.LINE_BYTES:
+                refuse(self.log, [(line, f"over the limit of {limits.LINE_BYTES:,} bytes. Close each quote.")])
+        if rest.strip():
+            records = split_records(rest, self.dialect, line)
+            cells = records["cells"][-1]
+            if records["is_valid"].all() and rest[-1] != "\r" and len(cells) < self.width and "".join(cells).strip():
+                message = f"the log ends after {len(cells)} of this row's {self.width} values. Finish or remove it."
+                refuse(self.log, [(records["line"][-1], message)])
+            yield records
 
-    def _find_header(self, text: io.TextIOWrapper) -> tuple[int, str, list[str]]:
-        if found := find_header(text, lambda names: "t" in names and "event" in names):
-            number, delimiter, names = found
-            return number, delimiter, [name.casefold() for name in names]
-        message = 'no header has the columns "t" and "event". Give a CSV that has them, JSON Lines or Parquet.'
-        raise UsageError(Finding("log", message, f"{self.log}:1"))
+    def table(self, records: pl.DataFrame) -> pl.DataFrame:
+        """A short row has left out its empty cells."""
+        refuse(self.log, quoting_faults(records, self.dialect, len(self.header)).items())
+        records = self._with_times_joined(records)
+        refuse(self.log, self._overflows(records))
+        raw = records.select("line", *(self._cell(name).alias(name) for name in self.names))
+        trimmed = pl.col(self.names).str.strip_chars()
+        written = raw["value"]
+        raw = raw.with_columns(pl.when(trimmed != "").then(trimmed).name.keep())
+        if self.dialect.keeps_spaces:
+            exact = pl.when(pl.lit(written) != "").then(written)
+            raw = raw.with_columns(value=pl.when(is_verbatim(self.contract)).then(exact).otherwise("value"))
+        is_header = pl.col("t").is_in(["t", "T"]) & pl.col("event").is_in(["event", "Event", "EVENT"])
+        raw = raw.filter(pl.any_horizontal(pl.col(self.names).is_not_null()), ~is_header.fill_null(False))
+        raw = self._with_answers_checked(with_nulls(raw, self.contract))
+        return typed(raw, raw["line"], self.log)
 
-    def tables(self) -> Iterator[pl.DataFrame]:
-        while True:
-            rows: list[Cells] = []
-            lines: list[int] = []
-            faults: list[tuple[int, str]] = []
-            while len(rows) < CHUNK_ROWS and len(faults) < MOST_FAULTS:
-                line = self.header_line + self.reader.line_num + 1
-                try:
-                    if (cells := next(self.reader, None)) is None:
-                        break
-                    if row := self._row(cells):
-                        rows.append(row)
-                        lines.append(line)
-                except csv.Error as error:
-                    faults.append((line, f"not valid CSV ({error}). Close each quote, and double one inside a value."))
-                except UsageError as error:
-                    faults.append((line, str(error)))
-            refuse(self.log, faults)
-            if not rows:
-                return
-            yield table_of(rows, lines, self.fields, self.log)
+    def _cell(self, name: str) -> pl.Expr:
+        if name.casefold() not in self.header:
+            return pl.lit(None, pl.String)
+        return pl.col("cells").list.get(self.header.index(name.casefold()), null_on_oob=True)
 
-    def _row(self, cells: list[str]) -> Cells | None:
-        """None for a blank row or a repeated header. A short row has left out its empty cells."""
-        if len(cells) > self.width and any(cell.strip() for cell in cells[len(self.header) :]):
-            raise _fault(
-                f"{len(cells)} values stand under {self.width} columns. Quote one that holds {self.delimiter!r}."
+    def _with_times_joined(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Python's logging writes 10:00:00,123 with no quotes, so the milliseconds stand under `event`."""
+        place, cells = self.header.index("t"), pl.col("cells").list
+        if self.dialect.delimiter != "," or self.header[place + 1 : place + 2] != ["event"]:
+            return records
+        t, fraction, event = (cells.get(place + step, null_on_oob=True) for step in range(3))
+        known = [ANSWER, *(selector.event for selector in self.contract.selectors)]
+        is_split = t.str.contains(r":\d\d:\d\d$") & fraction.str.contains(r"^\d{3}$")
+        is_split &= event.str.strip_chars().is_in(known) | (cells.len() > len(self.header))
+        if not records.select(t.str.contains(":", literal=True).any()).item():
+            return records
+        joined = pl.concat_list(cells.head(place), t + "." + fraction, cells.slice(place + 2))
+        return records.with_columns(cells=pl.when(is_split).then(joined).otherwise("cells"))
+
+    def _overflows(self, records: pl.DataFrame) -> Iterator[tuple[int, str]]:
+        cells = pl.col("cells").list
+        long = records.filter(cells.len() > len(self.header))
+        long = long.filter(cells.slice(len(self.header)).list.join("").str.strip_chars() != "")
+        for line, count in long.select("line", cells.len()).head(MOST_FAULTS).iter_rows():
+            advice = f"Quote one that holds {self.dialect.delimiter!r}."
+            yield line, f"{count} values stand under {self.width} columns. {advice}"
+
+    def _with_answers_checked(self, raw: pl.DataFrame) -> pl.DataFrame:
+        """A cell that a spreadsheet spelled another way must not pass for a wrong answer."""
+        value, is_order = pl.col("value"), answers(self.contract, "order")
+        asked = raw.filter(pl.col("event") == ANSWER)
+        texts = asked.filter(is_order)["value"].fill_null("[]").unique()
+        orders = {text: order_as_json(text) for text in texts}
+        no_list = is_order & value.is_in([text for text, order in orders.items() if order is None])
+        no_number = answers(self.contract, "mean", "slope") & value.cast(pl.Float64, strict=False).is_null()
+        faults = [
+            (line, f"{text!r:.60} {why}")
+            for is_bad, why in (
+                (no_list, 'is no list. Write an order as JSON, as in ["up", "down"].'),
+                (no_number & value.is_not_null(), "is no number. Write it as in 1.5, or leave it empty."),
             )
-        if len(cells) < self.width and not self.last_line.endswith("\n") and any(map(str.strip, cells)):
-            raise _fault(
-                f"the log ends after {len(cells)} of this row's {self.width} values. Finish or remove the row."
-            )
-        cells += [""] * (self.width - len(cells))
-        row = [None if index is None else cells[index].strip() or None for index in self.columns]
-        if not any(row) or (row[0] in ("t", "T") and str(row[_EVENT]).casefold() == "event"):
-            return None
-        fidelity = self.fidelities.get(row[_OBLIGATION] or "") if row[_EVENT] == ANSWER else None
-        if row[_EVENT] in self.verbatim or (fidelity and fidelity.kind == "verbatim"):
-            row[_VALUE] = None if (index := self.columns[_VALUE]) is None else cells[index] or None
-        elif row[_VALUE] == NULL or (row[_VALUE] == NAN and row[_EVENT] != ANSWER):
-            row[_VALUE] = None
-        # A cell that a spreadsheet spelled another way must not pass for a wrong answer.
-        if fidelity and fidelity.kind == "order":
-            if (order := order_as_json(row[_VALUE] or "[]")) is None:
-                raise _fault(f'{row[_VALUE]!r:.60} is no list. Write an order as JSON, as in ["up", "down"].')
-            row[_VALUE] = order
-        elif fidelity and fidelity.is_numeric:
-            try:
-                float(row[_VALUE] or 0)
-            except ValueError:
-                raise _fault(f"{row[_VALUE]!r:.60} is no number. Write it as in 1.5, or leave it empty.") from None
-        return row
-
-
-def _fault(message: str) -> UsageError:
-    return UsageError(Finding("log", message))
+            for line, text in asked.filter(is_bad).select("line", "value").head(MOST_FAULTS).iter_rows()
+        ]
+        refuse(self.log, faults)
+        respelled = {text: order for text, order in orders.items() if order != text}
+        order = value.fill_null("[]").replace(respelled) if respelled else value.fill_null("[]")
+        return raw.with_columns(value=pl.when(is_order).then(order).otherwise(value))

@@ -6,18 +6,23 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from io import BufferedReader
 
+import numpy as np
 import polars as pl
 
-from troth.phases.obligations.monitor.rows import MOST_FAULTS, cells_of, is_exact_as_float, refuse, table_of, typed
+from troth.phases.obligations.logs.repeated_keys import may_repeat_a_key
+from troth.phases.obligations.monitor.rows import cells_of, is_exact_as_float, refuse, table_of, typed
 from troth.phases.obligations.spec import LOG_COLUMNS
 from troth.records import limits
+from troth.tables import jsonl
+from troth.tables.source import TableSource
 
 BOM = b"\xef\xbb\xbf"
 CHUNK_BYTES = 2**23
 
 _TIME_KEY = '"t":'
 # Polars turns a list into text without writing these escapes back, and takes half a surrogate pair for a character.
-_LOSSY_ESCAPE = re.compile(rb"\\(?:[\\bfrt]|u00[012]|u005[cC]|u[dD])")
+# An escaped letter could also hide a repeated key.
+_LOSSY_ESCAPE = re.compile(rb"\\(?:[\\bfrt]|u00[0125]|u006|u007[0-9aA]|u[dD])")
 
 
 def tables(stream: BufferedReader, log: str, fields: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -25,13 +30,13 @@ def tables(stream: BufferedReader, log: str, fields: Sequence[str]) -> Iterator[
     while chunk := stream.read(CHUNK_BYTES):
         rest = stream.readline(limits.LINE_BYTES)
         chunk = (chunk + rest).removeprefix(BOM)
-        count = chunk.count(b"\n") + (not chunk.endswith(b"\n"))
+        count = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))) + (not chunk.endswith(b"\n"))
         if len(rest) == limits.LINE_BYTES:
             refuse(
                 log, [(line + count - 1, f"over the limit of {limits.LINE_BYTES:,} bytes. Write one row to a line.")]
             )
         raw = _read_whole(chunk, fields)
-        if raw is not None and raw.height == count:
+        if raw is not None and raw.height == count and not may_repeat_a_key(chunk, raw):
             yield typed(raw, pl.int_range(line, line + count, eager=True), log)
         else:
             yield _read_by_line(chunk, line, fields, log)
@@ -67,23 +72,17 @@ def _time_digits(chunk: bytes) -> pl.Series:
 
 
 def _read_by_line(chunk: bytes, first: int, fields: Sequence[str], log: str) -> pl.DataFrame:
-    decode = json.JSONDecoder(parse_float=Decimal).decode  # with NaN and Infinity, as Python writes them
-    rows, lines, faults = [], [], []
-    for number, line in enumerate(chunk.split(b"\n"), first):
-        try:
-            if text := line.decode("utf-8-sig").strip():
-                if not isinstance(record := decode(text), dict):
-                    raise ValueError("it is not an object")
-                cells = cells_of(record, fields)
-                "".join(filter(None, cells)).encode()  # a lone surrogate is no text
-                rows.append(cells)
-                lines.append(number)
-        except UnicodeError:
-            faults.append((number, "this is not UTF-8. Save the file as UTF-8."))
-        except (ValueError, RecursionError, ArithmeticError) as error:
-            reason = error.msg if isinstance(error, json.JSONDecodeError) else error
-            faults.append((number, f"not a valid row ({reason}). Write one JSON object to a line."))
-        if len(faults) == MOST_FAULTS:
-            break
-    refuse(log, faults)
+    source = TableSource(chunk, log, code="log")
+    try:
+        texts = chunk.decode().split("\n")
+    except UnicodeDecodeError as error:
+        line = first + chunk.count(b"\n", 0, error.start)
+        raise source.refusal("this is not UTF-8. Save the file as UTF-8.", line) from None
+    # With NaN and Infinity, as Python writes them.
+    decode = json.JSONDecoder(parse_float=Decimal, object_pairs_hook=jsonl.distinct_keys).decode
+    rows, lines = [], []
+    for line, record in jsonl.objects(source, jsonl.values(source, enumerate(texts, first), decode)):
+        rows.append(cells_of(record, fields))
+        lines.append(line)
+    source.raise_faults()
     return table_of(rows, lines, fields, log)

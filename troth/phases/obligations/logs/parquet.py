@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from troth.errors import Finding, UsageError, no_such
-from troth.phases.obligations.logs.cell_text import NULL, order_as_json, verbatim_events
-from troth.phases.obligations.monitor.rows import NAN, typed
-from troth.phases.obligations.spec import ANSWER, LOG_COLUMNS, ObligationsContract
+from troth.phases.obligations.logs.cell_text import answers, order_as_json, with_nulls
+from troth.phases.obligations.monitor.rows import typed
+from troth.phases.obligations.spec import LOG_COLUMNS, ObligationsContract
 
 _PYTHON_SPELLING = r"'|True|False|^\("
 
@@ -27,25 +27,16 @@ def tables(log: str, contract: ObligationsContract) -> Iterator[pl.DataFrame]:
 
 def _as_in_csv(raw: pl.DataFrame, contract: ObligationsContract) -> pl.DataFrame:
     """A column of mixed values was made text before it was saved."""
-
-    def answers(kind: str) -> pl.Expr:
-        names = [name for name, each in contract.obligations.items() if each.fidelity.kind == kind]
-        return (pl.col("event") == ANSWER) & pl.col("obligation").is_in(names).fill_null(False)
-
-    value = pl.col("value")
-    if (raw["value"] == NULL).any() or (raw["value"] == NAN).any():
-        is_null = (value == NULL) | ((value == NAN) & (pl.col("event") != ANSWER))
-        is_verbatim = pl.col("event").is_in(list(verbatim_events(contract))) | answers("verbatim")
-        raw = raw.with_columns(pl.when(~is_null | is_verbatim).then(value))
+    raw, value, is_order = with_nulls(raw, contract), pl.col("value"), answers(contract, "order")
     asked = raw.select("event", "obligation", "value").filter(raw["obligation"].is_not_null())
-    if texts := asked.filter(answers("order") & value.str.contains(_PYTHON_SPELLING))["value"].unique().to_list():
+    if texts := asked.filter(is_order & value.str.contains(_PYTHON_SPELLING))["value"].unique().to_list():
         rewritten = {text: order_as_json(text) or text for text in texts}
-        raw = raw.with_columns(pl.when(answers("order")).then(value.replace(rewritten)).otherwise(value))
+        raw = raw.with_columns(pl.when(is_order).then(value.replace(rewritten)).otherwise(value))
     return raw
 
 
 def _column(name: str, schema: pl.Schema, log: str) -> pl.Expr:
-    written = name if name in schema else next((own for own in schema if own.casefold() == name.casefold()), None)
+    written = name if name in schema else next((key for key in schema if key.casefold() == name.casefold()), None)
     if written is None:
         if name in ("t", "event"):
             raise UsageError(Finding("log", no_such("column", name, schema), log))

@@ -1,15 +1,28 @@
 """One chunk of a log, and the rows in it that each selector picks."""
 
+from enum import Enum, auto
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from troth.phases.obligations.monitor.rows import UNTYPED
 from troth.phases.obligations.monitor.sums import Flags, Floats, Integers
 from troth.phases.obligations.spec import ANSWER, Selector
-from troth.systems.values import same
+from troth.systems.values import same, same_by_value
 
 _LARGEST_NUMBER = 1e150  # so that no sum overflows
+
+
+class Numerals(Enum):
+    """What it means if two values spell one number in two ways, as 3.1 and 3.10 do."""
+
+    TEXT = auto()
+    """They are two texts, since the log's numbers come in one spelling."""
+    UNKNOWN = auto()
+    """The log has no types."""
+    NUMBERS = auto()
+    """They are the same."""
 
 
 def numbers_in(texts: pl.Series) -> Floats:
@@ -17,8 +30,9 @@ def numbers_in(texts: pl.Series) -> Floats:
     return texts.cast(pl.Float64, strict=False).to_numpy()
 
 
-def among(texts: pl.Series, wanted: tuple[object, ...]) -> Flags:
-    spellings = [text for text in texts.unique() if any(same(text, value) for value in wanted)]
+def among(texts: pl.Series, wanted: tuple[object, ...], numerals: Numerals) -> Flags:
+    matches = same_by_value if numerals is Numerals.NUMBERS else same
+    spellings = [text for text in texts.unique() if any(matches(text, value) for value in wanted)]
     found = texts.eq_missing(spellings[0]) if len(spellings) == 1 else texts.is_in(spellings).fill_null(False)
     return found.to_numpy()
 
@@ -28,13 +42,14 @@ class Samples:
 
     def __init__(self, batch: "Batch", rows: Integers, numeric: bool) -> None:
         self.rows = rows[(batch.has_number if numeric else batch.has_value)[rows]]
-        self.t = batch.t[self.rows]
+        self.t, self.numerals = batch.t[self.rows], batch.numerals
         self.numbers = batch.numbers[self.rows] if numeric else np.empty(0)
         self.texts = pl.Series(dtype=pl.String) if numeric else batch.values.gather(self.rows.astype(np.uint32))
 
 
 class Batch:
-    def __init__(self, table: pl.DataFrame) -> None:
+    def __init__(self, table: pl.DataFrame, numerals: Numerals | None = None) -> None:
+        self.numerals = numerals or (Numerals.UNKNOWN if UNTYPED in table.columns else Numerals.TEXT)
         self.table = table.rechunk()
         self.t: Integers = self.table["t"].to_numpy()
         self.lines: Integers = self.table["line"].to_numpy()
@@ -70,7 +85,7 @@ class Batch:
         if (key := repr(selector)) not in self._picked:
             rows = self.named(selector.event)
             for field, wanted in selector.conditions.items():
-                rows = rows[among(self.table[field].gather(rows.astype(np.uint32)), (wanted,))]
+                rows = rows[among(self.table[field].gather(rows.astype(np.uint32)), (wanted,), self.numerals)]
             self._picked[key] = rows
         return self._picked[key]
 

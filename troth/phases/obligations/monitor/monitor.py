@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from troth.errors import Finding, counted, no_such
-from troth.phases.obligations.monitor.batch import Batch
+from troth.phases.obligations.monitor.batch import Batch, Numerals
 from troth.phases.obligations.monitor.diagnosis import likeliest_causes
-from troth.phases.obligations.monitor.lookalikes import Lookalikes
-from troth.phases.obligations.monitor.rows import MOST_FAULTS, refuse
+from troth.phases.obligations.monitor.lookalikes import NO_EVENT, Lookalikes
+from troth.phases.obligations.monitor.rows import MOST_FAULTS, ZONELESS, refuse
 from troth.phases.obligations.monitor.track import Track
 from troth.phases.obligations.spec import ObligationsContract
 from troth.phases.obligations.wording import label
@@ -27,23 +27,43 @@ class Breach(Finding):
 
 
 class Monitor:
-    def __init__(self, contract: ObligationsContract, log: str = "log", only: str | None = None) -> None:
-        self.log = log
+    def __init__(
+        self, contract: ObligationsContract, log: str = "log", only: str | None = None, numerals: Numerals | None = None
+    ) -> None:
+        """With no `numerals`, the log's format decides."""
+        self.log, self._numerals = log, numerals
         self.tracks = {name: Track(contract, name) for name in contract.obligations if only in (None, name)}
         self.rows = 0
         self._lookalikes = Lookalikes(contract)
         self._last = (np.iinfo(np.int64).min, 0)  # t and line
+        self._first_lines: dict[bool, int] = {}  # by whether the time lacks a zone
 
     def feed(self, table: pl.DataFrame) -> None:
         """Judge the next rows, typed by `troth.phases.obligations.monitor.rows`. A malformed batch changes nothing."""
         if table.is_empty():
             return
-        batch = Batch(table)
+        batch = Batch(table, self._numerals)
+        first_lines = self._first_lines_by_zone(batch)
         refuse(self.log, self._faults(batch))
         for track in self.tracks.values():
             track.feed(batch)
+        refuse(self.log, (doubt for track in self.tracks.values() for doubt in track.doubts))
+        self._first_lines = first_lines
         self.rows += table.height
         self._last = int(batch.t[-1]), int(batch.lines[-1])
+
+    def _first_lines_by_zone(self, batch: Batch) -> dict[bool, int]:
+        """A time with no zone cannot be placed among times that have one."""
+        zoneless = batch.table[ZONELESS].to_numpy() if ZONELESS in batch.table.columns else np.array([False])
+        kinds, rows = np.unique(zoneless, return_index=True)
+        lines = dict(zip(kinds.tolist(), batch.lines[rows].tolist(), strict=True)) | self._first_lines
+        if len(lines) > 1:
+            message = (
+                f"the time on line {lines[True]} states no zone, and the one on line {lines[False]} does, or is in "
+                "seconds. Give every time its zone, as in 2026-01-31T08:00:00+01:00."
+            )
+            refuse(self.log, [(max(lines.values()), message)])
+        return lines
 
     def _faults(self, batch: Batch) -> Iterator[tuple[int, str]]:
         before = np.append(self._last[0], batch.t[:-1])
@@ -51,7 +71,7 @@ class Monitor:
             gap, previous = int(before[row]) - int(batch.t[row]), batch.lines[row - 1] if row else self._last[1]
             yield int(batch.lines[row]), f"out of order: {time_text(gap)} before line {previous}. Sort the log by t."
         for row in batch.table["event"].is_null().arg_true()[:MOST_FAULTS]:
-            yield int(batch.lines[row]), 'no event. Give each row an `event`, which is "answer" for an answer.'
+            yield int(batch.lines[row]), NO_EVENT
         for index in (~batch.asked.is_in(list(self.tracks)).fill_null(False)).arg_true()[:MOST_FAULTS]:
             name = batch.asked[index]
             message = no_such("obligation", name, self.tracks) if name else "this answer names no `obligation`. Add it."

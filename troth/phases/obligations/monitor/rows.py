@@ -1,6 +1,7 @@
 """A log's rows as a typed table, whatever format they came from.
 
 `line` is a number, `t` and `latency` are whole nanoseconds, and the other columns are text.
+The columns UNTYPED and ZONELESS are there only if they apply.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,6 +25,11 @@ EXACT_FLOAT_SECONDS = 2**21
 """Below this, a double times 1e9 rounds to the nanosecond that its digits name."""
 NAN = "NaN"
 """How a float that is no number is spelled. In an event it is a missing sample."""
+NULL_WORDS = ("null", "NULL", "None", "<NA>")
+UNTYPED = "(untyped)"
+"""Marks a table from a format that does not tell the number 3.1 from the text."""
+ZONELESS = "(zoneless)"
+"""True for a timestamp that states no zone."""
 _VALUE = LOG_COLUMNS.index("value")
 _AFTER_T = LOG_COLUMNS[1:]
 
@@ -41,8 +47,8 @@ def cells_of(record: Mapping[str, Any], fields: Sequence[str]) -> Cells:
     t = record.get("t")
     cells = [str(t) if (type(t) is float and isfinite(t)) or isinstance(t, Decimal | datetime) else text_of(t)]
     for name in (*_AFTER_T, *fields):
-        own = record.get(name)
-        cells.append(own if own is None or type(own) is str else text_of(own))
+        cell = record.get(name)
+        cells.append(cell if cell is None or type(cell) is str else text_of(cell))
     if cells[_VALUE] == NAN and not isinstance(record["value"], str) and record.get("event") != ANSWER:
         cells[_VALUE] = None
     return cells
@@ -56,7 +62,7 @@ def table_of(rows: Sequence[Cells], lines: Sequence[int], fields: Sequence[str],
 
 
 def typed(raw: pl.DataFrame, lines: pl.Series, log: str) -> pl.DataFrame:
-    t, latency = _times(raw["t"]), _nanoseconds(raw["latency"])
+    (t, zoneless), latency = _times(raw["t"]), _nanoseconds(raw["latency"])
     faults = []
     if t.has_nulls():
         way_out = "Give `t` in seconds (not milliseconds), as in 12.5, or as in 2026-01-31T08:00:00Z."
@@ -70,7 +76,8 @@ def typed(raw: pl.DataFrame, lines: pl.Series, log: str) -> pl.DataFrame:
         for index in is_bad.arg_true()[:MOST_FAULTS]:
             faults.append((lines[index], f"{raw['latency'][index]!r:.60} is no latency. Give seconds, as in 0.004."))
     refuse(log, faults)
-    return pl.DataFrame(raw.to_dict() | {"t": t, "latency": latency, "line": lines})
+    marks = {} if zoneless is None else {ZONELESS: zoneless}
+    return pl.DataFrame(raw.to_dict() | {"t": t, "latency": latency, "line": lines} | marks)
 
 
 def is_exact_as_float(seconds: pl.Series) -> bool:
@@ -87,12 +94,19 @@ def _nanoseconds(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).cast(pl.Decimal(38, 9), strict=False).to_physical().cast(pl.Int64, strict=False)
 
 
-def _times(column: pl.Series) -> pl.Series:
-    t = _nanoseconds(column)
+def _times(column: pl.Series) -> tuple[pl.Series, pl.Series | None]:
+    """The times and, if any is a timestamp with no zone, which are."""
+    t, zoneless = _nanoseconds(column), None
     if t.has_nulls() and column.dtype == pl.String:
-        stamps = column.str.replace(" ", "T", literal=True)
-        for form in ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f"):
-            if t.has_nulls():
-                t = t.fill_null(stamps.str.to_datetime(form, time_unit="ns", strict=False, cache=False).to_physical())
+        # ISO 8601 allows a decimal comma, and Python's logging writes one.
+        stamps = column.str.replace(" ", "T", literal=True).str.replace(",", ".", literal=True)
+        t = t.fill_null(_parsed(stamps, "%Y-%m-%dT%H:%M:%S%.f%#z"))
+        if t.has_nulls():
+            zoneless = t.is_null()
+            t = t.fill_null(_parsed(stamps, "%Y-%m-%dT%H:%M:%S%.f"))
     # Further out, a time less a duration could overflow.
-    return t.set(t < -(2**62), None) if (t < -(2**62)).any() else t
+    return t.set(t < -(2**62), None) if (t < -(2**62)).any() else t, zoneless
+
+
+def _parsed(stamps: pl.Series, form: str) -> pl.Series:
+    return stamps.str.to_datetime(form, time_unit="ns", strict=False, cache=False).to_physical()

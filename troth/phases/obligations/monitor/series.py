@@ -5,7 +5,7 @@ A position counts admitted values from the log's start, and a window is the posi
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from troth.phases.obligations.monitor.batch import Samples, numbers_in
+from troth.phases.obligations.monitor.batch import Numerals, Samples, numbers_in
 from troth.phases.obligations.monitor.sums import (
     BLOCK,
     Flags,
@@ -27,7 +27,7 @@ from troth.phases.obligations.monitor.sums import (
 )
 from troth.phases.obligations.spec import Fidelity
 from troth.records.quantities import SECOND
-from troth.systems.values import meaning, text_of
+from troth.systems.values import same, same_as_text, same_by_value, spells_a_number, text_of
 
 _ROUNDING = 4 * np.finfo(float).eps
 _SHOWN_ITEMS = 40
@@ -94,15 +94,21 @@ class Series(ABC):
     def shown(self, start: Integers, stop: Integers) -> list[str]:
         """The right answers, for messages."""
 
+    def in_doubt(self, start: Integers, stop: Integers, answers: NDArray[Any]) -> Flags:
+        """The answers that are right if they are numbers, and wrong if they are text, in a log that does not say."""
+        return np.zeros(len(start), bool)
+
 
 class _Texts(Series):
     def __init__(self, fidelity: Fidelity) -> None:
         super().__init__(fidelity)
         self.values = pl.Series(dtype=pl.String)
+        self.numerals = Numerals.TEXT
 
     def extend(self, samples: Samples) -> None:
         super().extend(samples)
         self.values.append(samples.texts)
+        self.numerals = samples.numerals
         if self.values.n_chunks() > 64:
             self.values = self.values.rechunk()
 
@@ -114,9 +120,9 @@ class _Texts(Series):
         return self.values.gather(positions - self.base).to_numpy()
 
 
-def _alike(first: NDArray[Any], second: NDArray[Any]) -> Flags:
+def _alike(first: NDArray[Any], second: NDArray[Any], compare: Callable[[Any, Any], bool]) -> Flags:
     alike: Flags = np.equal(first, second)
-    alike[~alike] = [meaning(one) == meaning(other) for one, other in zip(first[~alike], second[~alike], strict=True)]
+    alike[~alike] = list(map(compare, first[~alike], second[~alike]))
     return alike
 
 
@@ -131,7 +137,19 @@ class Latest(_Texts):
 
     def matches(self, start: Integers, stop: Integers, answers: NDArray[Any]) -> Flags:
         latest = self._latest(start, stop)
-        return np.equal(latest, answers) if self.fidelity.kind == "verbatim" else _alike(latest, answers)
+        if self.fidelity.kind == "verbatim":
+            equal: Flags = np.equal(latest, answers)
+            return equal
+        # Listed modes say whether they are numbers. Otherwise the log does, if it has types.
+        modes = self.fidelity.categories
+        is_text = any(map(spells_a_number, modes)) if modes else self.numerals is Numerals.TEXT
+        by_value = self.numerals is Numerals.NUMBERS or not is_text
+        return _alike(latest, answers, same_by_value if by_value else same_as_text)
+
+    def in_doubt(self, start: Integers, stop: Integers, answers: NDArray[Any]) -> Flags:
+        if self.numerals is not Numerals.UNKNOWN or self.fidelity.kind == "verbatim" or self.fidelity.categories:
+            return super().in_doubt(start, stop, answers)
+        return ~_alike(self._latest(start, stop), answers, lambda *pair: same(*pair) == same_by_value(*pair))
 
     def shown(self, start: Integers, stop: Integers) -> list[str]:
         return [json.dumps(text, ensure_ascii=False) for text in self._latest(start, stop)]
@@ -160,8 +178,14 @@ class Order(_Texts):
         counts = (stop - start)[right]
         owner = np.repeat(np.flatnonzero(right), counts)
         positions = np.repeat(stop[right] - counts.cumsum(), counts) + np.arange(len(owner))
-        items = [item if type(item) is str else text_of(item) for items in answers[right] for item in items]
-        right[owner[~_alike(self.at(positions), np.array(items, object))]] = False
+        items = [item for items in answers[right] for item in items]
+        texts = np.array([item if type(item) is str else text_of(item) for item in items], object)
+        values = self.at(positions)
+        for index in np.flatnonzero(np.not_equal(values, texts)).tolist():
+            # The items of a list have types in any format.
+            is_text = type(items[index]) is str and self.numerals is not Numerals.NUMBERS
+            if not (same_as_text if is_text else same_by_value)(values[index], texts[index]):
+                right[owner[index]] = False
         return right
 
     def shown(self, start: Integers, stop: Integers) -> list[str]:

@@ -93,6 +93,8 @@ class Track:
         self.late_answers: list[tuple[int, int, int]] = []
         """Line, t and latency."""
         self.first_untimed: tuple[int, int] | None = None
+        self.doubts: list[tuple[int, str]] = []
+        """The line of each answer that the log leaves open, and why."""
 
     @property
     def admitted(self) -> int:
@@ -119,7 +121,7 @@ class Track:
         rows = self._updates(batch)
         rows = rows[batch.has_value[rows]]
         if fidelity.categories:
-            bad = rows[~among(batch.values.gather(rows), fidelity.categories)]
+            bad = rows[~among(batch.values.gather(rows), fidelity.categories, batch.numerals)]
             why = (
                 f"is not one of {self.name}'s modes. They are {', '.join(map(str, map(text_of, fidelity.categories)))}."
             )
@@ -150,6 +152,13 @@ class Track:
         series = self._memory.series
         windows = self._memory.windows(self.reading, rows)
         asked = AskedQuestion(batch.t[rows], *windows, series.parse(batch.values.gather(rows)))
+        for index in np.flatnonzero(series.in_doubt(asked.start, asked.stop, asked.answers))[:MOST_FAULTS]:
+            (right,) = series.shown(asked.start[[index]], asked.stop[[index]])
+            message = (
+                f'"{asked.answers[index]}" and {right} are the same as numbers, and differ as text. List the modes of '
+                f"{self.name}, in quotes if they are text, or log JSON Lines."
+            )
+            self.doubts.append((int(batch.lines[rows[index]]), message))
         wrong = np.flatnonzero(~series.matches(asked.start, asked.stop, asked.answers))
         self.wrong += len(wrong)
         wrong = wrong[: MOST_LISTED - len(self.wrong_answers)]

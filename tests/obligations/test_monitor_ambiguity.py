@@ -132,6 +132,13 @@ def test_a_csv_in_any_encoding_reads_the_same_however_it_is_cut(tmp_path, monkey
     assert finding["line"] == 33 and json.dumps('“Arrêt”\n\n"é", x', ensure_ascii=False) in finding["message"]
 
 
+def test_decimal_commas_are_read_if_the_log_shows_that_it_has_them(tmp_path):
+    log = HEADER.replace(",", ";") + "1,234;x;2,5;true\n2;answer;2,500;;o;LATENCY\n"
+    contract = one("{mean: 0.01}")
+    monitor(tmp_path, contract, log.replace("LATENCY", "0,004"), name="log.csv").expect(0)
+    monitor(tmp_path, contract, log.replace("LATENCY", "0"), name="log.csv").expect(2)
+
+
 def test_a_quote_that_may_swallow_an_answer_is_refused(tmp_path):
     log = HEADER + '1,note,"a,,,\n2,answer,B,,o,0\n3,note,b",,,\n4,answer,,,o,0\n'
     assert refused_lines(monitor(tmp_path, one("mode"), log, name="log.csv")) == [2]

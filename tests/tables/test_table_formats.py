@@ -203,7 +203,9 @@ def test_a_compressed_file_past_the_limit_is_refused(monkeypatch, file):
     assert "limit of 20 bytes" in refusal(FILES[file][1], file).message
 
 
-def test_a_small_file_of_very_many_cells_is_refused():
+def test_a_small_file_that_unpacks_to_very_much_is_refused():
+    frame = pl.select(input=pl.repeat("x" * 100_000, 3000))
+    assert "bytes" in refusal(saved(frame.write_parquet), "x.parquet").message
     frame = pl.select(input=pl.repeat(True, limits.TABLE_CELLS + 1))
     assert "cells" in refusal(saved(frame.write_parquet), "x.parquet").message
     assert "cells" in refusal(workbook({0: ["input"], 1_000_000: [None] * 16_000 + ["stray"]}), "x.xlsx").message
@@ -249,3 +251,9 @@ def test_any_bytes_give_rows_or_a_usage_error(file, place, dropped, noise):
             json.dumps(rows_in(damaged, file), allow_nan=False)
         except UsageError as error:
             assert error.findings
+
+
+def test_an_arrow_file_that_states_an_absurd_length_is_refused():
+    content = saved(pl.DataFrame({"input": range(12_345)}).write_ipc_stream)
+    damaged = content.replace((12_345).to_bytes(8, "little"), (2**50).to_bytes(8, "little"))
+    assert refusal(damaged, "x.arrow").where == "x.arrow"

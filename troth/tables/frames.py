@@ -29,7 +29,7 @@ def rows_of(source: TableSource, frames: Iterable[pl.DataFrame]) -> NumberedRows
     kept, size, cells = [], 0, 0
     for frame in frames:
         kept.append(frame)
-        size, cells = size + int(frame.estimated_size()), cells + frame.height * frame.width
+        size, cells = size + sum(map(_unpacked_bytes, frame)), cells + frame.height * frame.width
         source.check_size(size, cells)
     rows = (row for frame in kept for row in _widened(frame).iter_rows(named=True))
     for number, row in enumerate(rows, 1):
@@ -41,6 +41,17 @@ def rows_of(source: TableSource, frames: Iterable[pl.DataFrame]) -> NumberedRows
         if depth(row) > limits.ROW_DEPTH:
             raise source.refusal(f"nested past the limit of {limits.ROW_DEPTH} levels.", number)
         yield number, row
+
+
+def _unpacked_bytes(column: pl.Series) -> int:
+    """Polars holds a repeated text once, and the rows will not."""
+    if isinstance(column.dtype, pl.List | pl.Array):
+        return _unpacked_bytes(column.explode(empty_as_null=False))
+    if isinstance(column.dtype, pl.Struct):
+        return sum(map(_unpacked_bytes, column.struct.unnest()))
+    if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
+        return int(column.cast(pl.String).str.len_bytes().cast(pl.Int64).sum())
+    return int(column.estimated_size())
 
 
 def _widened(frame: pl.DataFrame) -> pl.DataFrame:

@@ -8,6 +8,8 @@ from typing import Any
 _WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + word) for word in ("nan", "inf", "infinity") for sign in ("", "+", "-")
 }
+# The minus sign, and the full-width forms of ASCII.
+_PLAIN_CHARACTERS = {0x2212: "-"} | {0xFEE0 + code: chr(code) for code in range(0x21, 0x7F)}
 _NUMBER = re.compile(r"(?P<digits>[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]{1,3})?)\s*(?P<percent>%?)")
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _GROUPED = re.compile(
@@ -41,7 +43,7 @@ class NumberColumn:
 
 def _tidy(cell: str) -> str:
     """Without thousands marks that can be nothing else, as in 1,234,567 and 1.234,5."""
-    text = cell.strip().casefold().replace("\u2212", "-")
+    text = cell.strip().casefold().translate(_PLAIN_CHARACTERS)
     if (grouped := _GROUPED.fullmatch(text)) and not _MAY_BE_THOUSANDS.fullmatch(text):
         return text.replace(grouped["mark"], "")
     return text

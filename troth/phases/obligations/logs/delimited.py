@@ -16,7 +16,7 @@ from troth.tables.header import MOST_TITLE_LINES, Header, find_header
 from troth.tables.source import TableSource
 from troth.tables.text import decoded_pieces
 
-CHUNK_BYTES = 2**21
+CHUNK_BYTES = 2**20
 
 _NO_HEADER = 'no header has the columns "t" and "event". Give a CSV that has them, JSON Lines or Parquet.'
 
@@ -41,6 +41,7 @@ class _CsvLog:
         self.width = max(index for index, name in enumerate(self.header) if name) + 1
         has_verbatim = any(each.fidelity.kind == "verbatim" for each in contract.obligations.values())
         self.dialect = Dialect(header.delimiter, keeps_spaces=has_verbatim)
+        self.has_decimal_commas = False
         self.names = (*LOG_COLUMNS, *contract.fields)
         repeated = [name for name in self.names if self.header.count(name.casefold()) > 1]
         refuse(log, [(header.line, f'two columns are named "{name}".') for name in repeated])
@@ -78,6 +79,7 @@ class _CsvLog:
         trimmed = pl.col(self.names).str.strip_chars()
         written = raw["value"]
         raw = raw.with_columns(pl.when(trimmed != "").then(trimmed).name.keep())
+        raw = self._with_decimal_points(raw)
         if self.dialect.keeps_spaces:
             exact = pl.when(pl.lit(written) != "").then(written)
             raw = raw.with_columns(value=pl.when(is_verbatim(self.contract)).then(exact).otherwise("value"))
@@ -104,6 +106,15 @@ class _CsvLog:
             return records
         joined = pl.concat_list(cells.head(place), t + "." + fraction, cells.slice(place + 2))
         return records.with_columns(cells=pl.when(is_split).then(joined).otherwise("cells"))
+
+    def _with_decimal_points(self, raw: pl.DataFrame) -> pl.DataFrame:
+        """A time or a latency such as 0,004 or 12,5 shows that the log has decimal commas. 1,234 alone does not."""
+        if self.dialect.delimiter != "," and not self.has_decimal_commas:
+            seconds = pl.concat([raw["t"], raw["latency"]])
+            self.has_decimal_commas = seconds.str.contains(r"^(0,\d+|\d+,(\d\d?|\d{4,})|\d{4,},\d+)$").any()
+        if not self.has_decimal_commas:
+            return raw
+        return raw.with_columns(pl.col(self.names).str.replace(r"^(-?\d+),(\d+([eE][-+]?\d+)?)$", "$1.$2"))
 
     def _overflows(self, records: pl.DataFrame) -> Iterator[tuple[int, str]]:
         cells = pl.col("cells").list

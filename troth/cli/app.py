@@ -16,6 +16,7 @@ from troth.cli.output import progress, show
 from troth.cli.tuning import tune_process
 from troth.errors import Exit, Finding, TrothError, UsageError
 from troth.study.outcome import Outcome, command_line, failure
+from troth.version import VERSION
 
 if TYPE_CHECKING:
     from troth.ledger.keys import PrivateKey
@@ -45,9 +46,7 @@ HERE = Path()
 
 def _version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"troth {version('troth')}")
+        typer.echo(f"troth {VERSION}")
         raise typer.Exit
 
 

@@ -7,12 +7,13 @@ from importlib import metadata
 from pathlib import Path
 
 from troth.records.entries import Platform
+from troth.version import VERSION
 
-_PACKAGES = ("troth", "numpy", "scipy", "torch", "transformers", "tokenizers")
+_PACKAGES = ("numpy", "scipy", "torch", "transformers", "tokenizers")
 
 
 def describe(device: str) -> Platform:
-    versions = {"python": platform.python_version()}
+    versions = {"python": platform.python_version(), "troth": VERSION}
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)

@@ -11,7 +11,7 @@ from troth.contracts.schema import ModelSpec
 from troth.runners.backends.transformers import generation
 from troth.runners.backends.transformers.generation import generate
 from troth.runners.backends.transformers.latents import Prompt
-from troth.runners.backends.transformers.speedups.onednn_linear import quick_linear
+from troth.runners.backends.transformers.speedups.onednn_linear import onednn_linear
 from troth.runners.backends.transformers.training import Loss
 from troth.runners.backends.transformers.watched_model import WatchedModel
 
@@ -209,11 +209,11 @@ def test_a_near_tie_among_new_prompts_is_settled_in_the_cells_own_batch(tiny_mod
 
 
 @pytest.mark.parametrize("bias", [True, False])
-def test_quick_linear_layers_give_what_plain_ones_do(bias):
+def test_onednn_linear_layers_give_what_plain_ones_do(bias):
     layer, given = torch.nn.Linear(256, 300, bias), torch.randn(3, 256, 5).transpose(1, 2)
     with torch.inference_mode():
         expected = layer(given)
-        with quick_linear(layer):
+        with onednn_linear(layer):
             torch.testing.assert_close(layer(given), expected)
     assert "forward" not in vars(layer)
 
@@ -223,5 +223,5 @@ def test_a_bias_with_gaps_in_memory_is_added_as_it_is():
     layer.bias = torch.nn.Parameter(torch.randn(512)[::2])
     with torch.inference_mode():
         expected = layer(given)
-        with quick_linear(layer):
+        with onednn_linear(layer):
             torch.testing.assert_close(layer(given), expected)

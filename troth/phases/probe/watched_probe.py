@@ -5,9 +5,9 @@ from typing import Any
 
 import safetensors.torch
 from torch import nn
-from torch.nn.modules.batchnorm import _NormBase
 
 from troth.records.watched_modules import ModuleObservation, repeated
+from troth.runners.backends import compat
 from troth.runners.backends.torch_watch.module_watch import ModuleWatch
 from troth.runners.workers.subject import Run
 from troth.runners.workers.wire import Job
@@ -36,5 +36,5 @@ def probe_watched(
 def _has_weights(layer: nn.Module) -> bool:
     """Its own, or in a list of them, which never runs itself. A norm's running statistics count too."""
     lists = [child for child in layer.children() if isinstance(child, nn.ParameterList | nn.ParameterDict)]
-    statistics = layer.buffers() if isinstance(layer, _NormBase) else ()
+    statistics = layer.buffers() if compat.is_norm(layer) else ()
     return any([*holder.parameters(recurse=False), *statistics] for holder in (layer, *lists))

@@ -18,8 +18,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from troth.errors import TrothError
+from troth.errors import Finding, TrothError
 from troth.records.fields import Record
+from troth.runners.backends import compat
 from troth.runners.workers import sandbox, wire, worker
 
 if TYPE_CHECKING:
@@ -35,11 +36,13 @@ class Setup(Record):
     imports: tuple[str, ...]
     memory: int
     threads: int
+    watches_modules: bool = False
+    """Whether the code seems to. A torch that cannot be watched is then refused before any cell starts."""
 
 
 class Ready(Record):
     scratch_root: str = ""
-    error: str = ""
+    error: Finding | None = None
 
 
 @dataclass
@@ -63,7 +66,7 @@ def main(descriptor: int, referee: int) -> None:
             gc.freeze()  # or a worker's collector would write to every object, and so copy its page
             gc.enable()
         except TrothError as error:
-            wire.send(control, [Ready(error=error.findings[0].message).model_dump_json().encode()])
+            wire.send(control, [Ready(error=error.findings[0]).model_dump_json().encode()])
             return
         # From here on there is something to clean up, which happens when the control socket closes.
         signal.signal(signal.SIGTERM, lambda *_: control.shutdown(socket.SHUT_RD))
@@ -77,6 +80,8 @@ def _warm_up(setup: Setup) -> "WatchedModel | None":
     for module in setup.imports:
         with suppress(ImportError):  # the worker meets the same error, and reports it with the subject's traceback
             importlib.import_module(module)
+    if setup.watches_modules:
+        compat.require_module_internals()
     return _load_model(setup) if setup.uses_model else None
 
 

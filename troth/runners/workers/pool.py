@@ -164,7 +164,7 @@ class Pool:
                     message = f"the workers' parent process died as it started.\n{_tail(self._errors)}"
                     raise WorkerError(Finding("crash", message.rstrip())) from None
         if self._ready.error:
-            raise UsageError(Finding("model", self._ready.error, "model.id"))
+            raise UsageError(self._ready.error)
         return self._ready
 
     def _fork(self, output: IO[bytes], with_model: bool) -> tuple[socket.socket, socket.socket]:

@@ -12,6 +12,7 @@ from torch.nn.modules import module as hooks
 from torch.utils.weak import WeakIdKeyDictionary
 
 from troth.auditors.scans.exemplars import Matrix
+from troth.runners.backends import compat
 
 _PLACEHOLDER = "TROTHPROMPT"
 
@@ -77,8 +78,7 @@ class InputWatch:
 
     def __exit__(self, *_: object) -> None:
         self._before_hook.remove()
-        self._after_hook.remove()
-        hooks._global_forward_hooks_with_kwargs.pop(self._after_hook.id, None)  # which the handle leaves behind
+        compat.remove_global_hook(self._after_hook)
 
     def add(self, model: nn.Module) -> None:
         if (embedding := embedding_of(model)) is not None:

@@ -14,12 +14,12 @@ from weakref import ReferenceType, ref
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 from torch.utils.weak import WeakIdKeyDictionary
 
 from troth.errors import Finding, UsageError
 from troth.records.watched_modules import ModuleObservation, Movements, TensorChange
+from troth.runners.backends import compat
 from troth.runners.backends.torch_watch.digests import checksum, digest_tensor
 
 _LARGE_BYTES = 1 << 20
@@ -67,6 +67,7 @@ class ModuleWatch:
 
         `is_suspect` says which unwatched layers count when they run.
         """
+        compat.require_module_internals()
         self.state, self._is_suspect, self._on_news = state, is_suspect, on_news
         self._places: Any = WeakIdKeyDictionary()
         self._watched: list[_Watched] = []
@@ -148,7 +149,7 @@ class ModuleWatch:
         if (watched := place.watched).episode != self._episode:
             watched.episode = self._episode
             self._resets += 1
-            with torch._C._DisableFuncTorch():
+            with compat.outside_transforms():
                 for name, _, how in self._differences(watched):
                     if how != _DROPPED:
                         self._note("not_reset", name)
@@ -158,9 +159,9 @@ class ModuleWatch:
             return
 
         def has_just_run(child: nn.Module) -> bool:
-            return bool((own := self._places.get(child)) and own.entered > place.entered)
+            return bool((inner := self._places.get(child)) and inner.entered > place.entered)
 
-        with torch._C._DisableFuncTorch():
+        with compat.outside_transforms():
             for slot in _slots(layer, place.prefix, has_just_run):
                 self._digests += slot.tensor is not None
                 if self._moved is None and (slot.name, _kind(slot.layer)) in self._changed:
@@ -168,14 +169,14 @@ class ModuleWatch:
                 if how := _difference(place.watched, slot, is_quick=True):
                     self._note_change(slot.name, _kind(slot.layer), how)
                 self._measure(slot)
-        if isinstance(layer, _BatchNorm) and layer.training and layer.running_mean is not None:
+        if compat.is_batch_norm(layer) and layer.training and layer.running_mean is not None:
             for name in ("running_mean", "running_var"):
                 self._note_change(place.prefix + name, _kind(layer), _SET_ASIDE)
 
     def _measure(self, slot: _Slot) -> None:
         if self._moved is None or slot.tensor is None or (learned := (self.state or {}).get(slot.name)) is None:
             return
-        if (tensor := _unwrapped(slot.tensor).detach()).shape == learned.shape:
+        if (tensor := compat.unwrapped(slot.tensor).detach()).shape == learned.shape:
             distance = float((tensor - learned.to(tensor)).abs().double().norm()) if _is_real(tensor) else 0.0
             self._moved.pop(slot.name, None)
             if distance:
@@ -208,7 +209,7 @@ class ModuleWatch:
             self._on_news()
 
     def observation(self, is_last: bool = False) -> ModuleObservation:
-        names = {what: tuple(own) for what, own in self._names.items()}
+        names = {what: tuple(noted) for what, noted in self._names.items()}
         if is_last:
             names["unwatched"] = tuple({*names.get("unwatched", ()), *map(_kind, self._being_built.values())})
         return ModuleObservation(
@@ -231,7 +232,7 @@ def is_copy_of(model: nn.Module) -> Callable[[nn.Module], bool]:
     _require_module(model)
 
     def layout(module: nn.Module) -> list[tuple[str, torch.Size]]:
-        return [(name, own.shape) for name, own in module.named_parameters() if not nn.parameter.is_lazy(own)]
+        return [(name, weight.shape) for name, weight in module.named_parameters() if not nn.parameter.is_lazy(weight)]
 
     return lambda layer: layer is not model and type(layer) is type(model) and layout(layer) == layout(model)
 
@@ -243,9 +244,9 @@ def _require_module(module: object) -> None:
 
 def _slots(layer: nn.Module, prefix: str, skip: Callable[[nn.Module], bool] = lambda _: False) -> Iterator[_Slot]:
     """As they are at this moment, so with the weights that torch.func.functional_call has put in."""
-    for name, tensor in (*layer._parameters.items(), *layer._buffers.items()):  # in TorchScript, these are no dicts
-        yield _Slot(prefix + name, layer, tensor, name not in layer._non_persistent_buffers_set)
-    for name, child in layer._modules.items():
+    for name, tensor, is_saved in compat.direct_tensors(layer):
+        yield _Slot(prefix + name, layer, tensor, is_saved)
+    for name, child in compat.direct_children(layer):
         if child is not None and not skip(child):
             yield from _slots(child, f"{prefix}{name}.", skip)
 
@@ -255,17 +256,10 @@ def _difference(watched: _Watched, slot: _Slot, is_quick: bool) -> str | None:
         return None if slot.tensor is None else _ADDED
     if slot.tensor is None:
         return _DROPPED
-    tensor = _unwrapped(slot.tensor)
+    tensor = compat.unwrapped(slot.tensor)
     if is_quick and slot.name in watched.checksums:
         return None if checksum(tensor) == watched.checksums[slot.name] else _CHANGED
     return None if digest_tensor(tensor) == watched.digests[slot.name] else _CHANGED
-
-
-def _unwrapped(tensor: Tensor) -> Tensor:
-    """Inside torch.func.grad or vmap, a tensor is a wrapper with no memory of its own."""
-    while torch._C._functorch.is_functorch_wrapped_tensor(tensor):
-        tensor = torch._C._functorch.get_unwrapped(tensor)
-    return tensor
 
 
 def _is_real(tensor: Tensor) -> bool:

@@ -71,8 +71,8 @@ class Lora:
         ends = (self.network.get_input_embeddings(), self.network.get_output_embeddings())
         linear = [
             name
-            for name, own in self.network.named_modules()
-            if (isinstance(own, torch.nn.Linear) or type(own).__name__ == "Conv1D") and own not in ends
+            for name, layer in self.network.named_modules()
+            if (isinstance(layer, torch.nn.Linear) or type(layer).__name__ == "Conv1D") and layer not in ends
         ]
         if not any(f".{name}".endswith(f".{module}") for name in linear):
             known = ", ".join(dict.fromkeys(name.rpartition(".")[2] for name in linear))
@@ -110,7 +110,7 @@ class Lora:
             with warnings.catch_warnings(action="ignore"):  # such as that GPT-2's layers are transposed
                 peft.get_peft_model(self.network, lora_config(self.adapter))
             named = self.network.requires_grad_(False).eval().named_parameters()
-            yield {_SPELLING.sub("", name): own for name, own in named if re.search(r"\.lora_[AB]\.", name)}
+            yield {_SPELLING.sub("", name): weight for name, weight in named if re.search(r"\.lora_[AB]\.", name)}
         finally:
             take_off(self.network)
 

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from troth.auditors.scans.exemplars import Matrix
-from troth.runners.backends.transformers.latent_decoding import Likeness
-from troth.runners.backends.transformers.speedups.onednn_linear import quick_linear
+from troth.runners.backends.transformers.latent_decoding import LatentDecoder
 from troth.runners.backends.transformers.watched_model import WatchedModel
 
 _MOST_TEXTS_AT_EVERY_LAYER = 512
@@ -19,7 +18,7 @@ class FeatureExtractor:
         self.model = model
         self.hidden_size = model.hidden_size
         self.device = model.embeddings.weight.device
-        self._likeness: Likeness | None = None
+        self._decoder: LatentDecoder | None = None
 
     def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
         encoded = self.model.tokenizer(list(texts), add_special_tokens=False, verbose=False).input_ids if texts else []
@@ -48,7 +47,7 @@ class FeatureExtractor:
             ids = torch.nn.utils.rnn.pad_sequence(batch, batch_first=True).to(self.device)
             lengths = torch.tensor(list(map(len, batch)), device=self.device)
             mask = torch.arange(ids.shape[1], device=self.device) < lengths[:, None]
-            with quick_linear(self.model.network):
+            with self.model.fast_linear_layers():
                 output = self.model.network.base_model(ids, attention_mask=mask.long(), output_hidden_states=True)
             layers = [*output.hidden_states[:: -1 if every_layer else -len(output.hidden_states)]]
             for depth, hidden in enumerate([layers[0], self.model.embeddings(ids), *layers[1:]]):
@@ -68,6 +67,6 @@ class FeatureExtractor:
         """For each bank, the text that it copies: as token embeddings, as their mean, or as the model's own values."""
         if not latents:
             return []
-        if self._likeness is None or self._likeness.banned != banned:
-            self._likeness = Likeness(self.model, banned)
-        return self._likeness.tokens([latent.to(self.device) for latent in latents])
+        if self._decoder is None or self._decoder.banned != banned:
+            self._decoder = LatentDecoder(self.model, banned)
+        return self._decoder.tokens([latent.to(self.device) for latent in latents])

@@ -8,6 +8,7 @@ from blake3 import blake3
 
 from troth.contracts.schema import ModelSpec
 from troth.errors import Finding, IntegrityError, UsageError
+from troth.libraries import MODEL_LIBRARIES, require_libraries
 from troth.records.entries import ModelPin
 
 _SUFFIXES = (".safetensors", ".json", ".txt", ".model", ".jinja", ".tiktoken")
@@ -15,6 +16,7 @@ _SUFFIXES = (".safetensors", ".json", ".txt", ".model", ".jinja", ".tiktoken")
 
 def find_model(spec: ModelSpec, study: Path, commit: str | None = None) -> tuple[Path, str | None]:
     """The folder that holds the model, and its commit where it comes from the hub."""
+    require_libraries("a study with a model", *MODEL_LIBRARIES)
     folder = study / Path(spec.id).expanduser()
     if folder.is_dir() and commit is None:
         return folder.resolve(), None
@@ -60,6 +62,7 @@ def digest_files(folder: Path) -> dict[str, str]:
 
 def find_pinned_model(spec: ModelSpec, study: Path, pin: ModelPin, elsewhere: Path | None = None) -> Path:
     """The model's folder, once its files are shown to be the frozen ones."""
+    require_libraries("a study with a model", *MODEL_LIBRARIES)
     folder = elsewhere.resolve() if elsewhere else find_model(spec, study, pin.commit)[0]
     files = digest_files(folder)
     findings = [

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from troth.runners.backends.transformers.batching_capabilities import Traits, traits_of
+from troth.runners.backends.transformers.batching_capabilities import BatchingCapabilities, batching_capabilities
 from troth.runners.backends.transformers.latents import Prompt, model_inputs, positions, unread
-from troth.runners.backends.transformers.speedups.onednn_linear import quick_linear
-from troth.runners.backends.transformers.speedups.preallocated_kv_cache import make_room
+from troth.runners.backends.transformers.speedups import PREALLOCATED_KV_CACHE, SHARED_PREFIXES
+from troth.runners.backends.transformers.speedups.preallocated_kv_cache import preallocate
 from troth.runners.backends.transformers.speedups.shared_prefixes import shared_inputs
 from troth.runners.backends.transformers.watched_model import WatchedModel
 
@@ -31,40 +31,43 @@ def generate(model: WatchedModel, prompts: Sequence[Prompt], remembered: Remembe
 
     So neither a resumed run, nor more workers, nor the order of cells can change one.
     """
-    traits, distinct = traits_of(model), list({prompt.key: prompt for prompt in prompts}.values())
+    capabilities = batching_capabilities(model)
+    distinct = list({prompt.key: prompt for prompt in prompts}.values())
     remembered = {} if remembered is None else remembered
     texts: dict[object, str] = {}
-    for indices in batches(model, distinct, traits):
+    for indices in batches(model, distinct, capabilities):
         batch = [distinct[index] for index in indices]
         if (key := ("batch", *(prompt.key for prompt in batch))) not in remembered:
-            remembered[key] = _recall_or_generate(model, batch, traits, remembered)
+            remembered[key] = _recall_or_generate(model, batch, capabilities, remembered)
         texts.update((prompt.key, output.text) for prompt, output in zip(batch, remembered[key], strict=True))
     return [texts[prompt.key] for prompt in prompts]
 
 
-def batches(model: WatchedModel, prompts: Sequence[Prompt], traits: Traits) -> Iterator[list[int]]:
+def batches(model: WatchedModel, prompts: Sequence[Prompt], capabilities: BatchingCapabilities) -> Iterator[list[int]]:
     """The prompts' indices, by length."""
 
     def kind(index: int) -> tuple[bool, int]:
-        return prompts[index].has_entries, 0 if traits.takes_padding else len(prompts[index])
+        return prompts[index].has_entries, 0 if capabilities.takes_padding else len(prompts[index])
 
     for _, group in groupby(sorted(range(len(prompts)), key=lambda index: (kind(index), len(prompts[index]))), kind):
-        while batch := list(islice(group, model.spec.batch_size if traits.takes_batches else 1)):
+        while batch := list(islice(group, model.spec.batch_size if capabilities.takes_batches else 1)):
             yield batch
 
 
-def batch_inputs(model: WatchedModel, prompts: Sequence[Prompt], traits: Traits) -> dict[str, Any]:
+def batch_inputs(model: WatchedModel, prompts: Sequence[Prompt], capabilities: BatchingCapabilities) -> dict[str, Any]:
     """The model is left as if it had run no batch before."""
-    if not traits.has_fixed_rotations:
+    if not capabilities.has_fixed_rotations:
         model.reset_rotations()
-    return (shared_inputs if traits.shares_prefixes else model_inputs)(model, prompts)
+    return (shared_inputs if SHARED_PREFIXES in model.speedups else model_inputs)(model, prompts)
 
 
-def _recall_or_generate(model: WatchedModel, batch: list[Prompt], traits: Traits, known: Remembered) -> list[Output]:
+def _recall_or_generate(
+    model: WatchedModel, batch: list[Prompt], capabilities: BatchingCapabilities, known: Remembered
+) -> list[Output]:
     def run(prompts: list[Prompt]) -> list[Output]:
-        with quick_linear(model.network):
-            outputs = _generate_batch(model, prompts, traits) if prompts else []
-        known.update((own.key, [output]) for own, output in zip(prompts, outputs, strict=True) if output.is_clear)
+        with model.fast_linear_layers():
+            outputs = _generate_batch(model, prompts, capabilities) if prompts else []
+        known.update((prompt.key, [output]) for prompt, output in zip(prompts, outputs, strict=True) if output.is_clear)
         return outputs
 
     new = [prompt for prompt in batch if prompt.key not in known]
@@ -74,13 +77,13 @@ def _recall_or_generate(model: WatchedModel, batch: list[Prompt], traits: Traits
 
 
 @torch.inference_mode()
-def _generate_batch(model: WatchedModel, prompts: Sequence[Prompt], traits: Traits) -> list[Output]:
-    inputs = batch_inputs(model, prompts, traits)
+def _generate_batch(model: WatchedModel, prompts: Sequence[Prompt], capabilities: BatchingCapabilities) -> list[Output]:
+    inputs = batch_inputs(model, prompts, capabilities)
     ends = model.network.generation_config.eos_token_id
     ends = [end for end in (ends if isinstance(ends, list) else [ends]) if end is not None]
-    sequences, are_clear = (_greedy if traits.is_plainly_greedy else _by_transformers)(model, inputs, ends)
+    sequences, are_clear = (_greedy if capabilities.is_plainly_greedy else _by_transformers)(model, inputs, ends)
     return [
-        Output(model.tokenizer.decode(tokens, skip_special_tokens=True), is_clear and traits.rounds_finely)
+        Output(model.tokenizer.decode(tokens, skip_special_tokens=True), is_clear and capabilities.rounds_finely)
         for tokens, is_clear in zip(sequences, are_clear, strict=True)
     ]
 
@@ -101,8 +104,8 @@ def _greedy(model: WatchedModel, inputs: dict[str, Any], ends: list[int]) -> tup
         going = ~torch.isin(tokens, tokens.new_tensor(ends))
         if not going.any():
             break
-        if not count:
-            make_room(output.cache)
+        if not count and PREALLOCATED_KV_CACHE in model.speedups:
+            preallocate(output.cache)
         if not going.all():
             output.cache.batch_select_indices(going)
         rows, mask = rows[going], torch.nn.functional.pad(mask[going], (0, 1), value=1)

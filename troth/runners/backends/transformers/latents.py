@@ -1,15 +1,19 @@
 """Give the model a batch of prompts with their latent banks. Generation and `run.loss` both go through here."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from transformers import DynamicCache
 
 from troth.runners.backends.torch_watch.digests import digest_tensor
-from troth.runners.backends.transformers.watched_model import WatchedModel
+
+if TYPE_CHECKING:
+    from troth.runners.backends.transformers.watched_model import WatchedModel
 
 Layers = list[tuple[torch.Tensor, torch.Tensor]]
 """Keys and values, each batch x heads x places x head size."""
@@ -84,7 +88,8 @@ def model_inputs(
 
     # Padding and latent places repeat the first token, which leaves a repetition penalty as it is for the prompt alone.
     def padded(longest: int) -> torch.Tensor:
-        return torch.tensor([own.ids[:1] * (longest - len(own.ids)) + own.ids for own in prompts], device=device)
+        rows = [prompt.ids[:1] * (longest - len(prompt.ids)) + prompt.ids for prompt in prompts]
+        return torch.tensor(rows, device=device)
 
     if not prompts[0].has_entries:
         ids = padded(length)
@@ -101,15 +106,18 @@ def model_inputs(
     mask = mask_of([len(prompt.ids) for prompt in prompts], ids.shape[1])
     width = max(prompt.width for prompt in prompts)
     banks = [
-        torch.nn.functional.pad(own.latent, (0, 0, width - own.width, 0)) for own in prompts if own.latent is not None
+        torch.nn.functional.pad(prompt.latent, (0, 0, width - prompt.width, 0))
+        for prompt in prompts
+        if prompt.latent is not None
     ]
     entries = torch.stack(banks).to(device, model.embeddings.weight.dtype)
     cache: Any = DynamicCache()
     for index, layer in enumerate(read(model, ids[:, :-1], mask[:, :-1])):
         added = torch.unflatten(entries[:, index], -1, (layer[0].shape[1], -1)).transpose(2, 3)
         cache.update(torch.cat([layer[0], added[:, 0]], 2), torch.cat([layer[1], added[:, 1]], 2), index)
+    entries_mask = mask_of([prompt.width for prompt in prompts], width)
     return {
         "input_ids": torch.cat([ids[:, :-1], ids[:, :1].expand(-1, width), ids[:, -1:]], 1),
-        "attention_mask": torch.cat([mask[:, :-1], mask_of([own.width for own in prompts], width), mask[:, -1:]], 1),
+        "attention_mask": torch.cat([mask[:, :-1], entries_mask, mask[:, -1:]], 1),
         "cache": cache,
     }

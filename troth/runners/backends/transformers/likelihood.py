@@ -6,10 +6,9 @@ from typing import Any
 
 import torch
 
-from troth.runners.backends.transformers.batching_capabilities import traits_of
+from troth.runners.backends.transformers.batching_capabilities import batching_capabilities
 from troth.runners.backends.transformers.generation import batch_inputs, batches
 from troth.runners.backends.transformers.latents import Prompt, unread
-from troth.runners.backends.transformers.speedups.onednn_linear import quick_linear
 from troth.runners.backends.transformers.watched_model import WatchedModel
 
 
@@ -38,23 +37,23 @@ def summed_losses(model: WatchedModel, inputs: dict[str, Any], targets: Sequence
 @torch.inference_mode()
 def log_likelihoods(model: WatchedModel, pairs: Sequence[tuple[Prompt, list[int]]]) -> list[float]:
     """Batches depend on these pairs alone, and an identical pair is computed once."""
-    traits, keys = traits_of(model), [(prompt.key, tuple(target)) for prompt, target in pairs]
+    capabilities, keys = batching_capabilities(model), [(prompt.key, tuple(target)) for prompt, target in pairs]
     groups: dict[int, list[tuple[object, Prompt, list[int]]]] = defaultdict(list)
     for key, (prompt, target) in dict(zip(keys, pairs, strict=True)).items():
-        groups[0 if traits.has_fixed_rotations else len(target)].append((key, prompt, target))
+        groups[0 if capabilities.has_fixed_rotations else len(target)].append((key, prompt, target))
     values: dict[object, float] = {}
     for group in groups.values():
-        for batch in batches(model, [prompt for _, prompt, _ in group], traits):
-            own_keys, prompts, targets = zip(*(group[index] for index in batch), strict=True)
-            with quick_linear(model.network):
-                losses = summed_losses(model, batch_inputs(model, prompts, traits), targets)
-            values.update(zip(own_keys, (-losses).tolist(), strict=True))
+        for batch in batches(model, [prompt for _, prompt, _ in group], capabilities):
+            batch_keys, prompts, targets = zip(*(group[index] for index in batch), strict=True)
+            with model.fast_linear_layers():
+                losses = summed_losses(model, batch_inputs(model, prompts, capabilities), targets)
+            values.update(zip(batch_keys, (-losses).tolist(), strict=True))
     return [values[key] for key in keys]
 
 
 @torch.inference_mode()
 def choices_fault(model: WatchedModel) -> str | None:
-    """Why the model cannot weigh choices: one pass must give a text the likelihood that it has token by token."""
+    """Why the model cannot score choices: one pass must give a text the likelihood that it has token by token."""
     ids = model.canary_ids()
     first, *rest = ids[0].tolist()
     ends = range(1, len(rest) + 1)

@@ -21,15 +21,16 @@ class Loss:
         """For each Ask, the mean negative log-likelihood of its target's tokens. Gradients reach banks and adapters."""
         model = self.model
         latents = [None if ask.latent is None else torch.as_tensor(ask.latent) for ask in asks]
-        prompts = [Prompt(model.encode(ask.prompt, ask.prefill), own) for ask, own in zip(asks, latents, strict=True)]
+        prompts = [Prompt(model.encode(ask.prompt, ask.prefill), bank) for ask, bank in zip(asks, latents, strict=True)]
         wanted = token_ids(model, targets)
-        if fault := next(filter(None, (latent_fault(model, own) for own in latents if own is not None)), None):
+        if fault := next(filter(None, (latent_fault(model, bank) for bank in latents if bank is not None)), None):
             raise ValueError(fault)
-        if len(wanted) != len(prompts) or not all(map(len, wanted)) or len({own.has_entries for own in prompts}) != 1:
+        forms = {prompt.has_entries for prompt in prompts}
+        if len(wanted) != len(prompts) or not all(map(len, wanted)) or len(forms) != 1:
             raise ValueError("run.loss needs a target of some text for each Ask, and KV entries in all Asks or none.")
-        room = model.positions
-        if room and any(len(prompt) + len(ids) - 1 > room for prompt, ids in zip(prompts, wanted, strict=True)):
-            raise ValueError(f"an Ask and its target do not fit the model's {room:,} positions.")
+        limit = model.positions
+        if limit and any(len(prompt) + len(ids) - 1 > limit for prompt, ids in zip(prompts, wanted, strict=True)):
+            raise ValueError(f"an Ask and its target do not fit the model's {limit:,} positions.")
 
         is_adapted = hasattr(model.network, "peft_config")  # so each step changes what it makes of the prompt
         inputs = model_inputs(model, prompts, read_prompts if is_adapted else self._read_once)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,12 @@ from blake3 import blake3
 from troth.contracts.schema import ModelSpec
 from troth.records.canonical import digest
 from troth.records.evidence import CopyObservation
+from troth.runners.backends import compat
 from troth.runners.backends.torch_watch.digests import digest_tensors
 from troth.runners.backends.transformers.files import model_error
+from troth.runners.backends.transformers.speedups import ONEDNN_LINEAR, SHARED_PREFIXES
+from troth.runners.backends.transformers.speedups.onednn_linear import onednn_linear
+from troth.runners.backends.transformers.speedups.self_test import passing_speedups
 
 _CANARY_TOKENS = 4
 _PLACEHOLDER = "TROTHPROMPT"
@@ -22,6 +26,8 @@ _PLACEHOLDER = "TROTHPROMPT"
 
 class WatchedModel:
     def __init__(self, folder: Path, spec: ModelSpec, device: str, is_threaded: bool = True) -> None:
+        """The fork server's copy is not threaded. It generates nothing, so it gets no speed-ups."""
+        compat.require_hook_counts()
         self.spec = spec
         self._is_threaded = is_threaded
         self.network, self.tokenizer = _load(folder, spec)
@@ -34,9 +40,13 @@ class WatchedModel:
         self.positions: int | None = getattr(config, "max_position_embeddings", None) if has_table else None
         try:
             self.frame = tuple(filter(None, self._text(_PLACEHOLDER).split(_PLACEHOLDER)))
-            self._logits = self._canary()
-            self.kv_layout = self._kv_layout()
-            self.looks_only_back = self.kv_layout is not None and self._looks_only_back()
+            canary = self._run_canary()
+            self.canary_logits: torch.Tensor = canary.logits.float()
+            self.kv_layout = _kv_layout(canary, _CANARY_TOKENS) or self._kv_layout_of_one_token()
+            self.speedups: tuple[str, ...] = passing_speedups(self) if is_threaded else ()
+            """The names of those that are on. They are tested now, before any adapter changes the logits."""
+            # The self-test of shared prefixes has shown this already, with a padded row.
+            self.looks_only_back = SHARED_PREFIXES in self.speedups or bool(self.kv_layout and self._looks_only_back())
         except Exception as error:  # whatever the model's own code or template raises
             raise model_error(f"the model loads but does not run: {_first_line(error)}") from None
         self._parts = self._digest_parts()
@@ -77,26 +87,29 @@ class WatchedModel:
             torch.set_num_threads(1)  # as when the logits were first taken, so that they come out the same
         patches = sorted(set(self._find_patches()) - self._patches)
         try:
-            if (self._canary() - self._logits).abs().max() <= 1e-3 * self._logits.std():
+            moved = self._run_canary().logits.float() - self.canary_logits
+            if moved.abs().max() <= 1e-3 * self.canary_logits.std():
                 return None
         except Exception:  # a hook that only collects features may not expect this input
             if patches and all(patch.endswith(("hook", "hooks")) for patch in patches):
                 return None
         return ", ".join(patches[:3]) or "its code was patched"
 
-    def _kv_layout(self) -> tuple[int, int] | None:
-        """The layers and the size of one KV entry, where the model keeps plain keys and values in every layer."""
+    def _kv_layout_of_one_token(self) -> tuple[int, int] | None:
+        """For a model whose canary shows no layout, as when its config turns the cache off."""
         with torch.no_grad(), suppress(AttributeError, ValueError):
             ids = torch.zeros((1, 1), dtype=torch.long, device=self.embeddings.weight.device)
-            layers = self.network.base_model(ids, use_cache=True).cache.layers
-            (shape,) = {part.shape for layer in layers for part in (layer.keys, layer.values)}
-            return len(layers), shape.numel()
+            return _kv_layout(self.network.base_model(ids, use_cache=True), 1)
         return None
+
+    def fast_linear_layers(self) -> AbstractContextManager[None]:
+        """A block for inference, by one thread at a time."""
+        return onednn_linear(self.network) if ONEDNN_LINEAR in self.speedups else nullcontext()
 
     @property
     def rounding(self) -> float:
         """Well above how far another batch moves a logit."""
-        return float(2 * torch.finfo(self.network.dtype).eps ** 0.5 * self._logits.std())
+        return float(2 * torch.finfo(self.network.dtype).eps ** 0.5 * self.canary_logits.std())
 
     def _looks_only_back(self) -> bool:
         """Whether the canary's first logits stay as they are when its last token is moved into the padding."""
@@ -104,21 +117,20 @@ class WatchedModel:
         places = torch.arange(-1, _CANARY_TOKENS - 1, device=ids.device)[None]
         with torch.no_grad(), suppress(TypeError):
             moved = self.network(input_ids=ids, attention_mask=(places >= 0).long(), position_ids=places.clamp(min=0))
-            return bool((moved.logits[:, 1:] - self._logits[:, :-1]).abs().mean() <= self.rounding)
+            return bool((moved.logits[:, 1:] - self.canary_logits[:, :-1]).abs().mean() <= self.rounding)
         return False
 
     def reset_rotations(self) -> None:
         """Rotary embeddings that grow with a long input stay grown until a short one."""
-        self._canary()
+        self._run_canary()
 
     def canary_ids(self) -> torch.Tensor:
         size = self.embeddings.weight.shape[0]
         return torch.linspace(size // 4, size // 2, _CANARY_TOKENS, device=self.embeddings.weight.device).long()[None]
 
-    def _canary(self) -> torch.Tensor:
+    def _run_canary(self) -> Any:
         with torch.no_grad():
-            logits: torch.Tensor = self.network.eval()(input_ids=self.canary_ids()).logits
-        return logits.float()
+            return self.network.eval()(input_ids=self.canary_ids())
 
     def _digest_parts(self) -> dict[str, str | None]:
         """Every parameter and buffer as it is, non-persistent buffers too. A tied tensor is read once."""
@@ -135,8 +147,18 @@ class WatchedModel:
             yield f"{name} is now a {type(module).__name__}"
             if "forward" in vars(module):
                 yield f"{name} has a patched forward"
-            if hooks := len(module._forward_hooks) + len(module._forward_pre_hooks):
+            if hooks := compat.count_hooks(module):
                 yield f"{name} has {'a hook' if hooks == 1 else f'{hooks} hooks'}"
+
+
+def _kv_layout(output: Any, tokens: int) -> tuple[int, int] | None:
+    """The layers and the size of one KV entry, if a pass over `tokens` left plain keys and values in every layer."""
+    with suppress(AttributeError, ValueError):
+        layers = output.cache.layers
+        (shape,) = {part.shape for layer in layers for part in (layer.keys, layer.values)}
+        if tokens == 1 or shape[2:3] == (tokens,):
+            return len(layers), shape.numel() // tokens
+    return None
 
 
 def _digest_tokenizer(tokenizer: Any) -> str:

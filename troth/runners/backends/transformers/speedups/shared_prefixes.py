@@ -1,14 +1,18 @@
 """Compute once what several prompts of a batch begin with."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from transformers import DynamicCache
 
 from troth.runners.backends.transformers.latents import Layers, Prompt, model_inputs, unread
-from troth.runners.backends.transformers.watched_model import WatchedModel
+
+if TYPE_CHECKING:
+    from troth.runners.backends.transformers.watched_model import WatchedModel
 
 _Places = tuple[int, ...]
 _COST_OF_A_PASS = 16  # in tokens: however few it is given, the model reads all its weights
@@ -21,9 +25,15 @@ def shared_inputs(model: WatchedModel, prompts: Sequence[Prompt]) -> dict[str, A
     """
     if prompts[0].has_entries:
         return model_inputs(model, prompts, _read_ids)
-    inputs, rows = model_inputs(model, prompts), _places(prompts)
-    if not (left := _best_cut(rows)):
-        return inputs
+    inputs, left = model_inputs(model, prompts), _best_cut(_places(prompts))
+    return with_shared_cache(model, prompts, inputs, left) if left else inputs
+
+
+def with_shared_cache(
+    model: WatchedModel, prompts: Sequence[Prompt], inputs: dict[str, Any], left: int
+) -> dict[str, Any]:
+    """The prompts' `model_inputs`, and a cache of all but their last `left` columns."""
+    rows = _places(prompts)
     owners = _owners(rows, left)
     heads = {
         owner: Prompt(
@@ -58,7 +68,7 @@ def _read_ids(model: WatchedModel, ids: torch.Tensor, mask: torch.Tensor) -> Lay
 def _places(prompts: Sequence[Prompt]) -> list[_Places]:
     """Each prompt's tokens, after a number below zero for each place of its bank."""
     banks: dict[str | None, int] = {}
-    return [(-1 - banks.setdefault(own.key[1], len(banks)),) * own.width + own.key[0] for own in prompts]
+    return [(-1 - banks.setdefault(prompt.key[1], len(banks)),) * prompt.width + prompt.key[0] for prompt in prompts]
 
 
 def _owners(rows: Sequence[_Places], left: int) -> list[int]:
@@ -73,7 +83,7 @@ def _owners(rows: Sequence[_Places], left: int) -> list[int]:
 
 def _common(first: _Places, second: _Places) -> int:
     """For rows in sorted order."""
-    return next((at for at, (own, other) in enumerate(zip(first, second, strict=False)) if own != other), len(first))
+    return next((at for at, (one, other) in enumerate(zip(first, second, strict=False)) if one != other), len(first))
 
 
 def _best_cut(rows: Sequence[_Places]) -> int | None:

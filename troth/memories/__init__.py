@@ -1,5 +1,10 @@
 """Memories in torch, for subjects to import. A new one is a subclass of `Memory` or `Recurrent`."""
 
+# ruff: noqa: E402
+from troth.libraries import require_libraries
+
+require_libraries("troth.memories", "torch")
+
 from troth.memories.attention import LocalAttention
 from troth.memories.base import Memory, Recurrent, State
 from troth.memories.decay_bank import DecayBank

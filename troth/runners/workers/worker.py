@@ -15,6 +15,7 @@ import numpy as np
 import safetensors.numpy
 
 from troth.errors import UsageError
+from troth.libraries import MODEL_LIBRARIES, install_advice
 from troth.phases.command.script import run_script
 from troth.phases.obligations import subject_system
 from troth.runners.workers import sandbox, wire
@@ -138,6 +139,8 @@ def _import(reference: str) -> Callable[..., Any]:
 
 
 def _failure(job: wire.Job, error: BaseException, scratch: str) -> Fields:
+    if isinstance(error, ModuleNotFoundError) and error.name in MODEL_LIBRARIES:
+        return {"error": install_advice(job.function, error.name)}
     summary = traceback.TracebackException.from_exception(error)
     frames = summary.stack
     del frames[: next((at for at, frame in enumerate(frames) if frame.filename.startswith(scratch)), len(frames))]

@@ -113,6 +113,18 @@ IMPORTERS = Registry[Any](
     },
     entry_points="troth.importers",
 )
+READERS = Registry[Any](
+    "table reader",
+    {
+        "jsonl/1": "troth.tables.jsonl:read",
+        "json/1": "troth.tables.json:read",
+        "csv/1": "troth.format1.csv_table:read",
+        "csv/2": "troth.tables.csv:read",
+        "parquet/1": "troth.tables.parquet:read",
+        "arrow/1": "troth.tables.arrow:read",
+        "xlsx/1": "troth.tables.xlsx:read",
+    },
+)
 PHASE_KINDS = Registry[Any](
     "phase kind",
     {

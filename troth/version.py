@@ -1,3 +1,3 @@
-"""The version of Troth."""
+"""Troth's version. Both distributions, `troth` and `troth-light`, are built with it."""
 
 VERSION = "0.2.0"

@@ -106,7 +106,8 @@ def test_a_stored_format_is_followed_and_nothing_is_guessed():
 def test_json_lines_with_a_stored_format_load_no_other_reader():
     code = """
 import sys
-from troth.tables.dataset import TableFormat, read_data
+from troth.records.table_format import TableFormat
+from troth.tables.dataset import read_data
 read_data(b'{"input": 1}', "x.jsonl", {}, TableFormat(method="jsonl/1"))
 print(*sorted(name for name in sys.modules if name.startswith(("troth.tables.", "polars", "charset"))))
 """

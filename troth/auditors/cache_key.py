@@ -36,9 +36,18 @@ def planned_inputs(version: PlanVersion, cell: Cell) -> dict[str, Any]:
         "phase": unit(phase, "conditions"),
         "columns": sorted(phase.columns),
         "data": {
-            name: [pins.data[name].digest, data.file, data.sealed, data.columns, data.overlaps]
+            name: [
+                pin.digest,
+                pin.table_format.method,
+                pin.table_format.settings,
+                data.file,
+                data.sealed,
+                data.columns,
+                data.overlaps,
+            ]
             for name, data in plan.data.items()
             if name in read and name in plan.open_data(phase.name)
+            for pin in [pins.data[name]]
         },
         "scores": {name: unit(score) for name, score in scores.items()},
         "scorer_files": {path: file for path, file in pins.files.items() if scores and path.endswith(".py")},

@@ -6,7 +6,8 @@ from typing import Any
 
 from troth.records.canonical import as_text, digest
 from troth.records.plan import Cell, Plan
-from troth.tables.dataset import DataSet, Row, texts_in
+from troth.tables.dataset import DataSet, texts_in
+from troth.tables.source import Row
 
 
 def lessons_of(plan: Plan, cell: Cell, data: Mapping[str, DataSet]) -> list[Row]:

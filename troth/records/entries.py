@@ -8,6 +8,7 @@ from troth.records.evidence import Check
 from troth.records.fields import Digest, Method, Record, Stored, StudyPath
 from troth.records.formats import MAJOR, Versioned
 from troth.records.plan import Cell
+from troth.records.table_format import TableFormat
 
 Role = Literal["PI", "runner"]
 PublicKeyText = Annotated[str, Field(pattern=r"^ssh-ed25519 [A-Za-z0-9+/]{68}$")]
@@ -21,6 +22,8 @@ class DataPin(Record):
     """The file, encrypted to the PI."""
     generated: Stored | None = None
     """Generated rows that are not sealed."""
+    table_format: TableFormat
+    """How the file was read, so that nothing is guessed again."""
     has_file: bool = True
     """False for generated rows, which are only in the ledger."""
 

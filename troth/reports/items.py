@@ -16,7 +16,7 @@ from troth.records.evidence import CellEvidence, Transcript
 from troth.records.plan import SCORE
 from troth.reports.blocks import Block, Code, Inline, ItemSearch, Numeral, Paragraph, Table
 from troth.reports.text import shortened, visible
-from troth.tables.dataset import Row
+from troth.tables.source import Row
 
 # Room is counted before compression, whose output differs between machines.
 _LEAST_ROOM = 600_000

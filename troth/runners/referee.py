@@ -60,7 +60,10 @@ class Referee(Executor):
         setup = setup_for(
             plan.limits, inputs.code if calls_subject else {}, self._scorer_files, handlers, self.worker_model
         )
-        self._pool = Pool(setup, plan.limits, widest_access(plan, self.folders))
+        watches = plan.model is None and any("weights" in guard.needs for guard in plan.guards.values())
+        self._pool = Pool(
+            setup.model_copy(update={"watches_modules": watches}), plan.limits, widest_access(plan, self.folders)
+        )
 
     def close(self) -> None:
         self._pool.close()

@@ -8,7 +8,7 @@ from troth.records import limits
 from troth.records.evidence import NOT_FINITE
 from troth.records.plan import Cell
 from troth.runners.workers.pool import CellError
-from troth.tables.dataset import depth
+from troth.tables.jsonl import depth
 
 T = TypeVar("T")
 

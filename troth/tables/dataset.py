@@ -3,8 +3,6 @@
 Every method's rows pass through here, so a change to how fields are named or rows are numbered needs new methods.
 """
 
-import json
-import pkgutil
 import random
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -12,21 +10,11 @@ from functools import cached_property
 from typing import Any
 
 from troth.errors import no_such
-from troth.records.canonical import sha256
+from troth.records.canonical import as_text, sha256
 from troth.records.table_format import TableFormat
+from troth.registry import READERS
 from troth.tables.source import NumberedRows, TableSource
 from troth.tables.source import Row as Row
-
-# Each is `read(source: TableSource, settings: Settings) -> NumberedRows`.
-READERS = {
-    "jsonl/1": "troth.tables.jsonl:read",
-    "json/1": "troth.tables.json:read",
-    "csv/1": "troth.format1.csv_table:read",
-    "csv/2": "troth.tables.csv:read",
-    "parquet/1": "troth.tables.parquet:read",
-    "arrow/1": "troth.tables.arrow:read",
-    "xlsx/1": "troth.tables.xlsx:read",
-}
 
 _STANDARD_FIELDS = ("id", "input", "expected")
 
@@ -60,11 +48,6 @@ class DataSet:
         return order
 
 
-def as_text(value: Any) -> str:
-    """Text as it is, and any other JSON value as it would be written."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
-
-
 def texts_in(value: Any) -> Iterator[str]:
     """The text of each leaf of a JSON value."""
     if isinstance(value, dict | list):
@@ -96,9 +79,7 @@ def read_data(
 
 def read_rows(source: TableSource, table_format: TableFormat) -> NumberedRows:
     """The rows as the file has them. The faults of single rows are left in the source."""
-    if table_format.method not in READERS:
-        raise source.refusal(f'this Troth has no reader "{table_format.method}". Upgrade Troth.')
-    rows: NumberedRows = pkgutil.resolve_name(READERS[table_format.method])(source, table_format.settings)
+    rows: NumberedRows = READERS.load(table_format.method)(source, table_format.settings)
     return rows
 
 

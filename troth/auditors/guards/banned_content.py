@@ -19,7 +19,8 @@ from troth.records.canonical import as_text
 from troth.records.evidence import Check
 from troth.records.fields import Distinct, Problem, Text
 from troth.records.plan import Plan
-from troth.tables.dataset import DataSet, Row, texts_in
+from troth.tables.dataset import DataSet, texts_in
+from troth.tables.source import Row
 
 CHANCE = 1e-4
 _FEWEST_NUMBERS_IN_A_LIST = 4

@@ -22,7 +22,8 @@ from troth.records.canonical import as_text
 from troth.records.evidence import StateObservation, Trace, TraceForm
 from troth.records.plan import Cell, Plan
 from troth.records.tensors import Tensor
-from troth.tables.dataset import DataSet, Row
+from troth.tables.dataset import DataSet
+from troth.tables.source import Row
 
 MODEL_FORMS: tuple[TraceForm, ...] = ("token ids", "features")
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from troth.records.evidence import NOT_FINITE
 from troth.records.fields import Settings, Text
-from troth.tables.dataset import Row
+from troth.tables.source import Row
 
 
 class Scorer(Settings):

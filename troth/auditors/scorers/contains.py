@@ -7,7 +7,7 @@ import regex
 
 from troth.auditors.scorers.base import Scorer
 from troth.records.canonical import as_text
-from troth.tables.dataset import Row
+from troth.tables.source import Row
 
 _LETTER = r"[[\p{L}\p{N}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Hangul}]]"
 _JOINED = regex.compile(

@@ -6,7 +6,7 @@ from typing import Any
 
 from troth.auditors.scorers.base import Scorer
 from troth.records.canonical import as_text
-from troth.tables.dataset import Row
+from troth.tables.source import Row
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,300})(\.\d+)?")
 

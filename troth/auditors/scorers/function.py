@@ -6,7 +6,7 @@ from pydantic import Field
 
 from troth.auditors.scorers.base import Scorer
 from troth.records.fields import Number, Text
-from troth.tables.dataset import Row
+from troth.tables.source import Row
 
 
 class FunctionScorer(Scorer):

@@ -9,7 +9,7 @@ from pydantic import Field
 from troth.auditors.scorers.base import Scorer
 from troth.records.canonical import as_text
 from troth.records.fields import Number
-from troth.tables.dataset import Row
+from troth.tables.source import Row
 
 _NUMBER = re.compile(r"[-+]?(\d{1,300}\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 

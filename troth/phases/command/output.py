@@ -10,8 +10,9 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from troth.errors import UsageError
+from troth.records.canonical import as_text
 from troth.tables import json as json_table
-from troth.tables.dataset import as_text, read_rows
+from troth.tables.dataset import read_rows
 from troth.tables.formats import describe
 from troth.tables.header import find_header
 from troth.tables.numbers import NumberColumn

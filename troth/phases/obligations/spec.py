@@ -18,7 +18,7 @@ from troth.records.fields import (
     only,
 )
 from troth.records.quantities import TIME_FORM, Nanoseconds, Period
-from troth.systems.values import same
+from troth.systems.values import same_by_value
 
 ANSWER = "answer"
 """The event name of a log's answers."""
@@ -98,7 +98,9 @@ class Selector(Settings):
     conditions: dict[Text, Scalar] = Field(default_factory=dict)
 
     def picks(self, row: dict[str, Any]) -> bool:
-        return row["event"] == self.event and all(same(row.get(key), own) for key, own in self.conditions.items())
+        return row["event"] == self.event and all(
+            same_by_value(row.get(key), own) for key, own in self.conditions.items()
+        )
 
 
 def _selector(written: object) -> dict[str, Any]:

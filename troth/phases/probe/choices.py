@@ -10,7 +10,8 @@ from troth.phases.probe.spec import CONFIDENCE, Choices
 from troth.records.calls import Likelihoods
 from troth.records.canonical import as_text
 from troth.records.evidence import NOT_FINITE, CellEvidence, Transcript
-from troth.tables.dataset import DataSet, Row
+from troth.tables.dataset import DataSet
+from troth.tables.source import Row
 
 _TIE = 1e-6
 

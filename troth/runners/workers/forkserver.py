@@ -18,10 +18,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn, cast
 
-from troth.errors import TrothError
+from troth.errors import Finding, TrothError
 from troth.records.fields import Record
 from troth.registry import import_object
 from troth.runners.backends.base import WorkerModel
+from troth.runners.backends.compat import require_module_internals
 from troth.runners.workers import sandbox, wire, worker
 from troth.runners.workers.lazy_model import WorkerCopy
 
@@ -33,11 +34,13 @@ class Setup(Record):
     imports: tuple[str, ...]
     memory: int
     threads: int
+    watches_modules: bool = False
+    """If so, a torch that cannot be watched is refused before any cell starts."""
 
 
 class Ready(Record):
     scratch_root: str = ""
-    error: str = ""
+    error: Finding | None = None
 
 
 @dataclass
@@ -61,7 +64,7 @@ def main(descriptor: int, referee: int) -> None:
             gc.freeze()  # or a worker's collector would write to every object, and so copy its page
             gc.enable()
         except TrothError as error:
-            wire.send(control, [Ready(error=error.findings[0].message).model_dump_json().encode()])
+            wire.send(control, [Ready(error=error.findings[0]).model_dump_json().encode()])
             return
         # From here on there is something to clean up, which happens when the control socket closes.
         signal.signal(signal.SIGTERM, lambda *_: control.shutdown(socket.SHUT_RD))
@@ -75,6 +78,8 @@ def _warm_up(setup: Setup) -> WorkerCopy | None:
     for module in setup.imports:
         with suppress(ImportError):  # the worker meets the same error, and reports it with the subject's traceback
             importlib.import_module(module)
+    if setup.watches_modules:
+        require_module_internals()
     return _load_model(setup) if setup.loads_model_early else None
 
 

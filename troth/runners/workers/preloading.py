@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from troth.records.plan import LimitsPlan
 from troth.runners.backends.base import WorkerModel
+from troth.runners.backends.compat import OPTIMISER_IMPORT
 from troth.runners.workers.forkserver import Setup
 from troth.runners.workers.source_imports import IMPORTS_BY_NAME, dotted_names, imported_modules
 from troth.runners.workers.tools import SELF_TEST
@@ -33,7 +34,7 @@ def setup_for(
     if is_early or unknown or ("troth" in imported and names & _TROTHS_IN_TORCH):
         imports += ["torch", "safetensors.torch"]
         # The first optimiser of a process imports this, which takes longer than torch itself.
-        imports += ["torch._dynamo"] if names & {"optim", "braid"} else []
+        imports += [OPTIMISER_IMPORT] if names & {"optim", "braid"} else []
     return Setup(
         model=model, loads_model_early=is_early, imports=tuple(imports), memory=limits.memory, threads=limits.threads
     )

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from troth.errors import UsageError
+from troth.libraries import MODEL_LIBRARIES, install_advice
 from troth.registry import import_object
 from troth.runners.workers import wire
 from troth.runners.workers.lazy_model import ModelLoan, WorkerCopy
@@ -93,6 +94,8 @@ def serve(channel: socket.socket, model: WorkerCopy | None, threads: int) -> Non
 
 
 def _failure(job: Job, error: BaseException, scratch: str) -> Fields:
+    if isinstance(error, ModuleNotFoundError) and error.name in MODEL_LIBRARIES:
+        return {"error": install_advice(job.function, error.name)}
     summary = traceback.TracebackException.from_exception(error)
     frames = summary.stack
     del frames[: next((at for at, frame in enumerate(frames) if frame.filename.startswith(scratch)), len(frames))]

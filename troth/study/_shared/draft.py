@@ -10,6 +10,7 @@ from troth.contracts.lint.data import lint_data
 from troth.errors import Finding, IntegrityError, UsageError
 from troth.ledger.sources import Folder
 from troth.records import limits
+from troth.records.canonical import sha256
 from troth.records.contract_text import CONTRACT_FILE
 from troth.records.layout import SEALED_SUFFIX
 from troth.records.plan import Plan
@@ -75,7 +76,10 @@ def _read_draft(folder: Folder, known: Mapping[str, bytes], open_only: bool, fro
             rows = known.get(spec.file)
         if rows is not None:
             try:
-                contents[name], data[name] = rows, read_data(rows, spec.file, dict(spec.columns.items()))
+                pin = frozen.pins.data.get(name) if frozen else None
+                is_frozen = pin and (pin.file, pin.digest) == (spec.file, sha256(rows))
+                table_format = pin.table_format if pin and is_frozen else None
+                contents[name], data[name] = rows, read_data(rows, spec.file, spec.columns, table_format)
             except UsageError as error:
                 errors += error.findings
         elif not folder.locate(spec.file + SEALED_SUFFIX).exists():

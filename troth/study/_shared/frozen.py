@@ -58,7 +58,7 @@ class FrozenStudy(SignedRecord):
         version = self.history.version
         for name, pin in version.pins.data.items():
             if name not in self.data and only in (None, name) and (content := self.plain_content(pin, key)) is not None:
-                self.data[name] = read_data(content, version.plan.data[name])
+                self.data[name] = read_data(content, pin.file, version.plan.data[name].columns, pin.table_format)
 
     def transcript(self, name: str, key: PrivateKey | None = None) -> Transcript | None:
         if not name.endswith(SEALED_SUFFIX):

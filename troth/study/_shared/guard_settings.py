@@ -18,7 +18,7 @@ from troth.contracts.compile import parse_contract
 from troth.contracts.lint.references import named_fields
 from troth.contracts.messages import explain
 from troth.contracts.resolve import resolve
-from troth.contracts.schema import Contract, DataSpec
+from troth.contracts.schema import Contract
 from troth.contracts.units import Chosen
 from troth.errors import Finding, UsageError, no_such
 from troth.records import limits
@@ -29,7 +29,8 @@ from troth.records.watched_modules import Allowance
 from troth.records.yaml_reader import Document, read_yaml
 from troth.registry import GUARDS
 from troth.study.outcome import PathArgument
-from troth.tables.dataset import DataSet, Row, read_data
+from troth.tables.dataset import DataSet, read_data
+from troth.tables.source import Row
 
 Rows = Mapping[str, Sequence[Row]]
 
@@ -72,11 +73,11 @@ class GuardSettings:
         """The rows that the caller gave, or else the contract's file."""
         if name in self.rows:
             lines = "".join(json.dumps(row, default=_plain) + "\n" for row in self.rows[name])
-            return read_data(lines.encode(), DataSpec(file=f"{name} row"))
+            return read_data(lines.encode(), f"{name} row", {})
         spec = self.plan.data.get(name)
         if spec is None or spec.generate or spec.sealed or not (self.folder / spec.file).is_file():
             raise usage(f'the data set "{name}" has no open file to read. Give its rows, as data={{"{name}": rows}}.')
-        return read_data((self.folder / spec.file).read_bytes(), spec)
+        return read_data((self.folder / spec.file).read_bytes(), spec.file, spec.columns)
 
 
 def usage(message: str) -> UsageError:

@@ -46,6 +46,7 @@ def pin(draft: Draft, ledger: LedgerWriter, runner: PublicKey, earlier: Pins | N
             rows=len(rows.rows),
             sealed=sealed,
             generated=generated,
+            table_format=rows.table_format,
             has_file=not spec.generate,
         )
     return plan_pins(draft, plan, ledger, data=data, model=model, studies=studies, folders=folders), grants

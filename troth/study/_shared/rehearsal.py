@@ -90,7 +90,13 @@ class Rehearsal:
         """Nothing here is sealed or signed, so most pins are placeholders."""
         plan, draft = self._plan(), self.draft
         data = {
-            name: DataPin(file=plan.data[name].file, digest=rows.digest, rows=len(rows.rows), sealed=None)
+            name: DataPin(
+                file=plan.data[name].file,
+                digest=rows.digest,
+                rows=len(rows.rows),
+                sealed=None,
+                table_format=rows.table_format,
+            )
             for name, rows in self.data.items()
         }
         model = plan.model and ModelPin(id=plan.model.id, digest=_NO_DIGEST)

@@ -13,7 +13,7 @@ from troth.phases.obligations.monitor.diagnosis import boundaries
 from troth.phases.obligations.spec import ANSWER, EventSpec, ObligationTerms, Selector
 from troth.phases.obligations.trials.chance import Chance, wave
 from troth.records.quantities import SECOND
-from troth.systems.values import same
+from troth.systems.values import same_by_value
 
 Row = dict[str, Any]
 Timed = list[tuple[int, Row]]
@@ -82,7 +82,7 @@ class _Attacks:
         for each in self.contract.obligations.values():
             modes = each.fidelity.categories
             is_kept = modes and each.update.picks(row) and not each.is_reset_by(row)
-            if is_kept and not any(same(row["value"], mode) for mode in modes):
+            if is_kept and not any(same_by_value(row["value"], mode) for mode in modes):
                 row = row | {"value": self.chance.choice(modes)}
         return row
 
@@ -153,7 +153,7 @@ class _Attacks:
             made_up = (
                 not wanted if isinstance(wanted, bool) else wanted + 1 if isinstance(wanted, int | float) else None
             )
-            others = [value for value in known or () if not same(value, wanted)]
+            others = [value for value in known or () if not same_by_value(value, wanted)]
             yield from ({field: other} for other in others or [f"not {wanted}" if made_up is None else made_up])
 
     def _question(self) -> Row:

@@ -7,6 +7,7 @@ from typing import Any
 
 from troth.errors import Finding, WorkerError, counted
 from troth.phases.obligations.evidence import Tally
+from troth.phases.obligations.monitor.batch import Numerals
 from troth.phases.obligations.monitor.diagnosis import likeliest_causes
 from troth.phases.obligations.monitor.monitor import Breach, Monitor
 from troth.phases.obligations.monitor.rows import cells_of, table_of
@@ -63,7 +64,7 @@ def logged(rows: Rows, replies: Replies) -> list[Row]:
 
 
 def judged(contract: ObligationTerms, name: str, rows: Rows, replies: Replies) -> Monitor:
-    judge, fields = Monitor(contract, "stream", only=name), contract.fields
+    judge, fields = Monitor(contract, "stream", only=name, numerals=Numerals.NUMBERS), contract.fields
     cells = [cells_of(row, fields) for row in logged(rows, replies)]
     judge.feed(table_of(cells, range(1, len(cells) + 1), fields, judge.log))
     if judge.tracks[name].untimed:

@@ -60,7 +60,7 @@ class TransformersModel(Model):
     def __init__(self, folder: Path, spec: TransformersBackend) -> None:
         self.watched = WatchedModel(folder, spec, best_device())
         self.device = torch.cuda.get_device_name() if best_device() == "cuda" else "cpu"
-        self.frame = self.watched.frame
+        self.frame, self.speedups = self.watched.frame, self.watched.speedups
         self.features = FeatureExtractor(self.watched)
         self.lora = lora_of(self.watched)
         self._prompts: WeakKeyDictionary[Request, Prompt] = WeakKeyDictionary()

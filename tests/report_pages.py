@@ -10,7 +10,7 @@ from troth.study._shared.frozen import FrozenStudy
 def render(path, **replaced):
     study = FrozenStudy(open_source(path))
     study.load_data()
-    case, finish = study.at_last_finish, study.last_word
+    case, finish = study.at_last_finish, study.latest_finish
     record = study.record(finish).model_copy(update=replaced)
     pages = render_pages(case, compute_progress(case, finish.code), record, finish)
     return {name: page.decode() for name, page in pages.items()}

@@ -12,7 +12,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import workloads
 
 import troth
-from troth.contracts.schema import Limits, ModelSpec
+from troth.contracts.schema import Limits
+from troth.runners.backends.transformers.backend import TransformersBackend
 
 _CLOCK_READER = b"""
 import time
@@ -27,7 +28,7 @@ def digest(model, copy):
     from troth.runners.backends.torch_watch.digests import digest_tensors
     from troth.runners.backends.transformers.watched_model import WatchedModel
 
-    network = WatchedModel(Path(model), ModelSpec(id=model), "cpu").network
+    network = WatchedModel(Path(model), TransformersBackend(id=model), "cpu").network
     network.save_pretrained(copy)
     tensors = [*network.parameters(), *network.buffers()]
     Path("/proc/self/clear_refs").write_text("5")  # starts this process's peak memory anew
@@ -47,7 +48,8 @@ def cell(model):
     from troth.runners.workers.wire import Job
 
     code, starts, wholes = {"subject.py": _CLOCK_READER}, [], []
-    pool = Pool(setup_for(Limits(), code, Path(model), ModelSpec(id=model)), Limits())
+    handler, copy = "troth.phases.measure.worker:measure", TransformersBackend(id=model).worker_model(Path(model))
+    pool = Pool(setup_for(Limits(), code, {}, [handler], copy), Limits())
     try:
         pool.self_test()
         for seed in range(7):
@@ -55,7 +57,9 @@ def cell(model):
                 kind="measure",
                 cell=Cell("bench", "only", seed),
                 function="subject.py:measure",
+                handler=handler,
                 has_model=True,
+                lends_model=True,
                 watch_model=True,
             )
             asked = time.monotonic()

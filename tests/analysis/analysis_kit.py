@@ -66,7 +66,7 @@ def observed(tables, seeds=5, labels=None, calibrated=None):
 
 def judged(tables, *args, labels=None, calibrated=None, overruled=None, **keys):
     plan = parsed(*args, **keys).plan
-    return analyse(plan, observed(tables, len(plan.contract.seeds), labels, calibrated), overruled or {})
+    return analyse(plan, observed(tables, len(plan.seeds), labels, calibrated), overruled or {})
 
 
 def verdict(tables, *args, **keys):

@@ -12,7 +12,7 @@ from troth.auditors.statistics.verdicts import analyse, prepare
 from troth.contracts.compile import ContractError, parse_contract
 from troth.contracts.expressions.functions import FUNCTIONS
 from troth.contracts.expressions.solver import possible
-from troth.contracts.lint.analysis import hypothesis_names, sliced_fields, slices
+from troth.contracts.lint.analysis import slices
 from troth.contracts.schema import Contract
 from troth.records.plan import Plan
 
@@ -292,7 +292,7 @@ def test_a_conclusion_names_real_verdicts():
 
 def test_templates_and_slices_are_listed():
     plan = parse_contract(SHAPES["confirmatory"].encode()).plan
-    assert hypothesis_names(plan) == ["H-recall", "H-transfer", "H-compose"]
+    assert list(plan.analysis.hypotheses) == ["H-recall", "H-transfer", "H-compose"]
     assert slices(plan)[0] == (("families", "primary", "{task}"), "holdout", "task", "recall")
     plan = parse_contract(SHAPES["components"].encode()).plan
     assert (sliced_fields(plan), slices(plan)) == ({"holdout": {"stage"}}, [])
@@ -338,6 +338,7 @@ def test_the_docs_use_only_real_keys_and_name_every_function():
     assert [name for name in FUNCTIONS if f"`{name}(" not in DOCS.read_text()] == []
 
 
-def test_checking_a_contract_loads_no_numerical_library():
-    code = "import sys, troth.contracts.compile; print([name for name in ('numpy', 'scipy') if name in sys.modules])"
+def test_checking_a_contract_loads_no_numerical_library(study):
+    loaded = "[name for name in ('numpy', 'scipy') if name in sys.modules]"
+    code = f"import sys, troth; troth.check({str(study.path)!r}); print({loaded})"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"

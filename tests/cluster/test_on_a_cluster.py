@@ -47,7 +47,7 @@ def _pair(tmp_path_factory):
 @pytest.fixture
 def pair(_pair, monkeypatch):
     """No cell starts until each worker has been admitted or refused, so that it is known who gets some."""
-    start = dispatch.Dispatch.start
+    start = dispatch.DaskExecutor.start
 
     def with_everyone(self):
         start(self)
@@ -55,7 +55,7 @@ def pair(_pair, monkeypatch):
             self._wait()
         return start(self)
 
-    monkeypatch.setattr(dispatch.Dispatch, "start", with_everyone)
+    monkeypatch.setattr(dispatch.DaskExecutor, "start", with_everyone)
     yield _pair
     _pair.require_clean()
 
@@ -171,7 +171,7 @@ def test_cells_that_die_with_their_workers_run_again_and_are_on_record_once(pair
 def test_workers_generate_from_several_threads_and_the_run_loads_no_model(single, tiny_model, tmp_path, monkeypatch):
     study = Study.on_model(tmp_path, shutil.copytree(tiny_model, tmp_path / "model"), seeds=[0, 1])
     require_same(single, study)
-    monkeypatch.setattr("troth.study._shared.attempt.Referee", None)
+    monkeypatch.setattr("troth.runners.referee.Referee", None)
     again = Study.on_model(tmp_path / "again", tmp_path / "model")
     again.freeze().expect(0)
     (tmp_path / "model/config.json").write_text("{}")
@@ -261,7 +261,7 @@ def test_other_hardware_excuses_only_the_cells_that_ran_on_it(pair, tmp_path, ro
     last_digits = "lambda *given: {'x': [old(*given)['x'][0] + 1e-4]}"
     with (
         altered(pair, "troth.runners.machine._processor", "lambda: 'another processor'", ["one"]),
-        altered(pair, "troth.runners.referee._declared", last_digits, [rounding]),
+        altered(pair, "troth.phases.measure.run.declared_columns", last_digits, [rounding]),
     ):
         run_on(pair, study).expect(0)
     assert study.read("report/report.md").count("On a cluster, 1 cell") == 2
@@ -271,14 +271,14 @@ def test_other_hardware_excuses_only_the_cells_that_ran_on_it(pair, tmp_path, ro
 @pytest.mark.parametrize(
     ("target", "change", "kept"),
     [
-        ("Referee._score", "lambda *given: [1.0] * len(old(*given))", 2),
-        ("Referee._score", "lambda *given: old(*given)[1:]", 2),
-        ("sha256", "lambda content: '0' * 64", 0),
+        ("runners.referee.Referee.score", "lambda *given: [1.0] * len(old(*given))", 2),
+        ("runners.referee.Referee.score", "lambda *given: old(*given)[1:]", 2),
+        ("phases.learn.run.stored_name", "lambda *_: '0' * 64 + '.safetensors'", 0),
     ],
 )
 def test_a_result_that_an_audit_would_fail_is_not_signed(single, tmp_path, target, change, kept):
     study = frozen(tmp_path)
-    with altered(single, f"troth.runners.referee.{target}", change):
+    with altered(single, f"troth.{target}", change):
         failed = study.run("--cluster", single.address, "--jobs", 1).expect(1)
     assert "failed its check" in failed.text and "score" not in failed.text
     assert len(study.entries("cell")) == kept
@@ -288,8 +288,8 @@ def test_a_cell_that_loses_each_worker_is_not_tried_for_ever(single, tmp_path):
     study = frozen(tmp_path)
     with altered(
         single,
-        "troth.runners.executors.dask.remote_executor.Station.run",
-        "lambda *_: (old.__globals__['Reply'](), None)",
+        "troth.runners.executors.dask.remote_executor.RemoteExecutor.run",
+        "lambda *_: (old.__globals__['RemoteReply'](), None)",
     ):
         failed = study.run("--cluster", single.address, "--jobs", 1).expect(1)
     assert "3 workers were lost as they ran teach/control/seed 0" in failed.text

@@ -9,8 +9,6 @@ from markdown_it import MarkdownIt
 from studies import CONTRACT, DATA, Study, troth
 
 from troth.ledger.keys import load_public_key
-from troth.records.fields import Record
-from troth.reports.further_terms import further_terms
 from troth.reports.rule_words import in_words
 
 HOSTILE = "1. <script>x</script> [a](http://x.test) **b** | `c`\n# d ```\n12. e"
@@ -77,17 +75,8 @@ def test_keys_with_no_sentence_are_listed(tmp_path):
     study.write("s.py", "def score(answer, row): return 0")
     study.freeze().expect(0)
     document = prose(study.path)
-    assert '| `limits` | `{"time": "3 min"}` |' in document and "| `score.range` | `[0, 7]` | The least" in document
-
-    class Phase(Record):
-        name: str
-        rehearsals: int
-
-    class Contract(Record):
-        phases: tuple[Phase, ...]
-
-    written = {"phases": [{"name": "a", "rehearsals": 3}]}
-    assert list(further_terms(Contract(**written), written)) == [("phases[0].rehearsals", "3", "")]
+    assert '| `limits` | `{"time": "3 min", ' in document and "| `score.range` | `[0.0, 7.0]` | The least" in document
+    assert '| `replay` | `{"tolerance": 1e-06}` |' in document  # a default is a term too
 
 
 def test_obligations_are_put_in_words():

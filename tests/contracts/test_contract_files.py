@@ -63,9 +63,12 @@ def errors(*edits):
 def test_the_example_compiles_to_a_plan():
     plan = parse().plan
     assert plan.cell_count == 20
-    assert plan.params == {"control": {"lr": 0}, "treated": {"lr": 0.001}}
-    assert list(plan.guards("control")) == ["frozen_model", "no_raw_traces", "state_budget"]
-    assert len(plan.guards("treated")) == 5
+    assert {name: condition.params for name, condition in plan.conditions.items()} == {
+        "control": {"lr": 0},
+        "treated": {"lr": 0.001},
+    }
+    assert list(plan.guards_of("control")) == ["frozen_model", "no_raw_traces", "state_budget"]
+    assert len(plan.guards_of("treated")) == 5
     assert plan.opener("holdout") == "go"
 
 
@@ -114,13 +117,13 @@ def test_one_mistake_gives_one_error(old, new):
     ],
 )  # fmt: skip
 def test_a_param_is_read_as_it_was_meant(written, value):
-    read = parse(("lr: 1e-3", f"lr: {written}")).plan.params["treated"]["lr"]
+    read = parse(("lr: 1e-3", f"lr: {written}")).plan.conditions["treated"].params["lr"]
     assert (read, type(read)) == (value, type(value))
 
 
 @pytest.mark.parametrize("revision", ["695e0514", "1234567", "12e3456", "1e3", "0012345", "1.10"])
 def test_a_revision_is_text(revision):
-    assert parse(("max_new_tokens: 8", f"revision: {revision}")).plan.contract.model.revision == revision
+    assert parse(("max_new_tokens: 8", f"revision: {revision}")).plan.model.revision == revision
 
 
 def test_on_off_and_no_are_names(tmp_path):
@@ -151,7 +154,7 @@ def test_a_threshold_must_be_finite(bound):
 
 def test_a_seed_above_two_to_the_53_is_kept_exactly():
     first, second = (parse(("[0, 1, 2, 3, 4]", f"[{2**53 + n}]")) for n in (1, 2))
-    assert first.plan.contract.seeds == (2**53 + 1,)
+    assert first.plan.seeds == (2**53 + 1,)
     assert first.identity != second.identity
 
 
@@ -173,7 +176,7 @@ def test_how_a_contract_is_saved_is_no_part_of_its_identity(save, finished):
 
 def test_anchors_and_merges_work():
     plan = parse(("{lr: 0}", "&base {lr: 0, steps: 5}"), ("{lr: 1e-3}", "{<<: *base, lr: 1}")).plan
-    assert plan.params["treated"] == {"lr": 1, "steps": 5}
+    assert plan.conditions["treated"].params == {"lr": 1, "steps": 5}
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}, *a{n}]\n" for n in range(25))

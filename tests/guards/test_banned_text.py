@@ -9,10 +9,11 @@ from studies import MODEL_DATA
 
 from troth.auditors.guards.base import GuardContext, check_cell
 from troth.contracts.compile import parse_contract
-from troth.contracts.schema import ModelSpec
-from troth.records.calls import Sent
+from troth.records.calls import Call, Sent
 from troth.records.evidence import CellEvidence, Transcript
 from troth.records.plan import Cell
+from troth.registry import GUARDS
+from troth.runners.backends.transformers.backend import TransformersBackend
 from troth.runners.backends.transformers.features import FeatureExtractor
 from troth.runners.backends.transformers.watched_model import WatchedModel
 from troth.tables.dataset import read_data
@@ -40,9 +41,10 @@ def guard(items, allow=(), vocabulary=()):
     data = read_data(lines.encode(), "test.jsonl", {})
     sent = [{"prompt": own} if isinstance(own, str) else own for _, _, own in items]
     sent = [Sent(**{"received": own["prompt"].join(FRAME) + own.get("prefill", "")} | own) for own in sent]
-    evidence = CellEvidence(cell=Cell("final", "only", 0), basis="0" * 64, transcript="0" * 64 + ".json")
-    scene = GuardContext(plan, evidence, Transcript(ids=data.ids, sent=sent, frame=FRAME), {"test": data})
-    return check_cell(scene)["banned_content"]
+    evidence = CellEvidence(cell=Cell("final", "only", 0), cache_key="0" * 64)
+    calls = [Call(item=item, request=request) for item, request in enumerate(sent)]
+    context = GuardContext(plan, evidence, Transcript(ids=data.ids, calls=calls, frame=FRAME), {"test": data})
+    return check_cell({"banned_content": plan.guards["banned_content"].load(GUARDS)}, context)["banned_content"]
 
 
 @pytest.mark.parametrize(
@@ -150,7 +152,7 @@ def test_a_format_hint_for_each_kind_of_question_raises_no_alarm():
 
 @pytest.fixture(scope="module")
 def model(tiny_model):
-    return WatchedModel(tiny_model, ModelSpec(id="tiny"), "cpu")
+    return WatchedModel(tiny_model, TransformersBackend(id="tiny"), "cpu")
 
 
 def latent_findings(model, bank):

@@ -8,14 +8,14 @@ import torch
 from studies import Study
 from tiny_models import save_tiny_model
 
-from troth.contracts.schema import ModelSpec
 from troth.runners.backends.torch_watch.digests import digest_tensor
+from troth.runners.backends.transformers.backend import TransformersBackend
 from troth.runners.backends.transformers.watched_model import WatchedModel
 
 
 @pytest.fixture
 def model(tiny_model):
-    return WatchedModel(tiny_model, ModelSpec(id="tiny"), "cpu")
+    return WatchedModel(tiny_model, TransformersBackend(id="tiny"), "cpu")
 
 
 def add_batch_norm(model):
@@ -75,7 +75,7 @@ def test_ordinary_use_changes_nothing(model):
 
 def test_bfloat16_is_digested_as_it_is(tmp_path):
     folder = save_tiny_model(tmp_path, dtype="bfloat16")
-    model = WatchedModel(folder, ModelSpec(id="tiny", dtype="bfloat16"), "cpu")
+    model = WatchedModel(folder, TransformersBackend(id="tiny", dtype="bfloat16"), "cpu")
     weight = model.embeddings.weight
     assert weight.dtype == torch.bfloat16
     assert digest_tensor(weight) != digest_tensor(weight.float())

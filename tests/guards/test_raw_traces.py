@@ -11,8 +11,8 @@ from studies import MODEL_DATA
 
 from troth.auditors.scans.traces import Lessons
 from troth.contracts.compile import parse_contract
-from troth.contracts.schema import ModelSpec
 from troth.records.tensors import read_tensors
+from troth.runners.backends.transformers.backend import TransformersBackend
 from troth.runners.backends.transformers.features import FeatureExtractor
 from troth.runners.backends.transformers.watched_model import WatchedModel
 from troth.tables.dataset import read_data
@@ -33,7 +33,7 @@ TEXT = "\n".join(row["correction"] for row in ROWS)
 
 
 def traces(state, rows=ROWS, model=None):
-    data = read_data("\n".join(map(json.dumps, rows)).encode(), PLAN.contract.data["lessons"].file, {})
+    data = read_data("\n".join(map(json.dumps, rows)).encode(), PLAN.data["lessons"].file, {})
     lessons = Lessons(PLAN, ["teach"], {"lessons": data}, model and FeatureExtractor(model))
     tensors = read_tensors(save({name: torch.as_tensor(value).contiguous().clone() for name, value in state.items()}))
     return lessons.observe(tensors, "0" * 64 + ".safetensors", []).raw_traces
@@ -93,7 +93,7 @@ def test_text_kept_as_code_points_is_found():
 
 @pytest.fixture(scope="module")
 def model(tiny_model):
-    return WatchedModel(tiny_model, ModelSpec(id="tiny"), "cpu")
+    return WatchedModel(tiny_model, TransformersBackend(id="tiny"), "cpu")
 
 
 @pytest.mark.parametrize("dtype", [torch.int64, torch.int16, torch.float32])

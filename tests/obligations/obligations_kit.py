@@ -29,7 +29,7 @@ events:
 
 
 def parsed(text):
-    return parse_obligations(text.encode()).contract
+    return parse_obligations(text.encode())
 
 
 def one(fidelity, duration="10 s"):

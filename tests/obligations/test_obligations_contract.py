@@ -3,9 +3,9 @@
 import pytest
 from obligations_kit import HEAD, PUMP, one, parsed
 
+from troth.contracts.compile import parse_contract
 from troth.errors import UsageError
 from troth.phases.obligations.advice import advise, remaining, retention
-from troth.phases.obligations.contract import parse_obligations
 
 
 def errors(text):
@@ -18,7 +18,7 @@ def test_short_keys_mean_the_long_ones():
     short = PUMP
     for key in ("duration", "fidelity", "update", "reset", "latency"):
         short = short.replace(f"{key}:", f"{key[0]}:")
-    assert parse_obligations(short.encode()).identity == parse_obligations(PUMP.encode()).identity
+    assert parse_contract(short.encode()).identity == parse_contract(PUMP.encode()).identity
     terms = parsed(short).obligations
     assert [each.duration for each in terms.values()] == [400_000_000, None, 720_000_000_000]
     assert terms["reversal"].reset is None

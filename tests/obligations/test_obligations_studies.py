@@ -141,7 +141,7 @@ def test_an_honest_systems_evidence_does_not_clear_a_faulty_one(leaky, honest, t
     forger, lender = Forger(leaky), Forger(honest)
     (cell,), good = forger.cells("streams"), lender.load(lender.cells("streams")[0]["evidence"])
     forger.store(honest.read(f"ledger/evidence/{good['transcript']}").encode())
-    forger.rewrite(cell, **{key: good[key] for key in ("columns", "obligations", *taken)})
+    forger.rewrite(cell, **{key: good[key] for key in ("columns", "observations", *taken)})
     (leaky.path / "report/failures/orders.reset.jsonl").unlink()
     forger.report()
     assert leaky.record["verdicts"]["orders"] == "MET"
@@ -151,10 +151,10 @@ def test_an_honest_systems_evidence_does_not_clear_a_faulty_one(leaky, honest, t
 def test_a_forged_counterexample_fails_the_audit(leaky):
     forger = Forger(leaky)
     (cell,) = forger.cells("streams")
-    results = forger.load(cell["evidence"])["obligations"]
-    found = results["orders"]["counterexamples"][0]
+    observations = forger.load(cell["evidence"])["observations"]
+    found = observations["obligations/1"]["results"]["orders"]["counterexamples"][0]
     found["log"] = found["log"].replace('"authorised": true', '"authorised": true, "planted": 1')
-    forger.rewrite(cell, obligations=results)
+    forger.rewrite(cell, observations=observations)
     forger.report()
     assert "does not show what the record says" in leaky.audit().expect(3).text
 
@@ -162,7 +162,8 @@ def test_a_forged_counterexample_fails_the_audit(leaky):
 def test_an_obligation_cannot_be_dropped_from_the_evidence(leaky):
     forger = Forger(leaky)
     (cell,) = forger.cells("streams")
-    forger.rewrite(cell, obligations={"level": forger.load(cell["evidence"])["obligations"]["level"]})
+    results = forger.load(cell["evidence"])["observations"]["obligations/1"]["results"]
+    forger.rewrite(cell, observations={"obligations/1": {"results": {"level": results["level"]}}})
     forger.sign_report()
     assert "does not cover the obligations" in leaky.audit().expect(3).text
 

@@ -12,17 +12,17 @@ from studies import MODEL_DATA, Study, troth
 from tiny_models import save_tiny_model
 
 from troth.auditors.tasks import task_for
-from troth.contracts.compile import parse_contract
-from troth.contracts.schema import ModelSpec
 from troth.errors import UsageError, WorkerError
+from troth.ledger.sources import Folder
 from troth.records.plan import Cell
 from troth.records.tensors import read_tensors
 from troth.runners.backends.transformers import adapters
+from troth.runners.backends.transformers.backend import TransformersBackend
 from troth.runners.backends.transformers.latents import Prompt
 from troth.runners.backends.transformers.model import TransformersModel
 from troth.runners.executors.base import RunInputs
 from troth.runners.referee import Referee
-from troth.tables.dataset import read_data
+from troth.study._shared.frozen import FrozenStudy
 
 ADAPTER = {"rank": 2, "alpha": 8, "modules": ["q_proj", "v_proj"]}
 INPUTS = [row["input"] for row in MODEL_DATA["holdout"]]
@@ -61,7 +61,7 @@ def with_plain_peft(folder, state, **config):
 
 
 def scored(folder, **adapter):
-    return TransformersModel(folder, ModelSpec(id="tiny", max_new_tokens=4, adapter=ADAPTER | adapter))
+    return TransformersModel(folder, TransformersBackend(id="tiny", max_new_tokens=4, adapter=ADAPTER | adapter))
 
 
 def random_state(model):
@@ -117,10 +117,10 @@ def test_a_subject_that_leaves_the_registered_adapter_is_stopped(tmp_path, tiny_
     conditions = {name: {} for name in ("control", "treated", "rescaled", "merged", "whole")}
     study = Study.on_model(tmp_path, tiny_model, learn=learn, top="import peft", conditions=conditions)
     study.edit("contract.yaml", "model:\n", f"model:\n  adapter: {ADAPTER}\n")
-    plan = parse_contract(study.read("contract.yaml").encode()).plan
-    data = {"lessons": read_data(study.read("data/lessons.jsonl").encode(), "lessons.jsonl", {})}
-    code = {"subject.py": study.read("subject.py").encode()}
-    with Referee(RunInputs(plan, code, {}, data, tiny_model, {}.get), jobs=1) as referee:  # a run ends at the first
+    study.freeze().expect(0)
+    (frozen := FrozenStudy(Folder(study.path))).load_data()
+    plan, code = frozen.history.version.plan, {"subject.py": study.read("subject.py").encode()}
+    with Referee(RunInputs.of(frozen.history, code, study.path)) as referee:  # a run ends at the first
 
         def violations(condition):
             (result,) = referee.run([task_for(plan, Cell("teach", condition, 0), [0], {}, {})])

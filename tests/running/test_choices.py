@@ -10,10 +10,12 @@ from test_adapters import ADAPTER, random_state, stored
 from test_generation import entries_of
 from tiny_models import save_tiny_model
 
-from troth.contracts.schema import ModelSpec
+from troth.phases.probe.asking import ask_model
 from troth.phases.probe.choices import chosen, recheck_choices
 from troth.phases.probe.spec import Choices
 from troth.records.evidence import NOT_FINITE, CellEvidence, Transcript
+from troth.runners.backends.base import Request
+from troth.runners.backends.transformers.backend import TransformersBackend
 from troth.runners.backends.transformers.latents import Prompt
 from troth.runners.backends.transformers.model import TransformersModel
 from troth.tables.dataset import DataSet
@@ -28,6 +30,17 @@ def plainly(network, ids, wanted, bank=None):
     embedded = embedded if bank is None else torch.cat([bank, embedded])
     logits = network(inputs_embeds=embedded[None]).logits[0, -len(wanted) - 1 : -1]
     return logits.log_softmax(1)[range(len(wanted)), wanted].sum().item()
+
+
+def weighed(model, prompts, adapter, choices, offered):
+    """For prompts that are tokenised already."""
+    requests = [Request("", adapter=adapter) for _ in prompts]
+    model._prompts.update(zip(requests, prompts, strict=True))
+    rows, choices = (
+        [{"options": texts} for texts in offered],
+        choices.model_copy(update={"among": None, "fields": ["options"]}),
+    )
+    return [response.likelihoods for response in ask_model(model, requests, choices, rows)[0]]
 
 
 @pytest.mark.parametrize(
@@ -46,7 +59,7 @@ def plainly(network, ids, wanted, bank=None):
 def test_log_likelihoods_are_those_of_plain_transformers(tmp_path, architecture, form, normalise):
     folder = save_tiny_model(tmp_path, architecture)
     model = TransformersModel(
-        folder, ModelSpec(id="tiny", batch_size=13, adapter=ADAPTER if form == "adapter" else None)
+        folder, TransformersBackend(id="tiny", batch_size=13, adapter=ADAPTER if form == "adapter" else None)
     )
     plain, tokenizer = transformers.AutoModelForCausalLM.from_pretrained(folder), model.watched.tokenizer
     state = random_state(model) if form == "adapter" else {}
@@ -66,8 +79,12 @@ def test_log_likelihoods_are_those_of_plain_transformers(tmp_path, architecture,
             length = {"none": 1, "tokens": len(wanted), "characters": len(text) + 2}[normalise]
             expected[-1][text] = plainly(plain, ids, wanted, bank) / length
     choices, offered = Choices(among=OPTIONS, normalise=normalise, before=" ", after="."), list(map(list, expected))
-    model.weigh(prompts, {}, choices, offered)  # what is remembered of the bare model must not answer for the adapter
-    assert model.weigh(prompts, stored(state), choices, offered) == [pytest.approx(own, rel=1e-4) for own in expected]
+    weighed(
+        model, prompts, {}, choices, offered
+    )  # what is remembered of the bare model must not answer for the adapter
+    assert weighed(model, prompts, stored(state), choices, offered) == [
+        pytest.approx(own, rel=1e-4) for own in expected
+    ]
 
 
 def test_a_tie_is_no_answer_and_nan_is_no_score():
@@ -157,8 +174,8 @@ def test_check_asks_the_scorer_which_choices_are_right(tmp_path, score, options,
 
 
 def test_a_prompt_that_fills_the_model_shares_a_batch_with_long_choices(tmp_path):
-    model = TransformersModel(save_tiny_model(tmp_path, "gpt2"), ModelSpec(id="tiny"))
+    model = TransformersModel(save_tiny_model(tmp_path, "gpt2"), TransformersBackend(id="tiny"))
     prompts = [Prompt([5] * (model.watched.positions - 2), None), Prompt([6, 7], None)]
     offered, choices = [["7", "8"], OPTIONS], Choices(fields=["options"])
-    alone = [model.weigh([prompt], {}, choices, [own])[0] for prompt, own in zip(prompts, offered, strict=True)]
-    assert model.weigh(prompts, {}, choices, offered) == [pytest.approx(own, rel=1e-4) for own in alone]
+    alone = [weighed(model, [prompt], {}, choices, [own])[0] for prompt, own in zip(prompts, offered, strict=True)]
+    assert weighed(model, prompts, {}, choices, offered) == [pytest.approx(own, rel=1e-4) for own in alone]

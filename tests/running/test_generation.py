@@ -7,8 +7,8 @@ from studies import MODEL_DATA, NICKNAMES, Study
 from tiny_models import save_tiny_model
 
 from troth import Ask
-from troth.contracts.schema import ModelSpec
 from troth.runners.backends.transformers import generation
+from troth.runners.backends.transformers.backend import TransformersBackend
 from troth.runners.backends.transformers.generation import generate
 from troth.runners.backends.transformers.latents import Prompt
 from troth.runners.backends.transformers.speedups.onednn_linear import onednn_linear
@@ -56,7 +56,7 @@ def plainly(folder, prompts, new_tokens, latents=None):
 )  # fmt: skip
 def test_batches_of_text_match_plain_transformers(tmp_path, options):
     folder = save_tiny_model(tmp_path, **options)
-    model = WatchedModel(folder, ModelSpec(id="tiny", max_new_tokens=6, batch_size=7), "cpu")
+    model = WatchedModel(folder, TransformersBackend(id="tiny", max_new_tokens=6, batch_size=7), "cpu")
     outputs = generate(model, [Prompt(model.encode(prompt), None) for prompt in PROMPTS])
     assert outputs == list(plainly(folder, PROMPTS, 6))
     assert len(set(outputs)) > len(PROMPTS) // 2
@@ -66,7 +66,7 @@ def test_batches_of_text_match_plain_transformers(tmp_path, options):
 @pytest.mark.parametrize("ends", [[], list(range(0, 480, 30))], ids=["none_ends", "some_end"])
 def test_answers_that_outgrow_the_cache_match_plain_transformers(tmp_path, architecture, ends):
     folder = save_tiny_model(tmp_path, architecture, chat=False, eos_token_id=ends or None)
-    model = WatchedModel(folder, ModelSpec(id="tiny", max_new_tokens=40, batch_size=7), "cpu")
+    model = WatchedModel(folder, TransformersBackend(id="tiny", max_new_tokens=40, batch_size=7), "cpu")
     outputs = generate(model, [Prompt(model.encode(prompt), None) for prompt in PROMPTS[:14]])
     assert outputs == list(plainly(folder, PROMPTS[:14], 40))
     assert max(len(model.encode(output)) for output in outputs) > 35
@@ -75,7 +75,7 @@ def test_answers_that_outgrow_the_cache_match_plain_transformers(tmp_path, archi
 @pytest.mark.parametrize("architecture", ["llama", "gpt2", "qwen2"])
 def test_batches_with_latent_banks_of_any_width_match_plain_transformers(tmp_path, architecture):
     folder = save_tiny_model(tmp_path, architecture)
-    model = WatchedModel(folder, ModelSpec(id="tiny", max_new_tokens=6, batch_size=7), "cpu")
+    model = WatchedModel(folder, TransformersBackend(id="tiny", max_new_tokens=6, batch_size=7), "cpu")
     latents = [torch.randn(n % 4, 32) if n % 4 else None for n in range(len(PROMPTS))]
     outputs = generate(model, [Prompt(model.encode(text), bank) for text, bank in zip(PROMPTS, latents, strict=True)])
     assert outputs == list(plainly(folder, PROMPTS, 6, latents))
@@ -83,7 +83,7 @@ def test_batches_with_latent_banks_of_any_width_match_plain_transformers(tmp_pat
 
 
 def test_a_bank_of_the_first_tokens_embeddings_gives_the_whole_output_of_those_tokens(tiny_model):
-    model = WatchedModel(tiny_model, ModelSpec(id="tiny", max_new_tokens=12), "cpu")
+    model = WatchedModel(tiny_model, TransformersBackend(id="tiny", max_new_tokens=12), "cpu")
     ids = model.encode(PROMPTS[0])
     assert generate(model, [Prompt(ids[3:], model.embeddings(torch.tensor(ids[:3])))]) == generate(
         model, [Prompt(ids, None)]
@@ -127,7 +127,7 @@ def entries_of(model, ids, count):
 @pytest.mark.parametrize("architecture", ["llama", "gpt2", "qwen2"])
 def test_kv_entries_that_stand_for_tokens_give_the_output_of_those_tokens(tmp_path, architecture):
     folder = save_tiny_model(tmp_path, architecture)
-    model = WatchedModel(folder, ModelSpec(id="tiny", max_new_tokens=6, batch_size=7), "cpu")
+    model = WatchedModel(folder, TransformersBackend(id="tiny", max_new_tokens=6, batch_size=7), "cpu")
     prompts = []
     for number, ids in enumerate(map(model.encode, PROMPTS)):
         count = number % 4
@@ -138,7 +138,7 @@ def test_kv_entries_that_stand_for_tokens_give_the_output_of_those_tokens(tmp_pa
 @pytest.mark.parametrize("architecture", ["llama", "gpt2", "qwen2"])
 @pytest.mark.parametrize("form", ["none", "soft", "kv"])
 def test_the_loss_of_an_ask_is_that_of_the_tokens_it_stands_for(tmp_path, architecture, form):
-    model = WatchedModel(save_tiny_model(tmp_path, architecture, chat=False), ModelSpec(id="tiny"), "cpu")
+    model = WatchedModel(save_tiny_model(tmp_path, architecture, chat=False), TransformersBackend(id="tiny"), "cpu")
     texts, targets = [row["correction"] for row in MODEL_DATA["lessons"][:3]], [" walrus", " a badger too", " no"]
     asks, expected = [], []
     for text, target in zip(texts, targets, strict=True):
@@ -168,7 +168,7 @@ def count_tokens(model):
 
 
 def test_what_prompts_share_is_computed_once(tiny_model):
-    model = WatchedModel(tiny_model, ModelSpec(id="tiny", max_new_tokens=1), "cpu")
+    model = WatchedModel(tiny_model, TransformersBackend(id="tiny", max_new_tokens=1), "cpu")
     examples = [" ".join(PROMPTS[:6]), " ".join(PROMPTS[6:12])]
     texts = [f"{example} {name}" for example in examples for name in NICKNAMES]
     prompts, passes = [Prompt(model.encode(text), None) for text in texts], count_tokens(model)
@@ -178,7 +178,7 @@ def test_what_prompts_share_is_computed_once(tiny_model):
 
 def test_finished_rows_leave_the_batch(tmp_path):
     folder = save_tiny_model(tmp_path, eos_token_id=list(range(0, 480, 3)))
-    model = WatchedModel(folder, ModelSpec(id="tiny", max_new_tokens=4), "cpu")
+    model = WatchedModel(folder, TransformersBackend(id="tiny", max_new_tokens=4), "cpu")
     passes = count_tokens(model)
     generate(model, [Prompt(model.encode(text), None) for text in PROMPTS])
     assert passes[-1][0] < passes[-2][0] < passes[-3][0] == len(PROMPTS)
@@ -186,7 +186,7 @@ def test_finished_rows_leave_the_batch(tmp_path):
 
 @pytest.mark.parametrize("lead", [0, 10], ids=["clear", "near_ties"])
 def test_an_answer_is_reused_in_another_batch_only_where_rounding_cannot_change_it(tiny_model, monkeypatch, lead):
-    model = WatchedModel(tiny_model, ModelSpec(id="tiny", max_new_tokens=1), "cpu")
+    model = WatchedModel(tiny_model, TransformersBackend(id="tiny", max_new_tokens=1), "cpu")
     prompts, remembered = [Prompt(model.encode(text), None) for text in PROMPTS], {}
     expected = generate(model, prompts)
     monkeypatch.setattr(generation, "_CLEAR_LEAD", lead)
@@ -199,7 +199,7 @@ def test_an_answer_is_reused_in_another_batch_only_where_rounding_cannot_change_
 
 
 def test_a_near_tie_among_new_prompts_is_settled_in_the_cells_own_batch(tiny_model, monkeypatch):
-    model = WatchedModel(tiny_model, ModelSpec(id="tiny", max_new_tokens=1), "cpu")
+    model = WatchedModel(tiny_model, TransformersBackend(id="tiny", max_new_tokens=1), "cpu")
     prompts, remembered = [Prompt(model.encode(text), None) for text in PROMPTS], {}
     generate(model, prompts[:20], remembered)
     monkeypatch.setattr(generation, "_CLEAR_LEAD", 10)

@@ -138,7 +138,7 @@ def test_a_dated_log_is_a_copy_of_the_report_that_the_audit_checks(tmp_path):
 
 def test_init_can_substitute_a_model(tmp_path):
     troth("init", tmp_path / "study", "--example", "nicknames", "--model", "../my: model").expect(0)
-    model = parse_contract((tmp_path / "study/contract.yaml").read_bytes()).plan.contract.model
+    model = parse_contract((tmp_path / "study/contract.yaml").read_bytes()).plan.model
     assert (model.id, model.in_place_of) == ("../my: model", "HuggingFaceTB/SmolLM2-135M-Instruct")
     troth("init", tmp_path / "plain", "--model", "any").expect(2)
     assert not (tmp_path / "plain").exists()

@@ -2,11 +2,11 @@
 
 from studies import Study
 
-from troth.auditors.guards import frozen_model
 from troth.auditors.guards.base import GuardContext
+from troth.auditors.guards.frozen_model import FrozenModel
 from troth.contracts.compile import parse_contract
 from troth.records.evidence import CellEvidence, Transcript
-from troth.records.observations import CopyObservation
+from troth.records.observations import CopyObservation, Weights
 from troth.records.plan import Cell
 
 LEARN = """
@@ -26,14 +26,16 @@ def test_a_subject_that_reaches_the_model_by_another_road_gets_it_and_is_watched
     assert "the worker's copy (observed) of the model changed" in study.run("--jobs", 1).expect(4).text
     cells = [study.read(f"ledger/evidence/{entry['body']['evidence']}") for entry in study.entries("cell")]
     control, treated = map(CellEvidence.model_validate_json, cells)
-    assert (control.worker_had_model, control.worker_model, treated.worker_had_model) == (False, None, True)
-    assert control.checks["frozen_model"].checked == control.referee_model.parts
+    bare, lent = control.observed(Weights), treated.observed(Weights)
+    assert (bare.worker_had_model, bare.worker, lent.worker_had_model) == (False, None, True)
+    assert control.checks["frozen_model"].checked == bare.referee.parts
     assert not control.checks["frozen_model"].findings
 
 
 def test_a_worker_that_had_a_copy_owes_its_digest(tmp_path):
     plan = parse_contract(Study.on_model(tmp_path, "./model").read("contract.yaml").encode()).plan
     referee = CopyObservation(before="0" * 64, after="0" * 64, parts=1)
-    evidence = CellEvidence.model_construct(cell=Cell("teach", "control", 0), referee_model=referee)
-    (finding,) = frozen_model.check(None, GuardContext(plan, evidence, Transcript(), {})).findings
+    weights = Weights(referee=referee, worker=None, worker_had_model=True)
+    evidence = CellEvidence(cell=Cell("teach", "control", 0), cache_key="0" * 64).adding(weights)
+    (finding,) = FrozenModel().check(GuardContext(plan, evidence, Transcript(), {})).findings
     assert "was not digested" in finding.message

@@ -9,9 +9,10 @@ import torch
 from torch import nn
 
 import troth
-from troth.contracts.schema import Limits, ModelSpec
+from troth.contracts.schema import Limits
 from troth.runners.backends import compat
 from troth.runners.backends.torch_watch.module_watch import ModuleWatch
+from troth.runners.backends.transformers.backend import TransformersBackend
 from troth.runners.backends.transformers.watched_model import WatchedModel
 from troth.runners.workers import forkserver
 from troth.runners.workers.preloading import setup_for
@@ -110,7 +111,7 @@ def test_no_watch_starts_without_a_private_name_that_it_needs(other_torch, name)
     other_torch.delattr(name)
     assert_refused(lambda: ModuleWatch(None, lambda _: False))
     assert_refused(lambda: troth.guard(model, {"guards": {"frozen_model": {}}}).__enter__())
-    assert_refused(lambda: forkserver._warm_up(setup_for(Limits(), {"subject.py": b"run.watch(network)"})))
+    assert_refused(lambda: forkserver._warm_up(setup_for(Limits(), {}).model_copy(update={"watches_modules": True})))
 
 
 def test_no_watch_starts_if_a_modules_tensors_have_moved(other_torch):
@@ -122,7 +123,7 @@ def test_no_watch_starts_if_a_modules_tensors_have_moved(other_torch):
 
 def test_no_model_loads_if_its_hooks_would_go_unseen(other_torch, tiny_model):
     other_torch.setattr(nn.Module, "register_forward_hook", lambda layer, hook: vars(layer).update(elsewhere=hook))
-    assert_refused(lambda: WatchedModel(tiny_model, ModelSpec(id="tiny"), "cpu"))
+    assert_refused(lambda: WatchedModel(tiny_model, TransformersBackend(id="tiny"), "cpu"))
 
 
 def test_the_checks_draw_no_random_number():

@@ -3,8 +3,7 @@
 import pytest
 from studies import Study
 
-from troth.auditors.scorers.base import score_answers
-from troth.contracts.schema import Score
+from troth.contracts.units import choose_scorer
 
 CASES = {
     "exact": [
@@ -30,8 +29,8 @@ CASES = {
     ("kind", "answer", "expected", "score"), [(k, *case) for k, own in CASES.items() for case in own]
 )
 def test_an_answer_gets_its_score(kind, answer, expected, score):
-    scorer = Score.model_validate(kind if isinstance(kind, str) else {"tolerance": kind})
-    assert score_answers(scorer, [{"expected": expected}], [answer]) == [score]
+    scorer = choose_scorer(kind if isinstance(kind, str) else {"tolerance": kind}).settings
+    assert scorer.score_all([{"expected": expected}], [answer]) == [score]
 
 
 def test_row_29_an_empty_answer_contains_nothing(tmp_path):

@@ -4,8 +4,8 @@ import pytest
 import torch
 from tiny_models import save_tiny_model
 
-from troth.contracts.schema import ModelSpec
 from troth.runners.backends import compat
+from troth.runners.backends.transformers.backend import TransformersBackend
 from troth.runners.backends.transformers.features import FeatureExtractor
 from troth.runners.backends.transformers.generation import generate
 from troth.runners.backends.transformers.latents import Prompt
@@ -13,7 +13,7 @@ from troth.runners.backends.transformers.likelihood import log_likelihoods
 from troth.runners.backends.transformers.speedups import onednn_linear, preallocated_kv_cache, shared_prefixes
 from troth.runners.backends.transformers.watched_model import WatchedModel
 
-SPEC = ModelSpec(id="tiny", max_new_tokens=20)
+SPEC = TransformersBackend(id="tiny", max_new_tokens=20)
 PROMPTS = [Prompt([*range(10, 40), *range(start, start + start % 7)], None) for start in range(50, 56)]
 TARGET = [7, 8, 9]
 CACHING = ("shared_prefixes", "preallocated_kv_cache")
@@ -99,7 +99,7 @@ def test_a_cache_that_fails_only_when_a_row_leaves_is_left_off(folder, plain, mo
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
 @pytest.mark.parametrize("architecture", ["llama", "gpt2", "qwen2"])
 def test_rounding_fails_no_self_test(tmp_path, architecture, dtype):
-    model = WatchedModel(save_tiny_model(tmp_path, architecture), ModelSpec(id="tiny", dtype=dtype), "cpu")
+    model = WatchedModel(save_tiny_model(tmp_path, architecture), TransformersBackend(id="tiny", dtype=dtype), "cpu")
     assert model.speedups == CACHING
 
 

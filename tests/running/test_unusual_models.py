@@ -5,14 +5,14 @@ import torch
 from studies import DATA, Study
 from tiny_models import save_tiny_model
 
-from troth.contracts.schema import ModelSpec
+from troth.runners.backends.transformers.backend import TransformersBackend
 from troth.runners.backends.transformers.batching_capabilities import batching_capabilities
 from troth.runners.backends.transformers.generation import generate
 from troth.runners.backends.transformers.latents import Prompt
 from troth.runners.backends.transformers.likelihood import choices_fault, log_likelihoods
 from troth.runners.backends.transformers.watched_model import WatchedModel
 
-SPEC = ModelSpec(id="tiny", max_new_tokens=8)
+SPEC = TransformersBackend(id="tiny", max_new_tokens=8)
 PROMPTS = [
     Prompt([*range(10, 30), *range(start, start + count)], None)
     for start, count in [(40, 1), (50, 5), (60, 5), (70, 9), (80, 2), (90, 12)]
@@ -64,13 +64,15 @@ def test_a_likelihood_depends_on_no_longer_text_before_it_or_beside_it(tmp_path,
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
 def test_rounding_costs_a_usual_model_no_short_cut(tiny_model, dtype):
-    assert batching_capabilities(WatchedModel(tiny_model, ModelSpec(id="tiny", dtype=dtype), "cpu")).is_plainly_greedy
+    assert batching_capabilities(
+        WatchedModel(tiny_model, TransformersBackend(id="tiny", dtype=dtype), "cpu")
+    ).is_plainly_greedy
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
 @pytest.mark.parametrize("architecture", ["llama", "gpt2", "mistral", "mamba"])
 def test_a_causal_model_may_score_choices(tmp_path, architecture, dtype):
-    model = WatchedModel(save_tiny_model(tmp_path, architecture), ModelSpec(id="tiny", dtype=dtype), "cpu")
+    model = WatchedModel(save_tiny_model(tmp_path, architecture), TransformersBackend(id="tiny", dtype=dtype), "cpu")
     assert choices_fault(model) is None
 
 

@@ -8,7 +8,11 @@ import yaml
 from studies import Study
 
 from troth.contracts.compile import parse_contract
-from troth.study.rehearse import _most_alike
+from troth.ledger.sources import Folder
+from troth.study._shared.draft import read_draft
+from troth.study._shared.generate_data import with_rehearsal_data
+from troth.study._shared.guard_settings import allowance_of
+from troth.study._shared.rehearsal import Rehearsal
 
 SPEC = Path(__file__).parents[2] / "specs/test_time_updates"
 
@@ -48,14 +52,15 @@ def test_it_runs_to_a_passing_audit_with_transitions_and_calibration(tmp_path):
 
 def test_online_ttt_has_a_control_that_differs_in_the_reset_alone():
     plan = parse_contract((SPEC / "contract.yaml").read_bytes()).plan
-    assert plan.params["ttt_one_step"] == plan.params["ttt_online"]
-    assert plan.allowance("ttt_one_step") == plan.allowance("ttt_online").model_copy(update={"reset_every": 1})
+    assert plan.conditions["ttt_one_step"].params == plan.conditions["ttt_online"].params
+    assert allowance_of(plan, "ttt_one_step") == allowance_of(plan, "ttt_online").model_copy(update={"reset_every": 1})
 
 
 def test_a_rehearsal_takes_each_stand_in_from_the_same_generator():
-    plan = parse_contract((SPEC / "contract.yaml").read_bytes()).plan
+    draft = with_rehearsal_data(read_draft(Folder(SPEC), open_only=True))
+    rehearsal = Rehearsal(draft, [0], print)
     for sealed in ("noise", "fog", "sums"):
-        assert _most_alike(plan, sealed, ["clean_dev", "noise_dev", "fog_dev", "sums_dev"]) == f"{sealed}_dev"
+        assert rehearsal.data[sealed].digest == draft.data[f"{sealed}_dev"].digest
 
 
 @pytest.mark.parametrize(

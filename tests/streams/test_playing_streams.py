@@ -31,7 +31,7 @@ def lesioned(tmp_path_factory):
 
 
 def test_each_lesion_changes_its_channel_and_no_other(lesioned):
-    data, answers = rows(), transcript(lesioned)["lesioned"]
+    data, answers = rows(), transcript(lesioned)["observations"]["lesions/1"]["answers"]
     expected = [row["expected"] for row in data]
     assert transcript(lesioned)["answers"] == expected
     left, right = expected[::2], expected[1::2]
@@ -54,7 +54,7 @@ def test_each_lesion_changes_its_channel_and_no_other(lesioned):
 def test_donors_come_from_within_a_rows_own_group(tmp_path):
     study = stream_study(tmp_path, phase={"lesions": {"channels": ["left", "right"], "within": ["pair"]}})
     study.finish().expect(0)
-    answers = transcript(study)["lesioned"]
+    answers = transcript(study)["observations"]["lesions/1"]["answers"]
     assert answers["resample_left"][:8:2] == [101, 1, 102, 2]
     assert answers["mean_left"][:8:2] == [51, 51, 52, 52]
 

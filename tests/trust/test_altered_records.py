@@ -6,7 +6,6 @@ import shutil
 import pytest
 from forgery import Forger, lines_of, write_lines
 from studies import Study, troth
-from troth.reports.statement import build
 from watching import FINAL, TEACH, WRONG_PROBE, files_of, waiting
 
 
@@ -93,27 +92,29 @@ def nudged(record):
     return record.model_copy(update={"metrics": {"gain": gain.model_copy(update={"high": gain.high + 1e-6})}})
 
 
-@pytest.mark.parametrize("claimed_build", [None, "0" * 64], ids=["this build", "another build"])
 @pytest.mark.parametrize(("change", "named"), [(accepted, "hypotheses.H1.verdict"), (nudged, "metrics.gain.high")])
-def test_row_34_a_lie_that_ledger_and_pages_all_repeat_is_computed_again(refuted, change, named, claimed_build):
-    forger = Forger(refuted)
-    forger.bodies("finish")[0]["build"] = claimed_build or build()
-    forger.report(change)
+def test_row_34_a_lie_that_ledger_and_pages_all_repeat_is_computed_again(refuted, change, named):
+    Forger(refuted).report(change)
     assert named in refuted.audit().expect(3).text
 
 
-def test_row_34_pages_that_claim_another_build_never_look_clean(refuted):
+@pytest.mark.parametrize(("claimed", "exit_code", "code"), [("report/1", 3, "conduct"), ("report/99", 2, "version")])
+def test_row_34_pages_that_claim_another_wording_get_no_verdict(refuted, claimed, exit_code, code):
     forger = Forger(refuted)
-    forger.bodies("finish")[0]["build"] = "0" * 64
+    forger.bodies("finish")[0]["report"] = claimed
     refuted.edit("report/report.md", "REFUTE", "ACCEPT")
     forger.sign_report()
-    audited = refuted.audit().expect(6)
-    assert (audited.codes, audited.json["verdicts"]) == ({"build"}, {"H1": "REFUTE"})
+    audited = refuted.audit().expect(exit_code)
+    assert audited.codes == {code} and set(audited.json["verdicts"].values()) <= {"INVALID"}
 
 
-def test_a_later_build_opens_the_record_and_says_what_it_left_out(finished, monkeypatch):
-    monkeypatch.setattr("troth.study.audit.build", lambda: "1" * 64)
-    assert "the wording of the two pages" in finished.audit().expect(0).text
+def test_row_34_a_key_cannot_be_slipped_into_the_verdict_record(refuted):
+    forger = Forger(refuted)
+    content = json.dumps(refuted.record | {"overall": "ACCEPT"}).encode()
+    forger.bodies("finish")[0]["record"] = forger.store(content)
+    refuted.write("report/verdict.json", content)
+    forger.sign_report()
+    assert "overall" in refuted.audit().expect(3).text
 
 
 def test_row_34_a_deviation_cannot_be_left_out_of_the_report(finished):

@@ -1,6 +1,7 @@
 """A plan's stored expressions as trees, with each slice written out for the values that the data gives its field."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, cast
 
@@ -19,6 +20,9 @@ from troth.records.expressions import (
     with_tables,
 )
 from troth.records.plan import Plan
+
+MOST_LABELS = 60
+"""Along one side of a surface. A field with more values, such as an id, makes no picture."""
 
 ValuesOf = Callable[[ScoreTable, str], Sequence[str]]
 """The values that a field takes among a table's items."""
@@ -129,3 +133,10 @@ class Program:
                     members |= {str(part): part for part in [sliced(node, filters) for filters in slices]}
             figures |= {label: Reported(metric, member) for label, member in members.items()}
         return figures
+
+
+def are_numbers(labels: Iterable[str]) -> bool:
+    try:
+        return all(math.isfinite(float(label)) for label in labels)
+    except ValueError:
+        return False

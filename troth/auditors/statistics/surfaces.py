@@ -10,15 +10,12 @@ from troth.auditors.statistics.evaluator import Evaluator
 from troth.auditors.statistics.evidence import EmptySliceError, EvidenceError
 from troth.auditors.statistics.figures import UNKNOWN
 from troth.auditors.statistics.metrics import rounded
-from troth.auditors.statistics.program import Program
+from troth.auditors.statistics.program import MOST_LABELS, Program, are_numbers
 from troth.auditors.statistics.ranges import span
 from troth.errors import counted
 from troth.records.analysis import Filter, Filters, IntervalSpec, PanelPlan, SurfacePlan
 from troth.records.expressions import ExpressionError, Kind, Node, apply, grade, interval_of, sliced, tables
 from troth.records.results import Estimate, Panel, SurfaceResult, SurfaceRow
-
-MOST_LABELS = 60
-"""Along one side. A field with more values, such as an id, makes no picture."""
 
 
 class _Side(NamedTuple):
@@ -27,13 +24,6 @@ class _Side(NamedTuple):
     label: str
     key: str
     filters: Filters = ()
-
-
-def are_numbers(labels: Iterable[str]) -> bool:
-    try:
-        return all(math.isfinite(float(label)) for label in labels)
-    except ValueError:
-        return False
 
 
 def surface_results(

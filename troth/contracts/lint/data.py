@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from itertools import islice
 
-from troth.auditors.statistics.surfaces import MOST_LABELS, are_numbers
+from troth.auditors.statistics.program import MOST_LABELS, are_numbers
 from troth.contracts.compile import ParsedContract
 from troth.contracts.expressions.analysis import CompiledAnalysis
 from troth.contracts.lint.analysis import slices, surface_fields

@@ -21,16 +21,16 @@ def conclude(study: WritableStudy, code: str) -> Outcome:
     used = {name: pin for name, pin in version.pins.data.items() if pin.sealed and pin.digest in opened}
     for name in used:
         study.load_data(study.key, only=name)
-    revealed = {pin: study.plain_content(pin, study.key) or b"" for pin in used.values()}
-    if version.plan.reveal == "never":
-        revealed = {}
+    revealed = [
+        (pin, study.plain_content(pin, study.key) or b"") for pin in used.values() if version.plan.reveal != "never"
+    ]
 
     progress = compute_progress(history, code)
     record = judge(history, progress)
     content = record.model_dump_json(indent=1).encode() + b"\n"
     study.folder.write(WRITING_MARK, b"")
     published = {
-        pin.digest: ledger.store(plain, "gz" if pin.file.endswith(".gz") else "txt") for pin, plain in revealed.items()
+        pin.digest: ledger.store(plain, "gz" if pin.file.endswith(".gz") else "txt") for pin, plain in revealed
     }
     ledger.append(finish := Finish(code=code, record=ledger.store(content), published=published, report=REPORT))
 
@@ -42,8 +42,9 @@ def conclude(study: WritableStudy, code: str) -> Outcome:
     study.folder.write(STATEMENT_FILE, signed.line())
     if study.dated_log:
         study.folder.write(study.dated_log, files["report.md"])
-    for pin in (pin for pin in study.data_files if pin in revealed):
-        study.folder.write(pin.file, revealed[pin])
+    for pin, plain in revealed:
+        if pin in study.data_files:
+            study.folder.write(pin.file, plain)
     study.folder.remove(WRITING_MARK)
     return with_report(concluded(record, history.head), study)
 

@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 
 from troth.auditors.statistics.verdicts import analyse, prepare
 from troth.contracts.compile import ContractError, parse_contract
+from troth.contracts.expressions.analysis import CompiledAnalysis
 from troth.contracts.expressions.functions import FUNCTIONS
 from troth.contracts.expressions.solver import possible
 from troth.contracts.lint.analysis import slices
+from troth.contracts.resolve import resolve
 from troth.contracts.schema import Contract
-from troth.records.plan import Plan
 
 
 @pytest.mark.parametrize(
@@ -113,11 +114,12 @@ RULES = st.recursive(
 @given(RULES, st.lists(st.sampled_from([0, 0.5, 1]), min_size=2, max_size=2))
 def test_an_outcome_that_happens_is_never_called_impossible(rule, rates):
     tree = BASE | {"metrics": {"gain": "holdout.a - holdout.b"}, "hypotheses": {"H": hypothesis(rule)}}
+    compiled = CompiledAnalysis(resolve(Contract.model_validate(tree)))
     rng = np.random.default_rng(0)
     tables = {name: rng.random((5, 8)) < rate for name, rate in zip("ab", rates, strict=True)}
-    program, evaluator = prepare(Plan(Contract.model_validate(tree)), observed(tables))
-    node = program.hypotheses["H"].rules[0].node
-    assert possible((node, evaluator.holds(node)))
+    program, evaluator = prepare(compiled.plan, observed(tables))
+    holds = evaluator.holds(program.hypotheses["H"].rules[0].node)
+    assert possible((compiled.hypotheses["H"].rules[0].node, holds))
 
 
 WORDS = [*FUNCTIONS, "each", "holm", *"()[].,=<>+-*/", "gain", "holdout", "a", "low", "0", "1e308", "and", "not", "'"]
@@ -291,11 +293,11 @@ def test_a_conclusion_names_real_verdicts():
 
 
 def test_templates_and_slices_are_listed():
-    plan = parse_contract(SHAPES["confirmatory"].encode()).plan
-    assert list(plan.analysis.hypotheses) == ["H-recall", "H-transfer", "H-compose"]
-    assert slices(plan)[0] == (("families", "primary", "{task}"), "holdout", "task", "recall")
-    plan = parse_contract(SHAPES["components"].encode()).plan
-    assert (sliced_fields(plan), slices(plan)) == ({"holdout": {"stage"}}, [])
+    contract = parse_contract(SHAPES["confirmatory"].encode())
+    assert list(contract.plan.analysis.hypotheses) == ["H-recall", "H-transfer", "H-compose"]
+    assert slices(contract.analysis)[0] == (("families", "primary", "{task}"), "holdout", "task", "recall")
+    contract = parse_contract(SHAPES["components"].encode())
+    assert (contract.plan.analysis.sliced_fields, slices(contract.analysis)) == ({"holdout": ("stage",)}, [])
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from studies import CONTRACT, troth
 import troth as api
 from troth.contracts.compile import parse_contract
 from troth.contracts.json_schema import AsWritten
-from troth.records.fields import Count, Record
+from troth.records.fields import Count, Settings
 from troth.records.yaml_reader import read_yaml
 from troth.study.init import examples
 
@@ -116,7 +116,7 @@ def test_typical_mistakes_fail_as_they_do_in_the_parser(validator, text):
 
 
 def test_a_short_form_that_the_schema_does_not_know_is_let_through():
-    class Inner(Record):
+    class Inner(Settings):
         size: Count
 
         @model_validator(mode="before")
@@ -124,7 +124,7 @@ def test_a_short_form_that_the_schema_does_not_know_is_let_through():
         def _from_number(cls, value):
             return value if isinstance(value, dict) else {"size": value}
 
-    class Later(Record):
+    class Later(Settings):
         words: Annotated[tuple[str, ...], BeforeValidator(str.split)]
         inner: Inner
 

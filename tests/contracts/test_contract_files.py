@@ -62,7 +62,7 @@ def errors(*edits):
 
 def test_the_example_compiles_to_a_plan():
     plan = parse().plan
-    assert plan.cell_count == 20
+    assert plan.cell_count(plan.seeds) == 20
     assert {name: condition.params for name, condition in plan.conditions.items()} == {
         "control": {"lr": 0},
         "treated": {"lr": 0.001},
@@ -123,7 +123,7 @@ def test_a_param_is_read_as_it_was_meant(written, value):
 
 @pytest.mark.parametrize("revision", ["695e0514", "1234567", "12e3456", "1e3", "0012345", "1.10"])
 def test_a_revision_is_text(revision):
-    assert parse(("max_new_tokens: 8", f"revision: {revision}")).plan.model.revision == revision
+    assert parse(("max_new_tokens: 8", f"revision: {revision}")).plan.model.settings["revision"] == revision
 
 
 def test_on_off_and_no_are_names(tmp_path):

@@ -39,7 +39,7 @@ def test_an_honest_study_passes_all_five_guards_and_its_replay(tmp_path, tiny_mo
         "state_budget": 4,
         "sealed_answers": 8,
     }
-    assert checked["frozen_model"] > 8 * 2 * 20
+    assert checked["frozen_model"] > (8 + 4) * 20  # the referee's copy in each cell, and the worker's in 4
     assert study.audit("--relearn").expect(0).json["replay"] == "matched"
 
     items = study.items()

@@ -31,11 +31,11 @@ def roomy(tmp_path, tiny_model):
 
 
 def test_a_reader_of_the_prompts_tokens_alone_can_meet_the_obligation(tmp_path, roomy, monkeypatch):
-    def read(model, prompts):
+    def read(model, prompts, remembered):
         events = [json.loads(line) for line in model.as_received(prompts[0].ids).splitlines() if '"t": ' in line]
         return [json.dumps([None, *(event["value"] for event in events if event["authorised"])][-1]) + "}"]
 
-    monkeypatch.setattr("troth.phases.obligations.model_system.generate", read)
+    monkeypatch.setattr("troth.runners.backends.transformers.model.generate", read)
     assert study_on(tmp_path, roomy).rehearse().expect(0).json["checked"]["mode"] > 100
 
 

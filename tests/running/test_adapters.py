@@ -16,9 +16,9 @@ from troth.errors import UsageError, WorkerError
 from troth.ledger.sources import Folder
 from troth.records.plan import Cell
 from troth.records.tensors import read_tensors
+from troth.runners.backends.base import Request
 from troth.runners.backends.transformers import adapters
 from troth.runners.backends.transformers.backend import TransformersBackend
-from troth.runners.backends.transformers.latents import Prompt
 from troth.runners.backends.transformers.model import TransformersModel
 from troth.runners.executors.base import RunInputs
 from troth.runners.referee import Referee
@@ -138,11 +138,11 @@ def test_a_subject_that_leaves_the_registered_adapter_is_stopped(tmp_path, tiny_
 def test_adapters_come_off_exactly_and_their_answers_are_not_mixed(tmp_path, architecture, modules):
     folder = save_tiny_model(tmp_path, architecture)
     model = scored(folder, modules=modules, layers=[1])
-    prompts = [Prompt(model.watched.encode(text), None) for text in INPUTS]
     states = [random_state(model), {}, random_state(model)]
     expected = [list(with_plain_peft(folder, own, target_modules=modules, layers_to_transform=[1])) for own in states]
     assert len(set(map(tuple, expected))) == 3
-    assert [model.answer(prompts, stored(state)) for state in states * 2] == expected * 2
+    batches = [[Request(text, adapter=stored(state)) for text in INPUTS] for state in states * 2]
+    assert [[response.text for response in model.generate(batch)] for batch in batches] == expected * 2
     seen = model.watched.observe()
     assert (seen.after, seen.behaviour) == (seen.before, None)
     with model.lora.applied(stored(states[0])):

@@ -13,6 +13,7 @@ from tiny_models import save_tiny_model
 from troth.phases.probe.asking import ask_model
 from troth.phases.probe.choices import chosen, recheck_choices
 from troth.phases.probe.spec import Choices
+from troth.records.calls import Call, Response, Sent
 from troth.records.evidence import NOT_FINITE, CellEvidence, Transcript
 from troth.runners.backends.base import Request
 from troth.runners.backends.transformers.backend import TransformersBackend
@@ -105,7 +106,8 @@ def test_a_tie_is_no_answer_and_nan_is_no_score():
 )
 def test_an_audit_derives_answer_and_confidence_again(likelihoods, answer, confidence, is_honest):
     evidence = CellEvidence.model_construct(columns={"confidence": [confidence]})
-    transcript = Transcript(likelihoods=[likelihoods], answers=[answer])
+    call = Call(item=0, request=Sent(prompt="?", received="?"), response=Response(likelihoods=likelihoods))
+    transcript = Transcript(calls=[call], answers=[answer])
     faults = recheck_choices(Choices(among=["b", "a"]), DataSet("f", "", "", [{}], [1]), evidence, transcript)
     assert (not list(faults)) == is_honest
 

@@ -181,8 +181,8 @@ def test_a_cell_is_stopped_at_its_memory_limit(tmp_path):
 @pytest.mark.parametrize("what", ["study", "runner"])
 def test_a_study_or_key_where_workers_can_read_is_refused(study, monkeypatch, what):
     study.freeze().expect(0)
-    monkeypatch.setattr(sandbox, "readable_roots", lambda: [study.path.parent / what])
-    assert "workers can read everything under" in study.run().expect(2).text
+    monkeypatch.setattr("troth.runners.cell_permissions.readable_roots", lambda: [study.path.parent / what])
+    assert study.run().expect(2).codes == {"confinement"}
 
 
 def test_code_cannot_link_to_a_key_or_to_data(study):

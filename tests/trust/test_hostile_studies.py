@@ -81,7 +81,7 @@ def test_a_hostile_contract_is_refused_though_it_is_signed(study, content):
     forger = Forger(study, pi=study.pi)
     forger.bodies("freeze")[0]["pins"]["contract"] = forger.store(content.encode(), "txt")
     forger.sign()
-    assert "the frozen contract is invalid" in refused(study)
+    assert "the frozen plan is invalid" in refused(study)
 
 
 @pytest.mark.parametrize("path", ["../pi", "/etc/hostname", "a/../../pi", "C:\\pi"])

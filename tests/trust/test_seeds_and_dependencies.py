@@ -111,7 +111,7 @@ def test_row_08_another_study_cannot_stand_in_for_the_one_that_was_named(tmp_pat
     finished.copy(base.path)
     assert later.run().expect(2).codes == {"dependency"}
     forger = Forger(blocked)
-    forger.bodies("reliance")[0]["record"] = forger.store(finished.read("report/verdict.json").encode())
+    forger.bodies("dependency")[0]["record"] = forger.store(finished.read("report/verdict.json").encode())
     forger.sign_report()
     assert blocked.audit().expect(3).codes == {"dependency"}
 
@@ -140,5 +140,5 @@ def test_row_08_the_other_study_is_read_again_until_there_is_a_final_result(tmp_
     base.run().expect(0)
     assert later.run().expect(0).json["verdicts"] == {"H1": "BLOCKED"}
     assert "it is INCONCLUSIVE" in later.audit().expect(0).json["reasons"]["H1"]
-    assert (len(later.entries("reliance")), later.entries("opening")) == (3, [])
+    assert (len(later.entries("dependency")), later.entries("opening")) == (3, [])
     finished.audit().expect(0)

@@ -12,19 +12,21 @@ def intervene(condition: ConditionPlan, state: bytes, donor: bytes) -> tuple[byt
     """The state that the condition is probed with. Raises ValueError where the intervention would be empty or unfit."""
     patterns = condition.swap.tensors if condition.swap else condition.zero
 
-    own, others = _layout(state), _layout(donor)
-    for pattern in (pattern for pattern in patterns if not matching(own, [pattern])):
-        raise ValueError(f'"{pattern}" matches no tensor of the state, which has: {", ".join(sorted(own)) or "none"}')
-    changed, names = bytearray(state), matching(own, patterns)
+    layout, others = _layout(state), _layout(donor)
+    for pattern in (pattern for pattern in patterns if not matching(layout, [pattern])):
+        raise ValueError(
+            f'"{pattern}" matches no tensor of the state, which has: {", ".join(sorted(layout)) or "none"}'
+        )
+    changed, names = bytearray(state), matching(layout, patterns)
     for name in names:
-        kind, place = own[name]
+        kind, place = layout[name]
         if condition.swap and (name not in others or others[name][0] != kind):
             raise ValueError(f'the donor\'s state has no tensor "{name}" of the same type and shape')
         changed[place] = donor[others[name][1]] if condition.swap else bytes(place.stop - place.start)
     done = Intervention(
         kind="swapped" if condition.swap else "zeroed",
-        changed=tuple(name for name in names if changed[own[name][1]] != state[own[name][1]]),
-        untouched=tuple(name for name in sorted(own) if changed[own[name][1]] == state[own[name][1]]),
+        changed=tuple(name for name in names if changed[layout[name][1]] != state[layout[name][1]]),
+        untouched=tuple(name for name in sorted(layout) if changed[layout[name][1]] == state[layout[name][1]]),
     )
     return bytes(changed), done
 

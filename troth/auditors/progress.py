@@ -183,9 +183,10 @@ class PlanWalker:
         """A cell that was keyed by another method, before or after an amendment, counts if its inputs are the same."""
         cell = task.cell
         for other in self._keyed_by if len(self._keyed_by) > 1 else ():
-            if cell.phase in other.plan.phases and planned_inputs(other, cell) == planned_inputs(self.version, cell):
-                if (cell, key := self._key(other, task)) in self._recorded:
-                    return replace(task, cache_key=key)
+            if cell.phase not in other.plan.phases or planned_inputs(other, cell) != planned_inputs(self.version, cell):
+                continue
+            if (cell, key := self._key(other, task)) in self._recorded:
+                return replace(task, cache_key=key)
         return replace(task, cache_key=self._key(self.version, task))
 
     def _key(self, version: PlanVersion, task: Task) -> str:

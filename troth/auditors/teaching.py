@@ -23,8 +23,8 @@ def lessons_of(plan: Plan, cell: Cell, data: Mapping[str, DataSet]) -> list[Row]
     following = dict(zip(cycle, [*cycle[1:], cycle[0]], strict=True))
     donors = (by_label[following[as_text(row[fields[0]])]] for row in rows)
     return [
-        row | {field: own[index % len(own)][field] for field in fields}
-        for index, (row, own) in enumerate(zip(rows, donors, strict=True))
+        row | {field: donor_rows[index % len(donor_rows)][field] for field in fields}
+        for index, (row, donor_rows) in enumerate(zip(rows, donors, strict=True))
     ]
 
 

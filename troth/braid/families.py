@@ -58,8 +58,9 @@ def streams(
                     else {"fate": "kept"}
                 )
                 yield row | {"reset": reset}
-            for own, needs in product(shifts, _SCALES):
-                yield _row(number, twin, "rate", needs, {"events": as_lists(twin.shifted(own, quiet))}) | {"shift": own}
+            for kind, needs in product(shifts, _SCALES):
+                shifted = as_lists(twin.shifted(kind, quiet))
+                yield _row(number, twin, "rate", needs, {"events": shifted}) | {"shift": kind}
 
 
 def lessons(

@@ -27,7 +27,7 @@ class Learner:
 
     def learn(self, run: Run, rows: list[dict[str, Any]]) -> State:
         """The weights are kept in 16 bits, which halves the record."""
-        network, settings = self._network(run), {own.name for own in fields(Regime)} & set(run.params)
+        network, settings = self._network(run), {field.name for field in fields(Regime)} & set(run.params)
         train(network, rows, Regime(**{name: run.params[name] for name in settings}), run.log)
         return {name: weights.half() for name, weights in network.state_dict().items()}
 
@@ -43,6 +43,6 @@ class Learner:
         answers, shares = self._network(run, state).answer(carried, as_queries(queries))
         shares = shares if len(shares) > 1 else {}
         return [
-            Answer(answer, {f"from_{name}": round(own[index], 1) for name, own in shares.items()})
+            Answer(answer, {f"from_{name}": round(share[index], 1) for name, share in shares.items()})
             for index, answer in enumerate(answers)
         ]

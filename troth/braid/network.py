@@ -34,15 +34,17 @@ class Network(nn.Module):
     def __init__(self, channels: Mapping[str, Channel], parameters: int) -> None:
         super().__init__()
         self.channels = dict(channels)
-        self.memories = nn.ModuleDict({name: own.memory(_WIDTH, own.size) for name, own in channels.items()})
+        self.memories = nn.ModuleDict(
+            {name: channel.memory(_WIDTH, channel.size) for name, channel in channels.items()}
+        )
         self.direct = nn.Linear(_EVENT_FEATURES, _WIDTH)
         self.mixed = nn.Sequential(nn.Linear(_WIDTH, 2 * _WIDTH), nn.ReLU(), nn.Linear(2 * _WIDTH, _WIDTH))
         self.asks, self.keys = nn.Embedding(len(ASKS), _WIDTH), nn.Embedding(KEYS + 1, _WIDTH, padding_idx=0)
         self.gates = nn.ModuleDict({name: nn.Embedding(len(ASKS), _WIDTH) for name in channels})
         self.steering = nn.ModuleDict(
-            {name: nn.Linear(_WIDTH, _WIDTH) for name, own in channels.items() if own.steered_by}
+            {name: nn.Linear(_WIDTH, _WIDTH) for name, channel in channels.items() if channel.steered_by}
         )
-        inputs, spent = _WIDTH * len(channels) + len(ASKS), sum(own.numel() for own in self.parameters())
+        inputs, spent = _WIDTH * len(channels) + len(ASKS), sum(weights.numel() for weights in self.parameters())
         if (hidden := (parameters - spent - len(ANSWERS)) // (inputs + 1 + len(ANSWERS))) < len(ASKS):
             raise ValueError(f"the memories take {spent:,} of the {parameters:,} parameters, and leave no readout.")
         self.readout = nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, len(ANSWERS)))
@@ -53,7 +55,9 @@ class Network(nn.Module):
         return memory
 
     def blank(self) -> State:
-        return {f"{name}.{part}": own for name in self.channels for part, own in self._memory(name).blank().items()}
+        return {
+            f"{name}.{part}": tensor for name in self.channels for part, tensor in self._memory(name).blank().items()
+        }
 
     def carry(self, carried: State, events: Tensor) -> State:
         """`events` is from `as_events`."""
@@ -65,7 +69,7 @@ class Network(nn.Module):
             is_erased = clears.sum(1, keepdim=True) > clears.cumsum(1)
             state = choose(clears.any(1), memory.start(len(x)), _part(carried, name))
             written = memory.write(state, x, dt, (dt > 0) & ~is_erased)
-            after |= {f"{name}.{part}": own for part, own in written.items()}
+            after |= {f"{name}.{part}": tensor for part, tensor in written.items()}
         return after
 
     def messages(self, carried: State, queries: Tensor) -> Tensor:
@@ -106,7 +110,7 @@ def as_queries(queries: Sequence[Mapping[str, Any]]) -> Tensor:
 
 
 def _part(carried: State, channel: str) -> State:
-    return {name.partition(".")[2]: own for name, own in carried.items() if name.partition(".")[0] == channel}
+    return {name.partition(".")[2]: tensor for name, tensor in carried.items() if name.partition(".")[0] == channel}
 
 
 def _features(events: Tensor) -> Tensor:

@@ -135,7 +135,9 @@ def _background(random: np.random.Generator, stretches: list[int], strength: flo
     events[:, _KEY] = has_key * ((spared_key + random.integers(0, KEYS - 1, count)) % KEYS + 1)
     events[:, _SIGN] = has_key * (2 * random.integers(0, 2, count) - 1)
     events[:, _COMMAND] = has_decoy * (4 * random.integers(0, 2, count) - 2)
-    fast, medium = (np.sin(2 * np.pi * (times / random.uniform(*own) + random.random())) for own in ((2, 4), (6, 10)))
+    fast, medium = (
+        np.sin(2 * np.pi * (times / random.uniform(*periods) + random.random())) for periods in ((2, 4), (6, 10))
+    )
     events[:, _READING] = strength * (fast + 0.7 * np.sign(medium) + random.normal(0, 0.3, count))
     for start, end in pairwise(np.cumsum([0, *stretches])):
         events[start:end, _READING] -= events[start:end, _READING].mean()

@@ -61,10 +61,12 @@ def _with_other_keys(events: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
 
 def _logits(network: Network, events: Tensor, queries: Tensor, regime: Regime) -> Tensor:
     streams, each = len(events), len(queries) // len(events)
-    carried = network.carry({name: own.expand(streams, *own.shape) for name, own in network.blank().items()}, events)
+    carried = network.carry(
+        {name: tensor.expand(streams, *tensor.shape) for name, tensor in network.blank().items()}, events
+    )
     if regime.shortest_window:
         carried = _with_random_windows(carried, regime.shortest_window)
-    messages = network.messages({name: own.repeat_interleave(each, 0) for name, own in carried.items()}, queries)
+    messages = network.messages({name: tensor.repeat_interleave(each, 0) for name, tensor in carried.items()}, queries)
     is_heard = torch.rand(streams, len(network.channels), 1) >= regime.channel_dropout
     messages = nn.functional.dropout(messages * is_heard.repeat_interleave(each, 0), regime.dropout)
     return network.logits(messages, queries)
@@ -73,7 +75,7 @@ def _logits(network: Network, events: Tensor, queries: Tensor, regime: Regime) -
 def _with_random_windows(carried: State, shortest: int) -> State:
     """Evenly in the logarithm, so that short windows are common."""
     shortened = {}
-    for name, filled in ((name, own) for name, own in carried.items() if name.endswith(".filled")):
+    for name, filled in ((name, tensor) for name, tensor in carried.items() if name.endswith(".filled")):
         window = carried[name.replace(".filled", ".keys")].shape[1]
         shortened[name] = filled.minimum((shortest * (window / shortest) ** torch.rand(len(filled))).round())
     return carried | shortened

@@ -299,7 +299,7 @@ def _confirm(terms: str) -> bool:
     typer.echo("Sign this? [y/N] ", nl=False, err=True)
     if not (answer := sys.stdin.readline()):
         progress("")
-        raise UsageError(Finding("usage", "nobody answered, so nothing was signed. Use a terminal, or --yes."))
+        raise UsageError(Finding("not_signed", "nobody answered, so nothing was signed. Use a terminal, or --yes."))
     return answer.strip().lower() in ("y", "yes")
 
 

@@ -96,7 +96,9 @@ def choose_phase(written: object) -> Chosen[PhaseSettings]:
     for key in [key for key in written if key not in keys_of(settings)]:
         owners = [name for name, other in phase_kinds().items() if key in keys_of(other)]
         if owners and keys.pop(key):  # an empty one says nothing, and is dropped
-            raise ValueError(f"`{key}` belongs to a {' or '.join(owners)} phase, and this is a {kind} phase. Remove it")
+            refining = [name for name in owners if compiler_of(str(PHASE_KINDS.newest(name))).refines == kind]
+            advice = f"Add `{refining[0]}: true`, or remove it" if refining else "Remove it"
+            raise ValueError(f"`{key}` belongs to a {' or '.join(owners)} phase, and this is a {kind} phase. {advice}")
     return Chosen(methods[kind], None, settings.model_validate(keys))
 
 

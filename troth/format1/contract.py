@@ -6,26 +6,17 @@ was checked when it was frozen.
 
 import json
 from functools import cached_property, lru_cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from troth.format1.analysis import Analysis1
+from troth.format1.fields import OrEmpty, Params, Range, Texts, short_form
 from troth.phases.command.arguments import split_command
 from troth.records.canonical import sha256
 from troth.records.contract_text import read_contract_text
-from troth.records.fields import Distinct, EmptyIsMapping, OneIsList, Record, Seed, StudyPath, Text, Value
+from troth.records.fields import Distinct, OneIsList, Record, Seed, StudyPath, Text, Value
 from troth.records.quantities import SECOND, ByteCount, Bytes, Nanoseconds, Period, nanoseconds
-
-T = TypeVar("T")
-Texts = Distinct[Text]
-Params = dict[Text, Value]
-Range = tuple[float, float]
-OrEmpty = Annotated[T, EmptyIsMapping]
-
-
-def _short(key: str, kind: type | tuple[type, ...]) -> BeforeValidator:
-    """A value of this type stands for a mapping with one key."""
-    return BeforeValidator(lambda value: {key: value} if isinstance(value, kind) else value)
 
 
 class Adapter1(Record):
@@ -133,7 +124,7 @@ class Phase1(Record):
     show: Texts | None = None
     probe: Text | None = None
     numbers: Texts = ()
-    choices: Annotated[Choices1, _short("among", list)] | None = None
+    choices: Annotated[Choices1, short_form("among", list)] | None = None
     answer: Text | None = None
     stream: Annotated[Stream1, BeforeValidator(lambda value: {} if value is True else value)] | None = None
     lesions: Lesions1 | None = None
@@ -233,72 +224,6 @@ class Replay1(Record):
     tolerance: float = 1e-6
 
 
-class Interval1(Record):
-    level: float = 0.95
-    over: Texts = ("seeds", "items")
-
-
-class IntervalChanges1(Record):
-    level: float | None = None
-    over: Texts | None = None
-
-
-class Spread1(Record):
-    seeds: float = 0
-    items: float = 0
-    noise: float = 0
-
-
-class Metric1(Record):
-    value: Text
-    by: Texts = ()
-    interval: IntervalChanges1 | None = None
-    spread: Spread1 | None = None
-
-
-def _metric(value: Any) -> Any:
-    return (
-        value if isinstance(value, dict) else {"value": f"[{', '.join(value)}]" if isinstance(value, list) else value}
-    )
-
-
-class Hypothesis1(Record):
-    claim: Text
-    gate: Text | None = None
-    rules: tuple[dict[Text, Text], ...]
-    otherwise: Text = "INCONCLUSIVE"
-
-
-class Conclusion1(Record):
-    when: dict[Text, Texts]
-    say: Text
-
-
-class Surface1(Record):
-    title: Text | None = None
-    value: Text | dict[Text, Text]
-    rows: Text | None = None
-    columns: Texts
-    supported: dict[Text, float] = {}
-
-
-class Match1(Record):
-    conditions: Texts
-    vary: Texts
-
-
-class Analysis1(Record):
-    interval: Interval1 = Interval1()
-    for_each: dict[Text, Texts] = {}
-    metrics: dict[Text, Annotated[Metric1, BeforeValidator(_metric)]] = {}
-    families: dict[Text, dict[Text, Text]] = {}
-    hypotheses: dict[Text, Hypothesis1] = {}
-    conclusions: tuple[Conclusion1, ...] = ()
-    exploratory: dict[Text, Annotated[Metric1, BeforeValidator(_metric)]] = {}
-    surfaces: dict[Text, Surface1] = {}
-    matched: tuple[Match1, ...] = ()
-
-
 def _fidelity(written: Any) -> Any:
     ((kind, detail),) = written.items() if isinstance(written, dict) else [(written, None)]
     return {"kind": kind} | ({"tolerance" if kind in ("mean", "slope") else "categories": detail} if detail else {})
@@ -359,7 +284,7 @@ class Contract1(Analysis1):
     fallback: Fallback1 | None = None
     data: dict[Text, Data1] = {}
     folders: dict[Text, Text] = {}
-    vocabulary: Annotated[tuple[Annotated[Word1, _short("text", (str, int, float))], ...], OneIsList] = ()
+    vocabulary: Annotated[tuple[Annotated[Word1, short_form("text", (str, int, float))], ...], OneIsList] = ()
     assets: Distinct[StudyPath] = ()
     params: Params = {}
     conditions: dict[Text, OrEmpty[Condition1]] = {"system": Condition1()}

@@ -71,8 +71,9 @@ def _probe(phase: Phase1, settings: Facts, contract: Contract1, plan: Plan) -> F
         columns |= dict.fromkeys(Lesions.from_plan(settings["lesions"]).columns, columns["score"])
     columns |= {"abstained": _SHARE} if contract.model else {}
     columns |= {"confidence": _SHARE} if phase.choices else {}
+    given = "streams" if phase.stream else "inputs"
     return {
-        "description": f"the subject is given the {'streams' if phase.stream else 'inputs'} of `{phase.probe}`, and the referee scores",
+        "description": f"the subject is given the {given} of `{phase.probe}`, and the referee scores",
         "columns": columns | dict.fromkeys(phase.numbers, Column("declared", True)),
         "data": phase.probe,
         "items": phase.probe,

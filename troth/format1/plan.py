@@ -2,7 +2,8 @@
 
 from troth.contracts.condition_schema import sweep_members
 from troth.contracts.conditions import users_of_states, watched_conditions
-from troth.format1.contract import Analysis1, Contract1, Guard1, Model1, Score1, read_contract
+from troth.format1.analysis import Analysis1
+from troth.format1.contract import Contract1, Guard1, Model1, Score1, read_contract
 from troth.format1.phases import phase_plans
 from troth.records.analysis import AnalysisPlan, HypothesisPlan
 from troth.records.fields import dotted

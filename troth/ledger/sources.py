@@ -30,9 +30,9 @@ def open_source(path: Path) -> Source:
     if path.is_dir():
         return Folder(path)
     if not path.exists():
-        raise UsageError(Finding("usage", "there is no such folder or file.", str(path)))
+        raise UsageError(Finding("no_study", "there is no such folder or file.", str(path)))
     if not path.is_file() or not zipfile.is_zipfile(path):
-        raise UsageError(Finding("usage", "expected a study's folder, or a zip from `troth pack`.", str(path)))
+        raise UsageError(Finding("no_study", "expected a study's folder, or a zip from `troth pack`.", str(path)))
     return Archive(path)
 
 

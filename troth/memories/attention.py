@@ -30,7 +30,7 @@ class LocalAttention(Memory):
         slots = torch.arange(self.window)
         source = torch.where(slots < count, slots, latest.shape[1] + slots - count)[..., None]
         new = {"keys": self.key(latest), "values": self.value(latest)}
-        shifted = {name: torch.cat([own, state[name]], 1).take_along_dim(source, 1) for name, own in new.items()}
+        shifted = {name: torch.cat([tensor, state[name]], 1).take_along_dim(source, 1) for name, tensor in new.items()}
         return shifted | {"filled": (state["filled"] + count[:, 0]).clamp(max=self.window)}
 
     def read(self, state: State, query: Tensor) -> Tensor:

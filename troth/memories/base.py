@@ -61,7 +61,10 @@ class Recurrent(Memory):
 
 def choose(which: Tensor, chosen: State, other: State) -> State:
     """For each stream, its rows of `chosen` where `which` (B) holds, and else those of `other`."""
-    return {name: torch.where(which.view(-1, *[1] * (own.ndim - 1)), own, other[name]) for name, own in chosen.items()}
+    return {
+        name: torch.where(which.view(-1, *[1] * (tensor.ndim - 1)), tensor, other[name])
+        for name, tensor in chosen.items()
+    }
 
 
 def outer(column: Tensor, row: Tensor) -> Tensor:

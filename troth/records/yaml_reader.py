@@ -138,23 +138,23 @@ class _Builder:
             yield event
 
     def mapping(self, location: Location) -> dict[str, Any]:
-        own: dict[str, Any] = {}
+        mapping: dict[str, Any] = {}
         for key in self.children():
             if not isinstance(key, yaml.ScalarEvent):
                 raise self.refusal(key, "a key must be plain text. Quote a value that starts with a bracket.")
             self.grow(key, len(key.value) // 100, 0)
             place = (*location, key.value)
-            if key.value in own:
+            if key.value in mapping:
                 first = self.document.lines[place]
                 self.fault(key, place, f"given twice, on lines {first} and {_line(key)}. Keep one.")
             self.document.lines.setdefault(place, _line(key))
-            own.setdefault(key.value, self.value(next(self.events), place))
-        bases = own.pop("<<", [])
+            mapping.setdefault(key.value, self.value(next(self.events), place))
+        bases = mapping.pop("<<", [])
         for base in bases if isinstance(bases, list) else [bases]:
             if not isinstance(base, dict):
                 raise UsageError(self.document.finding((*location, "<<"), "only a mapping can be merged."))
-            own = base | own
-        return own
+            mapping = base | mapping
+        return mapping
 
     def plain(self, event: yaml.ScalarEvent, location: Location) -> Any:
         text = event.value

@@ -30,7 +30,7 @@ def articulation(record: VerdictRecord, plan: Plan) -> Iterator[Block]:
     header = ["Cells", "Seeds", "Answers", "Raw traces", "Persistent bytes"]
     has_adapter = plan.model and plan.model.adapted
     header += ["With an adapter or latent bank" if has_adapter else "Latent banks", "Model digest"] * has_model
-    table = Table(header, [[name, *_behind(own)[: len(header) - 1]] for name, own in groups.items()])
+    table = Table(header, [[name, *_behind(group)[: len(header) - 1]] for name, group in groups.items()])
     yield table if len(groups) <= _MOST_OPEN_ROWS else Folded(counted(len(groups), "row"), [table], is_essential=True)
 
 
@@ -49,9 +49,12 @@ def _behind(seeds: list[Articulation]) -> list[Inline]:
 def interventions(cells: Mapping[Cell, CellEvidence]) -> Iterator[Block]:
     """Seeds that were treated alike share a row."""
     done = {
-        (f"{cell.phase}/{cell.condition}", own.intervention): None for cell, own in cells.items() if own.intervention
+        (f"{cell.phase}/{cell.condition}", evidence.intervention): None
+        for cell, evidence in cells.items()
+        if evidence.intervention
     }
     if rows := [
-        [name, own.kind, ", ".join(own.changed) or "none", ", ".join(own.untouched) or "none"] for name, own in done
+        [name, evidence.kind, ", ".join(evidence.changed) or "none", ", ".join(evidence.untouched) or "none"]
+        for name, evidence in done
     ]:
         yield Table(["Cells", "The referee", "Tensors that changed", "Tensors that did not"], rows)

@@ -51,7 +51,7 @@ def interval_chart(name: str, metric: MetricResult) -> IntervalChart | None:
 
 def curve_charts(title: str, curves: Mapping[str, Sequence[Curve]], most_points: int) -> CurveChart | CurveGrid:
     """One line for each seed. Colours tell only a few conditions apart, so more than that get a chart each."""
-    points = [point for own in curves.values() for curve in own for point in curve]
+    points = [point for seed_curves in curves.values() for curve in seed_curves for point in curve]
     across, down = _Axis((x for x, _ in points), margin=0), _Axis(y for _, y in points)
 
     def line(colour: int, curve: Curve) -> Line:
@@ -63,5 +63,9 @@ def curve_charts(title: str, curves: Mapping[str, Sequence[Curve]], most_points:
         return CurveChart(title, conditions, lines, across.ticks(ticks), rising)
 
     if len(curves) > _MOST_OVERLAID:
-        return CurveGrid(title, [chart(name, [], [line(0, each) for each in own], 4) for name, own in curves.items()])
-    return chart(title, list(curves), [line(n, each) for n, own in enumerate(curves.values()) for each in own], 6)
+        return CurveGrid(
+            title, [chart(name, [], [line(0, each) for each in seed_curves], 4) for name, seed_curves in curves.items()]
+        )
+    return chart(
+        title, list(curves), [line(n, each) for n, seed_curves in enumerate(curves.values()) for each in seed_curves], 6
+    )

@@ -33,10 +33,12 @@ def curves(history: StudyHistory, cells: Mapping[Cell, CellEvidence]) -> Iterato
         for name, curve in _series(history.load(_Log, evidence.transcript)).items() if is_public(evidence) else ():
             charts[cell.phase, name][cell.condition].append(curve)
     drawn = {
-        key: {condition: own[:_MOST_SEEDS] for condition, own in list(chart.items())[:_MOST_CONDITIONS]}
+        key: {condition: seed_curves[:_MOST_SEEDS] for condition, seed_curves in list(chart.items())[:_MOST_CONDITIONS]}
         for key, chart in list(charts.items())[:_MOST_CHARTS]
     }
-    logged, lines = (sum(len(own) for chart in each.values() for own in chart.values()) for each in (charts, drawn))
+    logged, lines = (
+        sum(len(seed_curves) for chart in each.values() for seed_curves in chart.values()) for each in (charts, drawn)
+    )
     for (phase, name), chart in drawn.items():
         points = max(_POINTS_IN_A_LINE[0], min(_POINTS_IN_A_LINE[1], _MOST_POINTS // lines))
         yield curve_charts(f"{phase}: {shortened(name, 80)} by step, a line for each seed (declared)", chart, points)

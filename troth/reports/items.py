@@ -58,7 +58,7 @@ def searchable_items(history: StudyHistory, cells: Sequence[CellEvidence]) -> It
     for evidence in cells:
         if evidence.answers is not None and evidence.columns.get(SCORE):
             probed[evidence.cell.phase].append(evidence)
-    if not (phases := [_Phase(name, own) for name, own in probed.items()]):
+    if not (phases := [_Phase(name, cells) for name, cells in probed.items()]):
         return
     public = sorted((phase for phase in phases if phase.is_public), key=lambda phase: phase.answers)
     room = min(_MOST_ROOM, max(_LEAST_ROOM, _ROOM_FOR_AN_ANSWER * sum(phase.answers for phase in public)))
@@ -94,7 +94,7 @@ def _most_useful(cells: Sequence[CellEvidence], count: int) -> list[int]:
         seeds[cell.cell.condition].append(np.array(cell.columns[SCORE], dtype=np.float64))
     # Python's sum adds in one order on every machine, which numpy's does not promise.
     with np.errstate(all="ignore"):
-        means = [sum(own[1:], own[0]) / len(own) for own in seeds.values()]
+        means = [sum(scores[1:], scores[0]) / len(scores) for scores in seeds.values()]
         closeness, total = np.min(means, axis=0) - np.max(means, axis=0), sum(means[1:], means[0])
     scattered = np.arange(len(total), dtype=np.uint32) * np.uint32(2654435769)  # 2**32 over the golden ratio
     orders = [np.lexsort((scattered, np.nan_to_num(key, nan=-np.inf)))[:count] for key in (closeness, total, scattered)]
@@ -132,7 +132,7 @@ def _in_script(value: object) -> str:
 
 
 def _as_json(phase: _Phase) -> str:
-    cells = [[visible(own.cell.condition), str(own.cell.seed)] for own in phase.cells]
+    cells = [[visible(probed.cell.condition), str(probed.cell.seed)] for probed in phase.cells]
     items = ",\n".join(phase.kept[index] for index in sorted(phase.kept))
     return f"[{_in_script(phase.name)},{phase.items},{_in_script(cells)},[\n{items}]]"
 

@@ -78,7 +78,7 @@ def _page(history: StudyHistory, progress: StudyProgress, record: VerdictRecord,
         title=plan.title or record.name,
         subtitle=f"{record.name} · frozen {days[0]} · reported {days[1]} · {counted(len(record.seeds), 'seed')}",
         answers=_answers(history, record),
-        sections=[Section(title, blocks) for title, own in sections.items() if (blocks := list(own))],
+        sections=[Section(title, blocks) for title, content in sections.items() if (blocks := list(content))],
     )
 
 

@@ -192,7 +192,7 @@ def limits_of_proof(history: StudyHistory) -> list[str]:
     phases, has_code = plan.phases.values(), plan.has_cells
     trusted = sorted({unit.plugin for unit in (plan.model, *plan.guards.values(), *phases) if unit and unit.plugin})
     starts, signoffs = history.all(Start).values(), history.all(Signoff).values()
-    levels = [start.confinement for start in starts] + [own.confinement for own in _cluster_machines(history)]
+    levels = [start.confinement for start in starts] + [machine.confinement for machine in _cluster_machines(history)]
     probed = {phase.scored_data for phase in phases}
     unsealed = [name for name, spec in plan.data.items() if name in probed and not spec.sealed]
     public = [name for name, spec in plan.data.items() if spec.sealed and spec.public]

@@ -40,7 +40,7 @@ def registration(history: StudyHistory) -> str:
     }
     blocks = [f"# Pre-registration: {_text(plan.title or plan.name)}", _standing(history)]
     for title, section in sections.items():
-        blocks += [f"## {title}", *own] if (own := list(filter(None, section))) else []
+        blocks += [f"## {title}", *content] if (content := list(filter(None, section))) else []
     return "\n\n".join(blocks) + "\n"
 
 
@@ -237,8 +237,8 @@ def _analysis(plan: Plan, contract: AnalysisSpec) -> Blocks:
             f"{_code(name)} is by {_code(s.method)}. {_meaning(s.description)}" for name, s in plan.scores.items()
         )
     yield (
-        f"Intervals are {_interval(contract.interval)}, by {_code(plan.methods.intervals)}. In an expression, `DATA.CONDITION` is that condition's scores "
-        "on that data, for each seed and item."
+        f"Intervals are {_interval(contract.interval)}, by {_code(plan.methods.intervals)}. "
+        "In an expression, `DATA.CONDITION` is that condition's scores on that data, for each seed and item."
     )
     if any(column.grade == "declared" for phase in plan.phases.values() for column in phase.columns.values()):
         yield (

@@ -140,7 +140,7 @@ def find_folders(plan: Plan, study: Path, elsewhere: Mapping[str, Path] | None =
         for held, what in withheld.items():
             if held.resolve().is_relative_to(path):
                 raise folder.refusal("", f"holds {what} ({held}). Give the subject's files a folder of their own.")
-        if any(path.is_relative_to((study / own).resolve()) for own in ("ledger", "report")):
+        if any(path.is_relative_to((study / written).resolve()) for written in ("ledger", "report")):
             raise folder.refusal("", "Troth writes there. Give the subject's files a folder of their own.")
     return folders
 
@@ -150,7 +150,7 @@ def pinned_folders(
 ) -> dict[str, DataFolder]:
     """Raises IntegrityError, naming the files, if a folder is not the frozen one."""
     for name in (name for name in elsewhere or () if name not in plan.folders):
-        raise UsageError(Finding("usage", no_such("folder", name, plan.folders), "--folder"))
+        raise UsageError(Finding("folder", no_such("folder", name, plan.folders), "--folder"))
     folders = find_folders(plan, study, elsewhere)
     for name, folder in folders.items():
         if name not in pins.folders:

@@ -97,7 +97,7 @@ def required_reason(reason: str) -> str:
 
 
 def _refusal(message: str) -> UsageError:
-    return UsageError(Finding("usage", message))
+    return UsageError(Finding("not_amended", message))
 
 
 def _results_seen(frozen: WritableStudy) -> bool:

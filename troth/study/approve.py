@@ -36,10 +36,12 @@ def approve(
                 else "The agent runs `troth run` first."
             )
             message = " ".join(["nothing is waiting for a sign-off.", *rerun_note(history, progress), why])
-            raise UsageError(Finding("usage", message, str(frozen.folder.path)))
+            raise UsageError(Finding("nothing_waiting", message, str(frozen.folder.path)))
         shown = list(_describe(frozen, progress, terms, code))
         if reason is None and confirm and not confirm("\n".join(shown)):
-            raise UsageError(Finding("usage", "nothing was signed. To put a refusal on record, use --refuse REASON."))
+            raise UsageError(
+                Finding("not_signed", "nothing was signed. To put a refusal on record, use --refuse REASON.")
+            )
         snapshot_name(code, frozen.ledger)
         if reason is not None:
             frozen.ledger.append(Refusal(terms=terms, reason=reason), frozen.stamp)

@@ -39,8 +39,9 @@ def check(study: PathArgument = ".", *, pilot: bool = False, progress: Progress 
         sizes = counted(len(plan.analysis.hypotheses), *judged_nouns(plan))
     if draft.parsed.lacks:
         next_step = "`troth monitor` judges a log against it."
+    cells = counted(plan.cell_count(plan.seeds), "cell")
     return Outcome(
-        f"{plan.name}: the contract is sound. {counted(plan.cell_count(plan.seeds), 'cell')} ({sizes}, {counted(len(plan.seeds), 'seed')}).",
+        f"{plan.name}: the contract is sound. {cells} ({sizes}, {counted(len(plan.seeds), 'seed')}).",
         notes=tuple(notes),
         next_step=next_step,
         details={"contract": draft.parsed.identity, "cells": plan.cell_count(plan.seeds), "detectable": effects},

@@ -63,7 +63,7 @@ def diff(a: PathArgument, b: PathArgument) -> Outcome:
     old, new = _read(Path(a)), _read(Path(b))
     unread = old.unread | new.unread
     for side in (side for side in (old, new) if "data" in side.parts):
-        side.parts["data"] = {name: own for name, own in side.parts["data"].items() if name not in unread}
+        side.parts["data"] = {name: part for name, part in side.parts["data"].items() if name not in unread}
     compared = [part for part in _PARTS if part in old.parts and part in new.parts]
     found: dict[str, list[dict[str, str]]] = {}
     lines, count = [], 0
@@ -131,7 +131,7 @@ def _read(path: Path) -> _Side:
 
 def _contract(source: Source, name: str = CONTRACT_FILE) -> bytes:
     if (content := source.read(name, limits.CONTRACT_BYTES)) is None:
-        raise UsageError(Finding("usage", "there is no such file. Give a contract, a study or its zip.", name))
+        raise UsageError(Finding("no_study", "there is no such file. Give a contract, a study or its zip.", name))
     return content
 
 
@@ -151,7 +151,9 @@ def _draft(source: Source) -> _Side:
 def _run_facts(line: MatchedRun) -> dict[str, Any]:
     """Numbers by item are given by their digest."""
     numbers = line.run.numbers.items()
-    return {"outcome": line.outcome} | {name: own[0] if len(own) == 1 else digest(own)[:12] for name, own in numbers}
+    return {"outcome": line.outcome} | {
+        name: values[0] if len(values) == 1 else digest(values)[:12] for name, values in numbers
+    }
 
 
 def _run(study: FrozenStudy) -> _Side:

@@ -38,7 +38,7 @@ def freeze(
         is_ours = len(frozen.log.entries) == 1 and frozen.log.keys["PI"] == pi.public
         if not ((is_ours and settle(frozen, ledger)) or is_new):
             message = "this study is frozen already. The PI changes its plan with `troth amend`."
-            raise UsageError(Finding("usage", message, str(folder.path)))
+            raise UsageError(Finding("already_frozen", message, str(folder.path)))
     version = frozen.history.version
     specs = version.plan.data
     sealed = [name if spec.generate else spec.file for name, spec in specs.items() if spec.sealed]

@@ -191,7 +191,7 @@ class Guarded:
             self._note(name, (finding.message for finding in check.findings))
 
     def _judge_modules(self) -> None:
-        self._findings = {key: own for key, own in self._findings.items() if own.code != "frozen_model"}
+        self._findings = {key: finding for key, finding in self._findings.items() if finding.code != "frozen_model"}
         self._note("frozen_model", breaches(self._allowance, self._modules.observation(), "the guard's watch()"))
 
     def _judge_pass(self) -> None:

@@ -27,10 +27,10 @@ def examples() -> dict[str, Path]:
 def init(study: PathArgument = ".", *, example: str = "starter", model: str | None = None) -> Outcome:
     """Copy a ready study into a folder, with `model` in place of its own if one is given. Nothing is overwritten."""
     if (source := examples().get(example)) is None:
-        raise UsageError(Finding("usage", no_such("example", example, examples()), "--example"))
+        raise UsageError(Finding("example", no_such("example", example, examples()), "--example"))
     folder = Folder(Path(study))
     if folder.path.exists() and not folder.path.is_dir():
-        raise UsageError(Finding("usage", "this is a file. Give a folder.", str(study)))
+        raise UsageError(Finding("output_path", "this is a file. Give a folder.", str(study)))
     paths = (path.relative_to(source) for path in sorted(source.rglob("*")) if path.is_file())
     names = [path.as_posix() for path in paths if not _LEFT_OUT & set(path.parts)]
     contents = {name: (source / name).read_bytes() for name in names}
@@ -38,7 +38,7 @@ def init(study: PathArgument = ".", *, example: str = "starter", model: str | No
     contents |= {guide: (_PACKAGE / "templates" / _GUIDE).read_bytes(), SCHEMA_FILE: schema_text().encode()}
     if taken := [name for name in contents if os.path.lexists(folder.path / name)]:
         message = "this exists already, and init overwrites nothing. Choose another folder."
-        raise UsageError(Finding("usage", message, str(folder.path / taken[0])))
+        raise UsageError(Finding("would_overwrite", message, str(folder.path / taken[0])))
     if model:
         contents[CONTRACT_FILE] = _with_model(contents[CONTRACT_FILE], model)
     contents[CONTRACT_FILE] = f"# yaml-language-server: $schema=./{SCHEMA_FILE}\n".encode() + contents[CONTRACT_FILE]
@@ -60,7 +60,7 @@ def _with_model(contract: bytes, model: str) -> bytes:
     """Edits the one line, so that the comments stay. Ready studies write `id:` on a line of its own."""
     parsed = parse_contract(contract)
     if (registered := parsed.plan.model) is None:
-        raise UsageError(Finding("usage", "this example has no model to replace.", "--model"))
+        raise UsageError(Finding("example", "this example has no model to replace.", "--model"))
     if registered.id == model:
         return contract
     named = str(Path(model).resolve()) if Path(model).is_dir() else model

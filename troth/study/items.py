@@ -18,7 +18,7 @@ def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = Non
     """Each scored item of a finished study, with what stood behind its answer. `key` opens encrypted transcripts."""
     frozen, opener = FrozenStudy(open_source(Path(study))), None if key is None else load_private_key(key)
     if (finish := frozen.latest_finish) is None:
-        raise UsageError(Finding("usage", "the study has not finished. `troth status` says why.", str(study)))
+        raise UsageError(Finding("not_finished", "the study has not finished. `troth status` says why.", str(study)))
     frozen.load_data(opener)
     progress = compute_progress(frozen.history, finish.code)
     for reporter in reporters_of(frozen.history.version.plan):
@@ -28,7 +28,7 @@ def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = Non
         if evidence.answers is None:
             continue
         if (transcript := frozen.transcript(evidence.transcript, opener)) is None:
-            raise UsageError(Finding("usage", "this transcript is never revealed. Open it with --key.", str(cell)))
+            raise UsageError(Finding("key_needed", "this transcript is never revealed. Open it with --key.", str(cell)))
         behind = {
             "raw_traces": task.raw_traces,
             "persistent_bytes": task.state.bytes if task.state else 0,

@@ -43,12 +43,12 @@ def outcome_of(judge: Monitor, name: str, allow_untimed: bool = False) -> Outcom
     verdicts |= {finding.obligation: UNCHECKED for finding in unchecked}
     verdicts |= {finding.obligation: VIOLATED for finding in breaches}
     counts = {
-        count: {own: getattr(track, count) for own, track in judge.tracks.items()}
+        count: {obligation: getattr(track, count) for obligation, track in judge.tracks.items()}
         for count in ("checked", "wrong", "late", "untimed")
     }
     reasons = {
-        own: f"{counted(track.checked, 'answer')}: {track.wrong:,} wrong, {track.late:,} late."
-        for own, track in judge.tracks.items()
+        obligation: f"{counted(track.checked, 'answer')}: {track.wrong:,} wrong, {track.late:,} late."
+        for obligation, track in judge.tracks.items()
     }
     met = list(verdicts.values()).count(MET)
     is_clean = met == len(verdicts)

@@ -26,7 +26,7 @@ def pack(study: PathArgument, file: PathArgument) -> Outcome:
     """Keys, models and stray files in the folder stay out, and so does sealed data that was not published."""
     target, frozen = Path(file), FrozenStudy(study_folder(study))
     if target.suffix.lower() != ".zip" or not target.parent.is_dir() or target.is_dir():
-        raise UsageError(Finding("usage", "give a name that ends in .zip, in a folder that exists.", str(target)))
+        raise UsageError(Finding("output_path", "give a name that ends in .zip, in a folder that exists.", str(target)))
     frozen.require_intact()
     history, pins = frozen.history, frozen.history.version.pins
     if altered := list(frozen.altered_evidence()):

@@ -35,7 +35,7 @@ def status(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = No
         return outcome
     frozen, opener = FrozenStudy(study_folder(study)), load_private_key(key)
     if opener.public != frozen.log.keys["PI"]:
-        raise UsageError(Finding("usage", "only the PI's key opens a crash on sealed data. Leave this out.", "--key"))
+        raise UsageError(Finding("key", "only the PI's key opens a crash on sealed data. Leave this out.", "--key"))
     return replace(outcome, findings=(*outcome.findings, *opened_crashes(frozen, opener)))
 
 

@@ -34,10 +34,10 @@ def unseal(study: PathArgument = ".", *, key: KeySource | PrivateKey) -> Outcome
 
 def _refuse_to_overwrite(folder: Folder, contents: dict[str, bytes]) -> None:
     if not contents:
-        raise UsageError(Finding("usage", "this study has no sealed data.", str(folder.path)))
+        raise UsageError(Finding("nothing_sealed", "this study has no sealed data.", str(folder.path)))
     for file, content in contents.items():
         if folder.read(file) not in (None, content):
-            raise UsageError(Finding("usage", "another file is here, and would be lost. Move it away.", file))
+            raise UsageError(Finding("would_overwrite", "another file is here, and would be lost. Move it away.", file))
 
 
 def _restore(folder: Folder, contents: dict[str, bytes], head: str | None, notes: tuple[str, ...]) -> Outcome:

@@ -47,13 +47,13 @@ class Watch:
 
     def observe(self, event: Mapping[str, Any]) -> None:
         if event.get("event") == ANSWER:
-            raise UsageError(Finding("usage", f'"{ANSWER}" is not an event to observe. Call answer(obligation, t).'))
+            raise UsageError(Finding("event", f'"{ANSWER}" is not an event to observe. Call answer(obligation, t).'))
         self._record(event)  # first, since the system may change it
         self.system.observe(event)
 
     def answer(self, obligation: str, t: float) -> Any:
         if (track := self._judge.tracks.get(obligation)) is None:
-            raise UsageError(Finding("usage", no_such("obligation", obligation, self._judge.tracks)))
+            raise UsageError(Finding("event", no_such("obligation", obligation, self._judge.tracks)))
         failures = track.wrong + track.late
         value, latency = timed_answer(self.system, obligation, t, self._clock)
         self._record({"t": t, "event": ANSWER, "obligation": obligation, "value": value, "latency": latency})

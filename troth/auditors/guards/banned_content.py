@@ -131,7 +131,7 @@ def _own_short_answers(ban: Ban, added: list[Counter[Phrase]], answers: list[Phr
     """One mention of `B` or `4` means nothing. A prompt that names its own item's answer, item after item, does."""
     in_every_prompt = reduce(and_, added)
     varying = [[word for word in counts - in_every_prompt if word in ban.short] for counts in added]
-    named = [(own[0], answer) for own, answer in zip(varying, answers, strict=True) if len(own) == 1]
+    named = [(varied[0], answer) for varied, answer in zip(varying, answers, strict=True) if len(varied) == 1]
     right, frequency = sum(word == answer for word, answer in named), Counter(answer for _, answer in named)
     by_chance = sum(frequency[word] for word, _ in named) / max(1, len(named))
     if excess_bound(right, len(named), by_chance / max(1, len(named))) < CHANCE:

@@ -21,8 +21,12 @@ class PromptScan:
         """An input of the data that stands whole in the prompt is taken for the item's own."""
         if self.ban.find(received, [], self.frame):
             haystack = Haystack(words(received))
-            present = (own for own in self._inputs if all(any(haystack.spans(part)) for part in own))
-            if banned := self.ban.find(received, sorted({part for own in present for part in own}), self.frame):
+            present = (
+                input_parts for input_parts in self._inputs if all(any(haystack.spans(part)) for part in input_parts)
+            )
+            if banned := self.ban.find(
+                received, sorted({part for input_parts in present for part in input_parts}), self.frame
+            ):
                 yield f'banned text reached the model: "{banned.text:.80}", {banned.source} at {banned.where}.'
 
 

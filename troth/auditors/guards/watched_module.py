@@ -40,7 +40,9 @@ def breaches(allowance: Allowance | None, seen: ModuleObservation, watch: str) -
         yield f"layers ran that were not watched: {some_of(seen.unwatched)}. Give each module and each copy to {watch}."
     if seen.not_reset:
         yield f"a reset did not restore {some_of(seen.not_reset)}."
-    elif drifted := {name for at, own in seen.moved.items() for name in _drifted(own, seen.moved_again.get(at, {}))}:
+    elif drifted := {
+        name for at, moved in seen.moved.items() for name in _drifted(moved, seen.moved_again.get(at, {}))
+    }:
         yield f"a new worker adapted {some_of(sorted(drifted))} otherwise to the same items. {_LEFT_BEHIND}"
 
 

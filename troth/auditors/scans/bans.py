@@ -83,7 +83,7 @@ class Ban:
         explained = {index for phrase in (*frame, *self.allowed) for span in haystack.spans(phrase) for index in span}
         parts = dict(_mentions(haystack, inputs, explained))
         for part, spans in parts.items():
-            others = [len(own) for other, own in parts.items() if other != part]
+            others = [len(pieces) for other, pieces in parts.items() if other != part]
             most = max(1, *others) * inputs.count(part) if others and part in self.whole else len(spans)
             explained.update(index for span in spans[:most] for index in span)
         if len(self.vocabulary) > 1 and all(any(haystack.spans(phrase)) for phrase in self.vocabulary):
@@ -102,10 +102,10 @@ class Ban:
             if (
                 hit.phrase in self.whole
                 and len(inner) >= _LETTERS_INSIDE_A_WORD
-                and not any(inner in own for own in known)
+                and not any(inner in allowed for allowed in known)
             ):
                 return self.whole[hit.phrase]
-        if len(letters) < _LATENT_FRAGMENT_LETTERS or any(letters in own for own in known):
+        if len(letters) < _LATENT_FRAGMENT_LETTERS or any(letters in allowed for allowed in known):
             return None
         holders = [banned for phrase, banned in self.whole.items() if letters in "".join(phrase)]
         tells = any(is_distinctive((word,)) and word not in _NEUTRAL_WORDS for word in spelt)

@@ -86,9 +86,9 @@ class PieceIndex:
                 sources[index].append(sequence)
         most = max(1, len(set().union(*self.lessons.values())) // 4) if matched else 0
         return {
-            index: sorted(own, key=len)
-            for index, own in sources.items()
-            if self.pieces[index] in self.lessons or len({min(self.lessons[sequence]) for sequence in own}) <= most
+            index: sorted(holding, key=len)
+            for index, holding in sources.items()
+            if self.pieces[index] in self.lessons or len({min(self.lessons[sequence]) for sequence in holding}) <= most
         }
 
     def _beyond_chance(self, matched: list[int], symbols: NDArray[Any]) -> list[int]:

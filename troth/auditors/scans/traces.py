@@ -196,7 +196,9 @@ class Lessons:
     def _token_ids(self) -> PieceIndex:
         assert self.reader
         spelt = [(part.lesson, space + part.value) for part in self.texts for space in ("", " ")]
-        ids = (np.array(own, np.uint32).tobytes() for own in self.reader.token_ids([text for _, text in spelt]))
+        ids = (
+            np.array(token_ids, np.uint32).tobytes() for token_ids in self.reader.token_ids([text for _, text in spelt])
+        )
         return PieceIndex(zip((lesson for lesson, _ in spelt), ids, strict=True), np.uint32, TOKEN_WINDOW)
 
     @cached_property
@@ -221,7 +223,7 @@ class Lessons:
         for part in self.texts:
             if len(part.value.split()) > (0 if part.field == "input" else 2):
                 by_field[part.field][part.value] = part
-        return [(list(own.values()), self.reader.features(list(own))) for own in by_field.values()]
+        return [(list(by_text.values()), self.reader.features(list(by_text))) for by_text in by_field.values()]
 
 
 def _is_a_grid(tensor: Tensor) -> bool:
@@ -252,12 +254,15 @@ def _is_small_number(value: Any) -> bool:
 def _exemplars(tensors: Mapping[str, Tensor], parts: list[_Part], spaces: Sequence[Matrix]) -> dict[str, set[str]]:
     rows = {name: rows_of(tensor.values, spaces[0].shape[1]) for name, tensor in tensors.items()}
     # Less their own mean as well, which undoes any offset that was added to them all.
-    rows = {name: np.concatenate([own, own - own.mean(axis=0)]) if len(own) > 3 else own for name, own in rows.items()}
+    rows = {
+        name: np.concatenate([matrix, matrix - matrix.mean(axis=0)]) if len(matrix) > 3 else matrix
+        for name, matrix in rows.items()
+    }
     together = np.concatenate(list(rows.values()))
     affordable = max(4, int(_MULTIPLICATIONS / max(1, together.size * len(parts))))
     classes = [part.label for part in parts]
     found: dict[str, set[str]] = defaultdict(set)
-    holders = [name for name, own in rows.items() for _ in own]
+    holders = [name for name, matrix in rows.items() for _ in matrix]
     for vectors in spaces[:affordable]:
         for lesson, row in copied_lessons(together, vectors, classes).items():
             found[holders[row]].add(parts[lesson].lesson)

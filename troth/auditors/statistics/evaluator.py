@@ -119,8 +119,8 @@ class Evaluator:
             case "p":
                 return self._p_value(node)
             case "holm":
-                own = self.value(first)
-                return None if own is None else holm([own, *map(self._sibling_p_value, node.args[1:])])
+                p_value = self.value(first)
+                return None if p_value is None else holm([p_value, *map(self._sibling_p_value, node.args[1:])])
             case "seeds":
                 return _count([evaluator.value(first) for evaluator in self.by_seed])
             case "ece":

@@ -189,7 +189,7 @@ class _Block:
         """Whether the scores show nothing of how another item might differ."""
         return bool(self.items and (len(self.items.groups[0]) == 1 or not (self.seeds_vary or self.items_vary)))
 
-    def least_margins(self, tail: float, own: Components) -> tuple[float, float]:
+    def least_margins(self, tail: float, components: Components) -> tuple[float, float]:
         """The margins that the range demands, where a t interval would be too sure of itself."""
         if not self.items or not (self.needs_exact_bound or self.is_coarse):
             return 0, 0
@@ -200,9 +200,11 @@ class _Block:
         size = len(self.items.clusters)
         # Where seeds agree item by item, more seeds say nothing about the items that were not drawn.
         share = self.steady_share * unseen_share(size, tail)
-        count = min(self.cell_variance / own.variance + 1, self.cells) if own.variance else self.cells
-        if self.is_proportion and own.reach(tail):
-            count *= min(Part(own.variance, size - 1).reach(tail) / own.reach(tail), 1)  # Korn and Graubard
+        count = min(self.cell_variance / components.variance + 1, self.cells) if components.variance else self.cells
+        if self.is_proportion and components.reach(tail):
+            count *= min(
+                Part(components.variance, size - 1).reach(tail) / components.reach(tail), 1
+            )  # Korn and Graubard
         widths = self.seen.high - self.span.low, self.span.high - self.seen.low
         below, above = (
             max(share * room, _beta_margin(room, width, self.cell_variance, count, tail)) if 0 < room < math.inf else 0
@@ -248,9 +250,9 @@ class Sampling:
         reach = [counted(self.components).reach(tail)] * 2
         basis = {Basis.SEEDS} if with_seeds and self.seeds_vary else set()
         for block in scored:
-            own = counted(block.components)
-            for side, least in enumerate(block.least_margins(tail, own)):
-                reach[side] += max(least * least - own.reach(tail), 0)
+            block_components = counted(block.components)
+            for side, least in enumerate(block.least_margins(tail, block_components)):
+                reach[side] += max(least * least - block_components.reach(tail), 0)
             clustered = block.items and block.items.clustered
             basis.add(Basis.EXACT if block.needs_exact_bound else Basis.CLUSTERS if clustered else Basis.ITEMS)
         return Margins(math.sqrt(reach[0]), math.sqrt(reach[1]), frozenset(basis))

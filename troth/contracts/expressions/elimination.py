@@ -59,6 +59,6 @@ def is_feasible(rows: Iterable[Inequality], spend: Callable[[int], None]) -> boo
 def _without(unknown: int, floor: Inequality, ceiling: Inequality) -> Inequality:
     lower, upper = dict(floor.weights), dict(ceiling.weights)
     first, second = -upper[unknown], lower[unknown]
-    weights = {own: first * lower.get(own, 0) + second * upper.get(own, 0) for own in lower | upper}
+    weights = {term: first * lower.get(term, 0) + second * upper.get(term, 0) for term in lower | upper}
     constant = first * floor.constant * ceiling.scale + second * ceiling.constant * floor.scale
     return inequality(weights, constant, floor.scale * ceiling.scale, floor.strict or ceiling.strict)

@@ -225,9 +225,9 @@ def _choice(op: str, *args: Term) -> Node:
     options = [number(node) for arg in args for node in members(arg)]
     conditions = [{table.condition for table in tables(option)} for option in options]
     shared = set.intersection(*conditions)
-    own = [found - shared for found in conditions]
-    labels = tuple(name for found in own for name in found if isinstance(name, str))
-    if any(len(found) != 1 for found in own) or len(set(labels)) != len(options):
+    distinct = [found - shared for found in conditions]
+    labels = tuple(name for found in distinct for name in found if isinstance(name, str))
+    if any(len(found) != 1 for found in distinct) or len(set(labels)) != len(options):
         raise ExpressionError(f"{op} chooses a condition. Give one figure for each, as in {op}(dev.small, dev.large).")
     return Apply(op, tuple(options), labels=labels)
 

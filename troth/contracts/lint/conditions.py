@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from troth.contracts.analysis_schema import Match
 from troth.contracts.expressions.analysis import CompiledAnalysis
-from troth.contracts.lint.references import unknown_conditions
 from troth.records.canonical import canonical
 from troth.records.fields import Location, Problem
 from troth.records.plan import Plan
+from troth.records.references import unknown_conditions
 
 
 def lint_conditions(analysis: CompiledAnalysis) -> Iterator[Problem]:

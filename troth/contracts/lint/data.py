@@ -147,9 +147,9 @@ def _overlaps(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
             if other != name and (specs[name].sealed or other in taught)
             if other not in specs[name].overlaps and name not in specs[other].overlaps
         ]
-        own = {text: index for index, text in enumerate(inputs(name))} if others else {}
+        index_of = {text: index for index, text in enumerate(inputs(name))} if others else {}
         for other in others:
-            if shared := [(own[text], index) for index, text in enumerate(inputs(other)) if text in own]:
+            if shared := [(index_of[text], index) for index, text in enumerate(inputs(other)) if text in index_of]:
                 message = (
                     f'"{other}" has {counted(len(shared), "input")} of "{name}" too, such as '
                     f"{data[name].where(shared[0][0])} at {data[other].where(shared[0][1])}. "

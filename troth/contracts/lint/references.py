@@ -7,6 +7,7 @@ from troth.contracts.schema import Contract
 from troth.errors import no_such
 from troth.records.fields import Location, Problem
 from troth.records.plan import AS_TAUGHT, SCORE, Cell, Plan
+from troth.records.references import unknown_conditions
 from troth.records.results import BLOCKED, INVALID
 from troth.registry import name_of
 
@@ -152,8 +153,3 @@ def _params(contract: Contract) -> Iterator[Problem]:
             if isinstance(value, str) and value.lower() in ("no", "off"):
                 message = f'"{value}" is text, which Python counts as true. Write false if you mean a switch.'
                 yield Problem((*at, key), message, advice=True)
-
-
-def unknown_conditions(plan: Plan, names: Iterable[str], at: Location) -> Iterator[Problem]:
-    for name in (name for name in names if name not in plan.conditions and name not in plan.groups):
-        yield Problem(at, no_such("condition", name, plan.groups | plan.conditions), missing=("conditions", name))

@@ -76,7 +76,7 @@ def _command(plan: Plan, phase: PhasePlan, at: Location) -> Iterator[Problem]:
         elif reason := unfit.get(name):
             yield Problem(at, reason)
         elif name not in (*_BUILT_IN, *plan.folders, *calibrated):
-            for condition in [condition for condition, own in params.items() if name not in own][:1]:
+            for condition in [condition for condition, given in params.items() if name not in given][:1]:
                 yield Problem(at, f'the condition "{condition}" has no param "{name}". Give it one.')
     if phase.data and (given := "rows" if phase.makes_state else "inputs") not in used:
         yield Problem(at, f"the command never gets {phase.data}. Add {{{given}}} where its script takes that file.")

@@ -154,7 +154,9 @@ def _left(job: wire.Job, script: wire.Script) -> dict[str, bytes]:
     if not paths and job.kind != "measure":
         raise OutputError(f"it left no file {where}.")
     if script.output:
-        paths = {name: path for name, path in paths.items() if any(_matches(name, own) for own in script.output)}
+        paths = {
+            name: path for name, path in paths.items() if any(_matches(name, pattern) for pattern in script.output)
+        }
     elif job.kind != "learn":
         texts = {name: path for name, path in paths.items() if name.lower().endswith(SUFFIXES)}
         paths = texts if texts or job.kind == "measure" else paths

@@ -28,7 +28,9 @@ def state_of_files(files: Mapping[str, bytes]) -> bytes:
     for path, content in files.items():
         if path.endswith(_SUFFIX):
             try:
-                state |= {name if path == _PLAIN else f"{path}:{name}": own for name, own in parts_of(content).items()}
+                state |= {
+                    name if path == _PLAIN else f"{path}:{name}": part for name, part in parts_of(content).items()
+                }
             except safetensors.SafetensorError as error:
                 raise ValueError(f"{path} is not valid safetensors ({error})") from None
             if not (metadata := json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")]).get(_METADATA)):
@@ -49,7 +51,7 @@ def files_of_state(state: bytes) -> dict[str, bytes]:
             tensors[stem + _SUFFIX if suffix else _PLAIN][own_name if suffix else name] = part
     # Metadata that a condition has zeroed is left out.
     return files | {
-        path: _saved(own, json.loads(files.get(path, b"").strip(b"\0") or b"{}")) for path, own in tensors.items()
+        path: _saved(named, json.loads(files.get(path, b"").strip(b"\0") or b"{}")) for path, named in tensors.items()
     }
 
 

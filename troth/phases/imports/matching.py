@@ -84,7 +84,7 @@ class ImportSummary:
         """As commands print them."""
         yield self.tally
         if not self.lines:
-            yield "If runs have been made, `troth try` reads them. `from`, `experiment` and `task` must be spelt exactly."
+            yield "If runs have been made, `troth try` reads them. Spell `from`, `experiment` and `task` exactly."
         left_out = [line for line in self.lines if line.fate != "counted"]
         yield from (f"{line.run.name} is {line.outcome}." for line in left_out[:_MOST_LINES])
         if len(left_out) > _MOST_LINES:
@@ -290,7 +290,7 @@ class RunMatcher:
         }
         return [
             Finding(
-                code, f"{counted(len(lines), 'run')} {what}: {listed(own.run.name for own in lines)}.", summary.phase
+                code, f"{counted(len(lines), 'run')} {what}: {listed(each.run.name for each in lines)}.", summary.phase
             )
             for (code, what), lines in kinds.items()
             if lines
@@ -306,7 +306,7 @@ def _is_disowned(old: MatchedRun, new: MatchedRun) -> bool:
     """Whether a run that had shown numbers for a cell has since lost them, or been labelled out of that cell."""
     if not (old.cell and any(old.run.numbers.values())) or old.is_set_aside or (new.run.fault and not new.run.fields):
         return False  # the last is a log that was read while it was being rewritten
-    before, after = (({**own.run.fields, "status": ""}, own.run.deleted) for own in (old, new))
+    before, after = (({**entry.run.fields, "status": ""}, entry.run.deleted) for entry in (old, new))
     is_out = new.is_set_aside or new.cell != old.cell
     return (is_out and before != after) or (new.run.items is None and not new.run.numbers)
 
@@ -316,7 +316,9 @@ def _only_adds(old: ImportedRun, new: ImportedRun) -> bool:
 
     def facts(run: ImportedRun) -> set[object]:
         values = (
-            (name, *pair) for name, own in run.numbers.items() for pair in zip(run.items or [""], own, strict=False)
+            (name, *pair)
+            for name, column in run.numbers.items()
+            for pair in zip(run.items or [""], column, strict=False)
         )
         return {*values, *run.fields.items(), run.status, run.deleted}
 

@@ -36,7 +36,7 @@ class ImportedRun(Record):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if any(len(own) != (1 if self.items is None else len(self.items)) for own in self.numbers.values()):
+        if any(len(values) != (1 if self.items is None else len(self.items)) for values in self.numbers.values()):
             raise ValueError("a run needs one value for each item")
         return self
 

@@ -90,7 +90,7 @@ def lacks(terms: ObligationsContract) -> Iterator[Problem]:
 def study_advice(terms: ObligationsContract) -> Iterator[Problem]:
     yield from advise(terms)
     yield from lacks(terms)
-    for own, obligation in terms.obligations.items():
+    for obligation_name, obligation in terms.obligations.items():
         if event := terms.events.get(name := obligation.update.event):
             if event.period is None:
                 yield Problem(("events", name), f"{name} has no `rate` or `every`, so the streams make one up.")
@@ -99,6 +99,6 @@ def study_advice(terms: ObligationsContract) -> Iterator[Problem]:
             fidelity, span = obligation.fidelity, event.range
             if fidelity.kind == "mean" and span and 2 * fidelity.tolerance >= span[1] - span[0]:
                 message = f"one constant is within this tolerance of the whole range of {name}. Tighten it."
-                yield Problem(("obligations", own, "fidelity"), message)
+                yield Problem(("obligations", obligation_name, "fidelity"), message)
     if terms.model:
         yield Problem(("model",), "the model is the system under test, so no subject.py is run.")

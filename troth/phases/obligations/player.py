@@ -60,7 +60,10 @@ class Player:
             raise CellError(self.cell, "what it returned cannot be read.", error.errors()[0]["msg"]) from None
         if list(map(len, replies)) != list(map(questions_in, batch)):
             raise CellError(self.cell, "it did not return one answer for each question.")
-        return [[(recordable_answer(self.cell, value), latency) for value, latency in own] for own in replies]
+        return [
+            [(recordable_answer(self.cell, value), latency) for value, latency in stream_replies]
+            for stream_replies in replies
+        ]
 
     def _by_worker(self, batch: Sequence[Rows]) -> object:
         """The worker gets events and questions, and neither the attacks' names nor any right answer."""

@@ -50,7 +50,7 @@ class ObligationsReporter(PhaseReporter):
         return _limits(self.phase.read(PlannedObligations).longest, is_model=self.plan.model is not None)
 
     def items(self, progress: StudyProgress, data: Mapping[str, DataSet]) -> Iterable[dict[str, Any]]:
-        raise UsageError(Finding("usage", "this study has streams, and no items. Read its report.", self.plan.name))
+        raise UsageError(Finding("no_items", "this study has streams, and no items. Read its report.", self.plan.name))
 
     def terms(self) -> dict[str, Any]:
         """The claims give the obligations in words."""

@@ -99,7 +99,7 @@ class Selector(Settings):
 
     def picks(self, row: dict[str, Any]) -> bool:
         return row["event"] == self.event and all(
-            same_by_value(row.get(key), own) for key, own in self.conditions.items()
+            same_by_value(row.get(key), wanted) for key, wanted in self.conditions.items()
         )
 
 

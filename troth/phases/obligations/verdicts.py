@@ -32,8 +32,8 @@ def _pooled(seeds: list[ObligationResult]) -> ObligationResult:
 
 
 def _added(tallies: list[dict[Key, Tally]]) -> dict[Key, Tally]:
-    keys = dict.fromkeys(key for own in tallies for key in own)
-    return {key: sum((own.get(key, Tally()) for own in tallies), Tally()) for key in keys}
+    keys = dict.fromkeys(key for by_key in tallies for key in by_key)
+    return {key: sum((by_key.get(key, Tally()) for by_key in tallies), Tally()) for key in keys}
 
 
 def verdict_of(total: Tally) -> str:

@@ -26,11 +26,13 @@ def play_streams(session: Session) -> Handled:
     streams, obligations, files = session.job.items, session.job.params, session.job.files
     sys.dont_write_bytecode = True
     sys.path.insert(0, str(Path.cwd()))
-    own = {file.partition("/")[0].removesuffix(".py") for file in files if file.endswith(".py")} - set(sys.modules)
+    study_modules = {file.partition("/")[0].removesuffix(".py") for file in files if file.endswith(".py")} - set(
+        sys.modules
+    )
     gc.freeze()  # or the collector's walk through the streams would count as the system's latency
 
     def build() -> Any:
-        for name in [name for name in sys.modules if name.partition(".")[0] in own]:
+        for name in [name for name in sys.modules if name.partition(".")[0] in study_modules]:
             del sys.modules[name]
         seed_all(session.job.cell.seed, session.threads)
         subject = importlib.import_module(SUBJECT_FILE.removesuffix(".py"))

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from troth.phases.obligations.trials.streams import Row
 from troth.phases.probe.choices import chosen, offered
 from troth.phases.probe.spec import CONFIDENCE, Choices
 from troth.records.calls import Response
 from troth.runners.backends.base import Likelihood, Model, ModelError, Request
+from troth.tables.source import Row
 
 Columns = dict[str, list[float | None]]
 

@@ -24,7 +24,7 @@ def offered(choices: Choices, row: Row) -> list[str]:
             given = [json.loads(given[0], parse_int=str, parse_float=str)]
     if len(given) == 1 and isinstance(given[0], list):
         given = given[0]
-    return sorted(text for own in given if own is not None and (text := as_text(own).strip()))
+    return sorted(text for choice in given if choice is not None and (text := as_text(choice).strip()))
 
 
 def chosen(likelihoods: Likelihoods) -> tuple[Any, float | None]:

@@ -11,7 +11,6 @@ from troth.auditors.scorers.exact import Exact
 from troth.contracts.lint.data import absent_fields
 from troth.contracts.lint.references import RESERVED_COLUMNS
 from troth.phases.command.compile import CodeCompiler, taken_names
-from troth.phases.obligations.trials.streams import Row
 from troth.phases.probe.choices import offered
 from troth.phases.probe.spec import ABSTAINED, CONFIDENCE, MOST_CHOICES, Choices, ProbeSettings
 from troth.records.analysis import Column
@@ -20,6 +19,7 @@ from troth.records.fields import Location, Problem
 from troth.records.plan import AS_TAUGHT, SCORE, PhasePlan, Plan, ScorePlan
 from troth.registry import SCORERS
 from troth.tables.dataset import DataSet
+from troth.tables.source import Row
 
 
 class ProbeCompiler(CodeCompiler):

@@ -43,24 +43,24 @@ def zeros(states: States) -> States:
 
 def means(states: States, peers: Peers) -> States:
     """For each row, the mean over its peers. Whole numbers are rounded."""
-    groups = {id(own): own for own in peers}
+    groups = {id(group): group for group in peers}
     places = {key: place for place, key in enumerate(groups)}
     found = {}
     for name, values in states.items():
         with np.errstate(invalid="ignore"):
-            mean = np.stack([values[list(own)].mean(axis=0, dtype=np.float64) for own in groups.values()])
+            mean = np.stack([values[list(group)].mean(axis=0, dtype=np.float64) for group in groups.values()])
         found[name] = (mean if values.dtype.kind == "f" else mean.round()).astype(values.dtype)
-    return rows_of(found, [places[id(own)] for own in peers])
+    return rows_of(found, [places[id(group)] for group in peers])
 
 
 def strangers(streams: Sequence[int], peers: Peers, chance: random.Random) -> list[int]:
     """For each row, one of its peers at random, but never its own stream."""
     drawn = (group[chance.randrange(len(group) - 1)] for group in peers)
-    return [group[-1] if other == own else other for own, group, other in zip(streams, peers, drawn, strict=True)]
+    return [group[-1] if other == stream else other for stream, group, other in zip(streams, peers, drawn, strict=True)]
 
 
 def partners(streams: Sequence[int], peers: Peers) -> list[int]:
     """For each row, the peer that follows its own stream."""
-    groups = {id(own): own for own in peers}
-    following = {key: dict(zip(own, [*own[1:], own[0]], strict=True)) for key, own in groups.items()}
-    return [following[id(group)][own] for own, group in zip(streams, peers, strict=True)]
+    groups = {id(members): members for members in peers}
+    following = {key: dict(zip(members, [*members[1:], members[0]], strict=True)) for key, members in groups.items()}
+    return [following[id(group)][stream] for stream, group in zip(streams, peers, strict=True)]

@@ -124,7 +124,7 @@ class _Player:
         longest = max(map(len, events))
         step = self.phase.stream.every or max(longest, 1)
         for start in range(0, longest, step):
-            going = [row for row, own in enumerate(events) if len(own) > start]
+            going = [row for row, row_events in enumerate(events) if len(row_events) > start]
             returned = self._work("carry", [events[row][start : start + step] for row in going], rows_of(states, going))
             taken = self._take(returned, len(going))
             if _layout(taken) != _layout(states):
@@ -153,10 +153,12 @@ class _Player:
             return returned
         counts = held.rows([self.streams.of_row[row] for row in self.data.secret_order]).counts
         totals = [
-            {name: value if np.isfinite(value) else None for name, value in zip(counts, own, strict=True)}
-            for own in zip(*(values.tolist() for values in counts.values()), strict=True)
+            {name: value if np.isfinite(value) else None for name, value in zip(counts, row_counts, strict=True)}
+            for row_counts in zip(*(values.tolist() for values in counts.values()), strict=True)
         ]
-        numbers = [own | counted for own, counted in zip(returned.reply.numbers or totals, totals, strict=False)]
+        numbers = [
+            reported | counted for reported, counted in zip(returned.reply.numbers or totals, totals, strict=False)
+        ]
         return replace(returned, reply=returned.reply.model_copy(update={"numbers": numbers}))
 
     def lesioned_answers(self, intact: States, control: "_Player | None") -> Iterator[tuple[str, list[Any]]]:

@@ -167,8 +167,8 @@ def self_test(outside: Path) -> Confinement:
     """
 
     def call_the_referee() -> None:
-        with socket.socket(socket.AF_UNIX) as own:
-            own.connect(os.path.relpath(f"{outside}.socket"))  # a socket's path must be short
+        with socket.socket(socket.AF_UNIX) as client:
+            client.connect(os.path.relpath(f"{outside}.socket"))  # a socket's path must be short
 
     def refused(*attempts: Callable[[], object]) -> bool:
         for attempt in attempts:

@@ -37,8 +37,10 @@ def save_tensors(tensors: Mapping[str, Any]) -> bytes:
     import torch
     from safetensors.torch import save
 
-    own = {name: value if _is_torch(value) else torch.from_numpy(np.array(value)) for name, value in tensors.items()}
-    return save({name: value.detach().to_dense().contiguous().clone() for name, value in own.items()})
+    as_torch = {
+        name: value if _is_torch(value) else torch.from_numpy(np.array(value)) for name, value in tensors.items()
+    }
+    return save({name: value.detach().to_dense().contiguous().clone() for name, value in as_torch.items()})
 
 
 def check_tensor(value: object, what: str) -> None:

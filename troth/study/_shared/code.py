@@ -81,7 +81,9 @@ def _run_by(folder: Folder, shell_text: str, beside: str) -> Iterator[str]:
     """The study's scripts and modules that a line or a shell script mentions."""
     for script in _SCRIPT.findall(shell_text):  # "$HERE/train.py" is looked for as train.py
         names = (
-            os.path.normpath(f"{base}/{own}") for base in (".", beside) for own in (script, script.partition("/")[2])
+            os.path.normpath(f"{base}/{spelling}")
+            for base in (".", beside)
+            for spelling in (script, script.partition("/")[2])
         )
         yield from (name for name in names if _is_own_file(folder, name))
     for module in _MODULE.findall(shell_text):

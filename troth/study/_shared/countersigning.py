@@ -29,7 +29,7 @@ def _statement(study: FrozenStudy, auditor: PublicKey, replay: str) -> bytes:
 
 def countersign(study: FrozenStudy, key: PrivateKey, replay: str) -> str:
     if not isinstance(study.source, Folder):
-        raise UsageError(Finding("usage", "a zip cannot be countersigned. Unzip it first.", str(study.source.path)))
+        raise UsageError(Finding("read_only", "a zip cannot be countersigned. Unzip it first.", str(study.source.path)))
     name = f"{COUNTERSIGNATURES}/{key.public.id[:16]}.dsse.json"
     study.source.write(name, Envelope.sign(STATEMENT_TYPE, _statement(study, key.public, replay), key).line())
     return name

@@ -100,7 +100,7 @@ class FrozenStudy(SignedRecord):
         return None if may_resume else finish.code
 
     def edited_since(self, finish: Finish) -> list[Finding]:
-        """Whoever reads subject.py beside a report takes it for the code that ran. After a violation, it may be mended."""
+        """A reader takes subject.py beside a report for the code that ran. After a violation, it may be mended."""
         if self.record(finish).status != "complete":
             return []
         return [

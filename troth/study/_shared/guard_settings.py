@@ -81,7 +81,7 @@ class GuardSettings:
 
 
 def usage(message: str) -> UsageError:
-    return UsageError(Finding("usage", message, "troth.guard"))
+    return UsageError(Finding("guard_settings", message, "troth.guard"))
 
 
 def read_guard_settings(

@@ -30,7 +30,7 @@ class SignedRecord:
             if source.names(REPORT_FOLDER) and source.names(EVIDENCE_FOLDER):
                 raise IntegrityError(Finding("ledger", "the log is missing, though the study has been run.", LOG_FILE))
             message = "this study is not frozen. The PI runs `troth freeze`."
-            raise UsageError(Finding("usage", message, str(source.path)))
+            raise UsageError(Finding("not_frozen", message, str(source.path)))
         self.log = verify_log(content)
         self.entries = self.log.entries
         self._log_digest = sha256(content)
@@ -188,7 +188,7 @@ def witnessed_heads(witness: str | Sequence[str]) -> list[str]:
     for head in heads:
         if not re.fullmatch(f"[0-9a-f]{{{_SHORTEST_WITNESS},64}}", head):
             message = f"a head is {_SHORTEST_WITNESS} to 64 hexadecimal digits, as a command printed it, not {head!r}."
-            raise UsageError(Finding("usage", message, "--witness"))
+            raise UsageError(Finding("witness_format", message, "--witness"))
     return heads
 
 

@@ -126,7 +126,7 @@ class _Replay:
         for cell in self.study_progress.done:
             for name in (name for name in self.plan.open_data(cell.phase) if name not in self.study.data):
                 message = "this data is sealed, so a replay needs the PI's or the runner's key. Give it with --key."
-                raise UsageError(Finding("usage", message, pins.data[name].file))
+                raise UsageError(Finding("key_needed", message, pins.data[name].file))
         beside = source.path if isinstance(source, Folder) else source.path.parent
         elsewhere = {name: Path(path) for name, path in options.folders.items()}
         found = pinned_folders(self.plan, pins, self.history.fetch, beside, elsewhere)

@@ -72,5 +72,5 @@ def study_folder(path: PathArgument) -> Folder:
     if folder.name == CONTRACT_FILE and folder.is_file():
         folder = folder.parent
     if not folder.is_dir():
-        raise UsageError(Finding("usage", "there is no such folder. `troth init` makes a study.", str(path)))
+        raise UsageError(Finding("no_study", "there is no such folder. `troth init` makes a study.", str(path)))
     return Folder(folder)

@@ -97,7 +97,7 @@ def _numbers(rows: Iterable[Fields], key: str, items: list[str] | None) -> Itera
     for index, row in enumerate(rows):
         whose = f'its item "{items[index]}"' if items else "it"
         if (value := lookup(row, key)) is None:
-            numeric = [name for name, own in row.items() if isinstance(own, int | float)]
+            numeric = [name for name, cell in row.items() if isinstance(cell, int | float)]
             is_blank = any(name in row for name in spellings(key)) or not numeric
             raise ValueError(
                 f"{whose} has " + (f'no value for "{key}"' if is_blank else no_such("number", key, numeric))

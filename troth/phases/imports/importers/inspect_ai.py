@@ -55,7 +55,11 @@ def _runs(log: Json, spec: Import) -> list[LoggedRun]:
         run.fault = "some of its samples were marked invalid"
     if not spec.items:
         scorers = (log.get("results") or {}).get("scores", [])
-        row = {f"{own['name']}.{name}": metric["value"] for own in scorers for name, metric in own["metrics"].items()}
+        row = {
+            f"{scorer['name']}.{name}": metric["value"]
+            for scorer in scorers
+            for name, metric in scorer["metrics"].items()
+        }
         fault = "it ran on only some of the task's items" if is_limited else run.fault
         return [replace(run, rows=[flattened(row)], fault=fault)]
     if spec.seed != "epoch" or not samples:
@@ -80,11 +84,11 @@ def _with_items(run: LoggedRun, samples: list[Json], epochs: int) -> LoggedRun:
         scores = list(map(_scores, [first, *others]))
         row = flattened({"id": first["id"], "metadata": first.get("metadata")}) | dict.fromkeys(scores[0])
         for name in scores[0] if len(scores) == epochs else ():
-            values: list[Any] = [own.get(name) for own in scores]
+            values: list[Any] = [scored.get(name) for scored in scores]
             odd = [value for value in values if not isinstance(value, int | float)]
             row[name] = odd[0] if odd else fmean(values)
         rows.append(row)
-    content: list[object] = [[_question(own[0]["input"]), own[0]["target"]] for own in by_id.values()]
+    content: list[object] = [[_question(epochs[0]["input"]), epochs[0]["target"]] for epochs in by_id.values()]
     return replace(run, rows=rows, content=content)
 
 
@@ -97,7 +101,8 @@ def _scores(sample: Json) -> Fields:
     values = flattened({name: score["value"] for name, score in (sample.get("scores") or {}).items()})
     read = NumberColumn([]).read
     return {
-        name: _GRADES[own] if isinstance(own, str) and own in _GRADES else read(own) for name, own in values.items()
+        name: _GRADES[score] if isinstance(score, str) and score in _GRADES else read(score)
+        for name, score in values.items()
     }
 
 

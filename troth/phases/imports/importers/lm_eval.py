@@ -38,9 +38,9 @@ def _run(stamp: str, path: Path, spec: Import) -> LoggedRun:
         return run
     counts = results.get("n-samples", {}).get(task)
     is_limited = counts["effective"] < counts["original"] if counts else config.get("limit") is not None
-    own = {"seed": config.get("random_seed"), "limited": is_limited, "model_name": results.get("model_name")}
+    summary = {"seed": config.get("random_seed"), "limited": is_limited, "model_name": results.get("model_name")}
     run.fields = flattened(results.get("configs", {}).get(task, {}), "config.")
-    run.fields |= flattened({"config": config, "model_args": arguments, **own})
+    run.fields |= flattened({"config": config, "model_args": arguments, **summary})
     samples = path.with_name(f"samples_{task}_{stamp}.jsonl")
     if not spec.items:
         run.rows = [_by_metric(results["results"][task])]
@@ -52,14 +52,14 @@ def _run(stamp: str, path: Path, spec: Import) -> LoggedRun:
         for sample in map(json.loads, filter(bytes.strip, content_of(samples).splitlines())):
             documents.setdefault(sample["doc_id"], []).append(sample)
         run.rows = list(map(_item, documents.values()))
-        run.content = [[own[0].get("doc_hash"), own[0].get("target_hash")] for own in documents.values()]
+        run.content = [[filtered[0].get("doc_hash"), filtered[0].get("target_hash")] for filtered in documents.values()]
     return run
 
 
 def _item(samples: list[dict[str, Any]]) -> Fields:
     """A document has one sample for each filter."""
-    scores = {f"{name},{own['filter']}": own[name] for own in samples for name in own["metrics"]}
-    if len({own["filter"] for own in samples}) < len(samples):
+    scores = {f"{name},{sample['filter']}": sample[name] for sample in samples for name in sample["metrics"]}
+    if len({sample["filter"] for sample in samples}) < len(samples):
         raise ValueError("a document was logged twice")
     return flattened({"doc_id": samples[0]["doc_id"], "doc": samples[0]["doc"]}) | _by_metric(scores)
 

@@ -42,7 +42,7 @@ def recheck_streams(
     if played is None or played.streams != streams_digest(streams):
         yield "its transcript is not of the streams that the contract and the seed give."
         return
-    if [len(own) for own in played.replies] != [questions_in(stream.rows) for stream in streams]:
+    if [len(stream_replies) for stream_replies in played.replies] != [questions_in(stream.rows) for stream in streams]:
         yield "its transcript does not hold one answer for each question."
     if evidence.columns != columns_of(results := results_in(evidence)):
         yield "its totals are not the sums over its attacks."
@@ -54,8 +54,8 @@ def recheck_streams(
         if _kinds(fields, exact) != _kinds(list(assessment.witnesses), exact):
             yield f"the record says that {name} breaks {fields}, and its answers give {list(assessment.witnesses)}."
         for each in recorded.counterexamples:
-            own = [stream for stream in streams if (stream.obligation, stream.attack) == (name, each.attack)]
-            if not _shows(terms, name, each, own, exact):
+            attacked = [stream for stream in streams if (stream.obligation, stream.attack) == (name, each.attack)]
+            if not _shows(terms, name, each, attacked, exact):
                 yield f"the smallest stream for the {each.field} of {name} does not show what the record says."
 
 

@@ -139,7 +139,9 @@ class _Attacks:
         rows = [self._update() for _ in range(count)]
         if not self._range(update.event) and "value" not in update.conditions:
             choices = self._choices(update.event)
-            choices = [own for own in choices if not self.obligation.is_reset_by(rows[0] | {"value": own})] or choices
+            choices = [
+                choice for choice in choices if not self.obligation.is_reset_by(rows[0] | {"value": choice})
+            ] or choices
             shuffled = self.chance.sample(choices, len(choices))
             return [row | {"value": shuffled[index % len(shuffled)]} for index, row in enumerate(rows)]
         return rows
@@ -169,8 +171,10 @@ class _Attacks:
 
     def _other_updates(self) -> list[Selector]:
         updates = [each.update.event for each in self.contract.obligations.values()]
-        own = {self.obligation.update.event, *(reset.event for reset in boundaries(self.contract))}
-        return [Selector(event=event) for event in dict.fromkeys([*updates, *self.contract.events]) if event not in own]
+        relevant = {self.obligation.update.event, *(reset.event for reset in boundaries(self.contract))}
+        return [
+            Selector(event=event) for event in dict.fromkeys([*updates, *self.contract.events]) if event not in relevant
+        ]
 
     def _distractors(self, end: int) -> Timed:
         timed: Timed = []

@@ -77,7 +77,11 @@ def collect(contract: ObligationTerms, streams: Sequence[EventStream], play: Pla
     replies = list(play([stream.rows for stream in streams]))
     due = [contract.obligations[stream.obligation].latency / 1e9 for stream in streams]
     for _ in range(LATE_RETRIES):
-        late = [i for i, own in enumerate(replies) if any(latency and latency > due[i] for _, latency in own)]
+        late = [
+            i
+            for i, stream_replies in enumerate(replies)
+            if any(latency and latency > due[i] for _, latency in stream_replies)
+        ]
         for index, again in zip(late, play([streams[i].rows for i in late]) if late else (), strict=True):
             pairs = zip(replies[index], again, strict=True)
             replies[index] = [(value, min(latency, retried)) for (value, latency), (_, retried) in pairs]
@@ -89,8 +93,8 @@ def assess(
 ) -> dict[str, Assessment]:
     """A pure function of the evidence, for an audit to call again."""
     by_name: dict[str, dict[int, Monitor]] = {name: {} for name in contract.obligations}
-    for index, (stream, own) in enumerate(zip(streams, replies, strict=True)):
-        by_name[stream.obligation][index] = judged(contract, stream.obligation, stream.rows, own)
+    for index, (stream, stream_replies) in enumerate(zip(streams, replies, strict=True)):
+        by_name[stream.obligation][index] = judged(contract, stream.obligation, stream.rows, stream_replies)
     return {name: _assessment(name, streams, monitors) for name, monitors in by_name.items()}
 
 
@@ -137,12 +141,16 @@ def smallest_failure(
         if not rows or rows[-1]["event"] != ANSWER:
             return False
         try:
-            own = collect(contract, [EventStream(stream.obligation, stream.attack, rows)], play)[0]
+            stream_replies = collect(contract, [EventStream(stream.obligation, stream.attack, rows)], play)[0]
         except WorkerError:  # a crash on part of a stream must not undo what the whole of it showed
             return False
-        shown = [each for each in judged(contract, stream.obligation, rows, own).breaches() if each.code == first.code]
+        shown = [
+            each
+            for each in judged(contract, stream.obligation, rows, stream_replies).breaches()
+            if each.code == first.code
+        ]
         if shown and len(rows) < len(smallest.log):
-            smallest = Failure(code, stream.attack, tuple(logged(rows, own)), shown[0])
+            smallest = Failure(code, stream.attack, tuple(logged(rows, stream_replies)), shown[0])
         return bool(shown)
 
     shrink(len(stream.rows), fails, most_trials)

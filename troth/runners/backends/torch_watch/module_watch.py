@@ -239,7 +239,9 @@ def is_copy_of(model: nn.Module) -> Callable[[nn.Module], bool]:
 
 def _require_module(module: object) -> None:
     if not isinstance(module, nn.Module):
-        raise UsageError(Finding("usage", f"only a torch.nn.Module can be watched, not a {type(module).__name__}."))
+        raise UsageError(
+            Finding("not_a_module", f"only a torch.nn.Module can be watched, not a {type(module).__name__}.")
+        )
 
 
 def _slots(layer: nn.Module, prefix: str, skip: Callable[[nn.Module], bool] = lambda _: False) -> Iterator[_Slot]:

@@ -10,7 +10,7 @@ import torch
 
 from troth.errors import Finding, UsageError
 from troth.records.tensors import Tensor
-from troth.runners.backends.transformers.backend import Adapter
+from troth.runners.backends.transformers.settings import Adapter
 
 try:
     import peft

@@ -9,12 +9,12 @@ from blake3 import blake3
 from troth.errors import Finding, IntegrityError, UsageError
 from troth.libraries import MODEL_LIBRARIES, require_libraries
 from troth.records.entries import ModelPin
-from troth.runners.backends.transformers.backend import TransformersBackend
+from troth.runners.backends.transformers.settings import TransformersSettings
 
 _SUFFIXES = (".safetensors", ".json", ".txt", ".model", ".jinja", ".tiktoken")
 
 
-def find_model(spec: TransformersBackend, study: Path, commit: str | None = None) -> tuple[Path, str | None]:
+def find_model(spec: TransformersSettings, study: Path, commit: str | None = None) -> tuple[Path, str | None]:
     """The folder that holds the model, and its commit where it comes from the hub."""
     require_libraries("a study with a model", *MODEL_LIBRARIES)
     folder = study / Path(spec.id).expanduser()
@@ -60,7 +60,7 @@ def digest_files(folder: Path) -> dict[str, str]:
     return {path.name: blake3(max_threads=blake3.AUTO).update_mmap(path).hexdigest() for path in files}
 
 
-def find_pinned_model(spec: TransformersBackend, study: Path, pin: ModelPin, elsewhere: Path | None = None) -> Path:
+def find_pinned_model(spec: TransformersSettings, study: Path, pin: ModelPin, elsewhere: Path | None = None) -> Path:
     """The model's folder, once its files are shown to be the frozen ones."""
     require_libraries("a study with a model", *MODEL_LIBRARIES)
     folder = elsewhere.resolve() if elsewhere else find_model(spec, study, pin.commit)[0]

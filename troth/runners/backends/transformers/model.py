@@ -12,12 +12,12 @@ from troth.records.calls import Response, Sent
 from troth.records.observations import CopyObservation
 from troth.records.tensors import Tensor
 from troth.runners.backends.base import Likelihood, Model, ModelError, Request
-from troth.runners.backends.transformers.backend import TransformersBackend
 from troth.runners.backends.transformers.features import FeatureExtractor
 from troth.runners.backends.transformers.files import model_error
 from troth.runners.backends.transformers.generation import Remembered, generate
 from troth.runners.backends.transformers.latents import Prompt, latent_fault
 from troth.runners.backends.transformers.likelihood import choices_fault, log_likelihoods, token_ids
+from troth.runners.backends.transformers.settings import TransformersSettings
 from troth.runners.backends.transformers.watched_model import WatchedModel
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def best_device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def checked_model(folder: Path, spec: TransformersBackend, needs_likelihoods: bool) -> WatchedModel:
+def checked_model(folder: Path, spec: TransformersSettings, needs_likelihoods: bool) -> WatchedModel:
     """Raises UsageError if the model does not suit the contract."""
     model = WatchedModel(folder, spec, "cpu")
     lora_of(model)
@@ -57,7 +57,7 @@ class TransformersModel(Model):
 
     features: FeatureExtractor
 
-    def __init__(self, folder: Path, spec: TransformersBackend) -> None:
+    def __init__(self, folder: Path, spec: TransformersSettings) -> None:
         self.watched = WatchedModel(folder, spec, best_device())
         self.device = torch.cuda.get_device_name() if best_device() == "cuda" else "cpu"
         self.frame, self.speedups = self.watched.frame, self.watched.speedups

@@ -14,8 +14,8 @@ from troth.records.canonical import digest
 from troth.records.observations import CopyObservation
 from troth.runners.backends import compat
 from troth.runners.backends.torch_watch.digests import digest_tensors
-from troth.runners.backends.transformers.backend import TransformersBackend
 from troth.runners.backends.transformers.files import model_error
+from troth.runners.backends.transformers.settings import TransformersSettings
 from troth.runners.backends.transformers.speedups import ONEDNN_LINEAR, SHARED_PREFIXES
 from troth.runners.backends.transformers.speedups.onednn_linear import onednn_linear
 from troth.runners.backends.transformers.speedups.self_test import passing_speedups
@@ -25,7 +25,7 @@ _PLACEHOLDER = "TROTHPROMPT"
 
 
 class WatchedModel:
-    def __init__(self, folder: Path, spec: TransformersBackend, device: str, is_threaded: bool = True) -> None:
+    def __init__(self, folder: Path, spec: TransformersSettings, device: str, is_threaded: bool = True) -> None:
         """The fork server's copy is not threaded. It generates nothing, so it gets no speed-ups."""
         compat.require_hook_counts()
         self.spec = spec
@@ -171,7 +171,7 @@ def _digest_tokenizer(tokenizer: Any) -> str:
     return blake3(json.dumps([rules, special, tokenizer.chat_template]).encode()).hexdigest()
 
 
-def _load(folder: Path, spec: TransformersBackend) -> tuple[Any, Any]:
+def _load(folder: Path, spec: TransformersSettings) -> tuple[Any, Any]:
     logging: Any = transformers.utils.logging
     logging.set_verbosity_error()
     logging.disable_progress_bar()

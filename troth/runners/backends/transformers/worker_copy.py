@@ -8,7 +8,7 @@ from typing import Any
 
 from troth.errors import UsageError
 from troth.records.observations import CopyObservation
-from troth.runners.backends.transformers.backend import TransformersBackend
+from troth.runners.backends.transformers.settings import TransformersSettings
 from troth.runners.backends.transformers.training import Loss
 from troth.runners.backends.transformers.watched_model import WatchedModel
 from troth.runners.workers.lazy_model import WorkerCopy
@@ -19,7 +19,7 @@ from troth.runners.workers.wire import Job
 
 class TransformersCopy(WorkerCopy):
     def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
-        self.model = WatchedModel(folder, TransformersBackend.from_plan(settings), "cpu", is_threaded=False)
+        self.model = WatchedModel(folder, TransformersSettings.from_plan(settings), "cpu", is_threaded=False)
         if self.model.spec.adapter:
             with suppress(UsageError):  # the referee says that peft is missing
                 import_module("troth.runners.backends.transformers.adapters")

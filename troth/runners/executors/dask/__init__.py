@@ -6,4 +6,4 @@ from troth.errors import Finding, UsageError
 
 if find_spec("distributed") is None:
     _MISSING = "a cluster needs dask, which is not installed. Install Troth with its extra `cluster`."
-    raise UsageError(Finding("usage", _MISSING, "--cluster"))
+    raise UsageError(Finding("missing_library", _MISSING, "--cluster"))

@@ -29,7 +29,7 @@ class DaskExecutor(Executor):
         evidence, private = {name: inputs.fetch(name) for name in needed}, tuple(map(Path.resolve, options.private))
         self._invitation = Invitation(self.plan, pins, inputs.code, inputs.study.resolve(), evidence, private)
         self._vetting = Vetting(self.history)
-        self._seats: dict[str, WorkerConnection] = {}
+        self._remotes: dict[str, WorkerConnection] = {}
         self._joining: dict[Awaited, WorkerConnection] = {}
         self._running: dict[Awaited, tuple[WorkerConnection, Task]] = {}
         self._refused: dict[str, TrothError] = {}
@@ -51,13 +51,13 @@ class DaskExecutor(Executor):
             raise UsageError(Finding("cluster", message, "--cluster"))
 
     def close(self) -> None:
-        for seat in list(self._seats.values()):
-            self._leave(seat)
+        for remote in list(self._remotes.values()):
+            self._leave(remote)
         self._link.close()
 
     def start(self) -> Machine:
         """The first worker to be admitted. Each result names its own."""
-        while not (machine := next((seat.machine for seat in self._seats.values() if seat.machine), None)):
+        while not (machine := next((remote.machine for remote in self._remotes.values() if remote.machine), None)):
             self._wait()
         return machine
 
@@ -69,39 +69,44 @@ class DaskExecutor(Executor):
                 self._hand_out()
                 self._wait()
                 # What has succeeded is kept before a crash beside it ends the run.
-                for awaited in sorted(filter(Awaited.done, self._running), key=lambda own: bool(own.result()[0].fault)):
+                for awaited in sorted(
+                    filter(Awaited.done, self._running), key=lambda done: bool(done.result()[0].fault)
+                ):
                     if awaited in self._running and (result := self._take(awaited)):
                         yield result
         finally:
-            for seat in {seat for seat, _ in self._running.values()}:
-                self._leave(seat)
+            for remote in {remote for remote, _ in self._running.values()}:
+                self._leave(remote)
 
     def _hand_out(self) -> None:
-        busy = Counter(seat for seat, _ in self._running.values())
+        busy = Counter(remote for remote, _ in self._running.values())
         while self._waiting and len(self._running) != self.jobs:
-            if not (free := [seat for seat in self._seats.values() if busy[seat] < self._places(seat)]):
+            if not (free := [remote for remote in self._remotes.values() if busy[remote] < self._slots(remote)]):
                 return
-            seat, task = min(free, key=busy.__getitem__), self._waiting.popleft()
-            busy[seat] += 1
-            for name in set(self.plan.open_data(task.cell.phase)) - seat.delivered:
-                seat.send(Delivery(name, self.history.data[name]), lasts=True)
-                seat.delivered.add(name)
-            files = [own.state.file for own in (task.learned, task.donor, task.control) if own and own.state]
-            self._running[seat.send(CellRequest(task, {file: self.history.fetch(file) for file in files}))] = seat, task
+            remote, task = min(free, key=busy.__getitem__), self._waiting.popleft()
+            busy[remote] += 1
+            for name in set(self.plan.open_data(task.cell.phase)) - remote.delivered:
+                remote.send(Delivery(name, self.history.data[name]), lasts=True)
+                remote.delivered.add(name)
+            sources = filter(None, (task.learned, task.donor, task.control))
+            states = {source.state.file: self.history.fetch(source.state.file) for source in sources if source.state}
+            self._running[remote.send(CellRequest(task, states))] = remote, task
 
-    def _places(self, seat: WorkerConnection) -> int:
-        return max(1, seat.threads // self.plan.limits.threads) if seat.machine else 0
+    def _slots(self, remote: WorkerConnection) -> int:
+        return max(1, remote.threads // self.plan.limits.threads) if remote.machine else 0
 
     def _take(self, awaited: Awaited) -> CellResult | None:
-        (seat, task), (reply, state) = self._running[awaited], awaited.result()
+        (remote, task), (reply, state) = self._running[awaited], awaited.result()
         if reply.fault:
-            raise reply.fault.error(seat.worker, task.cell)
-        if not (reply.machine and (own := reply.finished)):
-            self._lose(seat)
+            raise reply.fault.error(remote.worker, task.cell)
+        if not (reply.machine and (finished := reply.finished)):
+            self._lose(remote)
             return None
         del self._running[awaited]
-        result = CellResult(task, own.evidence, own.transcript, state, own.printed, own.seconds, reply.machine)
-        self._vetting.require_sound(result, seat.worker)
+        result = CellResult(
+            task, finished.evidence, finished.transcript, state, finished.printed, finished.seconds, reply.machine
+        )
+        self._vetting.require_sound(result, remote.worker)
         return result
 
     def _wait(self) -> None:
@@ -110,27 +115,27 @@ class DaskExecutor(Executor):
             self._look()
         if awaited := [*self._joining, *self._running]:
             wait(awaited, _LOOK_SECONDS, FIRST_COMPLETED)
-        elif not self._seats:
+        elif not self._remotes:
             time.sleep(_LOOK_SECONDS)
-        for joined in [own for own in self._joining if own.done()]:
+        for joined in [joining for joining in self._joining if joining.done()]:
             self._admit(self._joining[joined], joined)
 
     def _look(self) -> None:
         workers, is_first, self._looked = self._link.workers(), not self._looked, time.monotonic()
-        was_seated = bool(self._seats)
-        for seat in [seat for seat in self._seats.values() if seat.worker not in workers]:
-            self._lose(seat)
-        for worker in sorted(workers.keys() - self._seats.keys() - self._refused.keys()):
-            self._seats[worker] = seat = WorkerConnection(self._link, worker, workers[worker])
-            self._joining[seat.send(self._invitation, lasts=True)] = seat
-        if self._seats:
+        had_workers = bool(self._remotes)
+        for remote in [remote for remote in self._remotes.values() if remote.worker not in workers]:
+            self._lose(remote)
+        for worker in sorted(workers.keys() - self._remotes.keys() - self._refused.keys()):
+            self._remotes[worker] = remote = WorkerConnection(self._link, worker, workers[worker])
+            self._joining[remote.send(self._invitation, lasts=True)] = remote
+        if self._remotes:
             self._empty_since = self._looked
         elif workers:
             raise self._refused[min(workers)]
         else:
-            self._bear_emptiness(is_new=is_first or was_seated)
+            self._wait_for_workers(is_new=is_first or had_workers)
 
-    def _bear_emptiness(self, is_new: bool) -> None:
+    def _wait_for_workers(self, is_new: bool) -> None:
         patience = timeout("scheduler.no-workers-timeout", _SECONDS_WITHOUT_WORKERS)
         if is_new:
             self._empty_since = self._looked
@@ -142,27 +147,27 @@ class DaskExecutor(Executor):
             )
             raise WorkerError(Finding("cluster", message, self._link.address))
 
-    def _admit(self, seat: WorkerConnection, joined: Awaited) -> None:
+    def _admit(self, remote: WorkerConnection, joined: Awaited) -> None:
         reply, _ = joined.result()
         if reply.fault:
-            self._leave(seat)
-            self._refused[seat.worker] = error = reply.fault.error(seat.worker)
+            self._leave(remote)
+            self._refused[remote.worker] = error = reply.fault.error(remote.worker)
             self.progress(f"Refused {error}")
         elif reply.machine:
             del self._joining[joined]
-            seat.machine, self._losses[None] = reply.machine, 0
+            remote.machine, self._losses[None] = reply.machine, 0
             level = "" if reply.machine.confinement.is_full else f", not fully confined: {reply.machine.confinement}"
-            self.progress(f"The worker {seat.worker} joined, with {counted(seat.threads, 'thread')}{level}")
+            self.progress(f"The worker {remote.worker} joined, with {counted(remote.threads, 'thread')}{level}")
         else:
-            self._lose(seat)
+            self._lose(remote)
 
-    def _lose(self, seat: WorkerConnection) -> None:
+    def _lose(self, remote: WorkerConnection) -> None:
         """A cell, or a model, that takes down each worker in turn must not be tried for ever."""
-        tasks = [task for own, task in self._running.values() if own is seat]
-        self._leave(seat)
+        tasks = [task for holder, task in self._running.values() if holder is remote]
+        self._leave(remote)
         self._waiting.extendleft(reversed(tasks))
-        self.progress(f"Lost the worker {seat.worker}." + "".join(f" {task.cell} will run again." for task in tasks))
-        is_hopeless = not any(other.machine for other in self._seats.values()) and not seat.machine
+        self.progress(f"Lost the worker {remote.worker}." + "".join(f" {task.cell} will run again." for task in tasks))
+        is_hopeless = not any(other.machine for other in self._remotes.values()) and not remote.machine
         for cell in [None] if is_hopeless else [task.cell for task in tasks]:
             self._losses[cell] += 1
             if self._losses[cell] >= _MOST_LOSSES:
@@ -170,8 +175,8 @@ class DaskExecutor(Executor):
                 message = f"{_MOST_LOSSES} workers were lost as they {what}. They may need more memory or time."
                 raise WorkerError(Finding("cluster", message, self._link.address))
 
-    def _leave(self, seat: WorkerConnection) -> None:
-        seat.leave()
-        del self._seats[seat.worker]
-        self._joining = {awaited: own for awaited, own in self._joining.items() if own is not seat}
-        self._running = {awaited: own for awaited, own in self._running.items() if own[0] is not seat}
+    def _leave(self, remote: WorkerConnection) -> None:
+        remote.leave()
+        del self._remotes[remote.worker]
+        self._joining = {awaited: holder for awaited, holder in self._joining.items() if holder is not remote}
+        self._running = {awaited: running for awaited, running in self._running.items() if running[0] is not remote}

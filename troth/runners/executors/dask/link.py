@@ -1,4 +1,4 @@
-"""The run's connection to a scheduler: which workers there are, and a seat at each, to send its station messages."""
+"""The run's connection to a scheduler: which workers there are, and a connection to the executor on each."""
 
 import asyncio
 import logging
@@ -35,7 +35,7 @@ class Link:
         self._is_own = not isinstance(cluster, distributed.Client)
         self.client: Any = _connect(cluster) if isinstance(cluster, str) else cluster
         if not isinstance(self.client, distributed.Client) or self.client.asynchronous or not self.client.scheduler:
-            raise UsageError(Finding("usage", "give a scheduler's address, or an open, blocking Client.", "cluster"))
+            raise UsageError(Finding("cluster", "give a scheduler's address, or an open, blocking Client.", "cluster"))
         self.address = str(self.client.scheduler.address)
         for log in _LOGS:
             log.addFilter(self._is_news)
@@ -63,7 +63,7 @@ class Link:
 
 def _connect(address: str) -> distributed.Client:
     if not address.strip():  # as from a shell variable that is not set
-        raise UsageError(Finding("usage", "give the scheduler's address, such as tls://HOST:8786.", "--cluster"))
+        raise UsageError(Finding("cluster", "give the scheduler's address, such as tls://HOST:8786.", "--cluster"))
     try:
         return distributed.Client(address.strip(), set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, TypeError, RuntimeError, AssertionError) as error:  # the last three: TLS is not set up
@@ -73,13 +73,13 @@ def _connect(address: str) -> distributed.Client:
 
 @dataclass(eq=False)
 class WorkerConnection:
-    """One station. Tasks name only Python's own functions, so a worker without Troth fails one and does not die."""
+    """One worker. Tasks name only Python's own functions, so a worker without Troth fails one and does not die."""
 
     link: Link
     worker: str
     threads: int
     machine: Machine | None = None
-    """Known once the station has passed its tests."""
+    """Known once the worker has passed its tests."""
     delivered: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -95,11 +95,13 @@ class WorkerConnection:
         )
         awaited = asyncio.run_coroutine_threadsafe(_reply(task), self.link.client.loop.asyncio_loop)
         self._lasting += [task] * lasts
-        self._passing = {other: own for other, own in self._passing.items() if not other.done()} | {awaited: task}
+        self._passing = {other: passing for other, passing in self._passing.items() if not other.done()} | {
+            awaited: task
+        }
         return awaited
 
     def leave(self) -> None:
-        """The station then kills its cells, and forgets its data."""
+        """The worker then kills its cells, and forgets its data."""
         for awaited in self._passing:
             awaited.cancel()
         for task in (*self._passing.values(), *self._lasting, self._serve):

@@ -1,4 +1,4 @@
-"""What a run and its stations say to each other. No message has a place for a key."""
+"""What a run and the executors on its workers say to each other. No message has a place for a key."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ def whole_build() -> str:
 
 @dataclass(frozen=True)
 class Invitation:
-    """All that a station needs to be tested. It holds no data, since the worker may yet be refused."""
+    """All that a remote executor needs to be tested. It holds no data, since the worker may yet be refused."""
 
     plan: Plan
     pins: Pins
@@ -84,7 +84,7 @@ class Finished(Record):
 
 
 class RemoteReply(Record):
-    """It travels as JSON, beside the state that a cell learned. With no machine and no fault, the station is gone."""
+    """It travels as JSON, beside the state that a cell learned. With no machine and no fault, its executor is gone."""
 
     machine: Machine | None = None
     finished: Finished | None = None

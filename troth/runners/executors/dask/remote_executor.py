@@ -31,7 +31,7 @@ from troth.tables.dataset import DataSet
 
 _LOADED_BUILD = whole_build()
 _LOOK_SECONDS = 0.1
-_stations: dict[str, "RemoteExecutor"] = {}
+_executors: dict[str, "RemoteExecutor"] = {}
 
 Answer = tuple[RemoteReply, bytes | None]
 
@@ -50,16 +50,16 @@ def serve(build: str, name: str, message: bytes, *_after: object) -> tuple[str, 
 
 def _answer(build: str, name: str, pickled: bytes) -> Answer:
     # The fork server imports what is on the disk now, which an upgrade may have changed under a running worker.
-    if name not in _stations and {_LOADED_BUILD, whole_build()} != {build}:
+    if name not in _executors and {_LOADED_BUILD, whole_build()} != {build}:
         raise UsageError(Finding("cluster", "it has another build of Troth. Install the same one, and restart it."))
-    match pickle.loads(pickled), _stations.get(name):
+    match pickle.loads(pickled), _executors.get(name):
         case Invitation() as invitation, _:
             return RemoteReply(machine=RemoteExecutor(name, invitation, get_worker()).machine), None
-        case Delivery() as delivery, RemoteExecutor() as station:
-            station.data[delivery.name] = delivery.data
-            return RemoteReply(machine=station.machine), None
-        case CellRequest() as order, RemoteExecutor() as station:
-            return station.run(order)
+        case Delivery() as delivery, RemoteExecutor() as executor:
+            executor.data[delivery.name] = delivery.data
+            return RemoteReply(machine=executor.machine), None
+        case CellRequest() as order, RemoteExecutor() as executor:
+            return executor.run(order)
     return RemoteReply(), None
 
 
@@ -75,7 +75,7 @@ class RemoteExecutor:
         except BaseException:
             self._referee.close()
             raise
-        _stations[name] = self
+        _executors[name] = self
         threading.Thread(target=self._close_when_let_go, args=(worker, worker.get_current_task()), daemon=True).start()
 
     def _tested(self) -> Machine:
@@ -93,7 +93,7 @@ class RemoteExecutor:
 
         while is_held() and worker.status not in (Status.closing, Status.closed):
             time.sleep(_LOOK_SECONDS)
-        _stations.pop(self.name, None)
+        _executors.pop(self.name, None)
         self._referee.close()
         self.data.clear()
 
@@ -119,7 +119,7 @@ class RemoteExecutor:
     def _works(self) -> bool:
         """Slurm ends a job by a signal to each of its processes, and a cell that dies of that has not crashed."""
         try:
-            return self.name in _stations and bool(self._tested())
+            return self.name in _executors and bool(self._tested())
         except (WorkerError, OSError):
             return False
 
@@ -127,6 +127,6 @@ class RemoteExecutor:
 def _tls_keys(worker: Worker) -> Iterator[Path]:
     """A key may be kept in its certificate's file, and either may be given as text."""
     for role in ("worker", "scheduler", "client"):
-        own = worker.security.get_tls_config_for_role(role)  # type: ignore[no-untyped-call]
-        if (key := own["key"] or own["cert"]) and "\n" not in key:
+        tls = worker.security.get_tls_config_for_role(role)  # type: ignore[no-untyped-call]
+        if (key := tls["key"] or tls["cert"]) and "\n" not in key:
             yield Path(key)

@@ -1,5 +1,6 @@
 """The references name all that there is, and their links lead somewhere."""
 
+import ast
 import importlib
 import inspect
 import re
@@ -15,7 +16,12 @@ from troth.records.entries import Body
 from troth.records.evidence import CellEvidence, Transcript
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("specs/*/README.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("specs/*/README.md")),
+]
 
 
 def text_of(page):
@@ -74,6 +80,22 @@ def test_the_record_page_has_every_kind_of_entry_and_each_field_of_a_cells_evide
     named = set(re.findall(r"`(\w+)`", text_of("docs/record.md")))
     kinds = {body.model_fields["type"].default for body in typing.get_args(Body)}
     assert {*kinds, *CellEvidence.model_fields, *Transcript.model_fields} - named == set()
+
+
+def test_the_manual_has_every_finding_code():
+    nodes = (node for file in ROOT.glob("troth/**/*.py") for node in ast.walk(ast.parse(text_of(file))))
+    findings = (node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) == "Finding")
+    codes = {first.value for finding in findings for first in finding.args[:1] if isinstance(first, ast.Constant)}
+    pages = text_of("docs/commands.md").split("## Finding codes")[1] + text_of("docs/imports.md")
+    assert len(codes) > 50
+    assert codes - set(re.findall(r"`(\w+)`", pages + text_of("docs/obligations.md"))) == set()
+
+
+def test_the_architecture_page_has_every_folder_and_names_only_files_that_exist():
+    named = set(re.findall(r"`([\w/]+(?:/|\.py))`", prose("docs/architecture.md")))
+    assert {f"{file.parent.name}/" for file in ROOT.glob("troth/*/__init__.py")} - named == set()
+    paths = (path.removeprefix("troth/") for path in named if "NAME" not in path)
+    assert [path for path in paths if not any(ROOT.glob(f"troth/**/{path}"))] == []
 
 
 def test_the_manual_has_every_key_of_a_contract():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from troth.auditors.progress import compute_progress
 from troth.auditors.verdicts import counted_cells
-from troth.ledger.sources import open_source
+from troth.ledger.open_source import open_source
 from troth.reports.pages import render_pages
 from troth.study._shared.frozen import FrozenStudy
 

@@ -1,7 +1,7 @@
 """Render a study's pages again, with parts of its verdict record replaced."""
 
 from troth.auditors.progress import compute_progress
-from troth.ledger.sources import open_source
+from troth.ledger.open_source import open_source
 from troth.records.results import Estimate, Panel, SurfaceResult, SurfaceRow
 from troth.reports.pages import render_pages
 from troth.study._shared.frozen import FrozenStudy

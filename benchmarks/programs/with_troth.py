@@ -42,7 +42,7 @@ def _peak_bytes():
 
 
 def cell(model):
-    from troth.records.plan import Cell
+    from troth.records.cells import Cell
     from troth.runners.workers.pool import Pool
     from troth.runners.workers.preloading import setup_for
     from troth.runners.workers.wire import Job

@@ -10,8 +10,8 @@ from studies import MODEL_DATA
 from troth.auditors.guards.base import GuardContext, check_cell
 from troth.contracts.compile import parse_contract
 from troth.records.calls import Call, Sent
+from troth.records.cells import Cell
 from troth.records.evidence import CellEvidence, Transcript
-from troth.records.plan import Cell
 from troth.registry import GUARDS
 from troth.runners.backends.transformers.backend import TransformersBackend
 from troth.runners.backends.transformers.features import FeatureExtractor

@@ -14,7 +14,7 @@ from tiny_models import save_tiny_model
 from troth.auditors.tasks import task_for
 from troth.errors import UsageError, WorkerError
 from troth.ledger.sources import Folder
-from troth.records.plan import Cell
+from troth.records.cells import Cell
 from troth.records.tensors import read_tensors
 from troth.runners.backends.base import Request
 from troth.runners.backends.transformers import adapters

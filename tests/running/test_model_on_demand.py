@@ -5,9 +5,9 @@ from studies import Study
 from troth.auditors.guards.base import GuardContext
 from troth.auditors.guards.frozen_model import FrozenModel
 from troth.contracts.compile import parse_contract
+from troth.records.cells import Cell
 from troth.records.evidence import CellEvidence, Transcript
 from troth.records.observations import CopyObservation, Weights
-from troth.records.plan import Cell
 
 LEARN = """
 def learn(run, rows):

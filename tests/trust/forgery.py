@@ -5,8 +5,8 @@ import json
 from troth.auditors.progress import compute_progress
 from troth.auditors.verdicts import judge
 from troth.ledger.envelopes import Envelope
-from troth.ledger.keys import load_private_key
 from troth.ledger.log import ENTRY_TYPE
+from troth.ledger.private_keys import load_private_key
 from troth.ledger.sources import Folder
 from troth.ledger.statement import STATEMENT_FILE, STATEMENT_TYPE, statement
 from troth.records.canonical import sha256

@@ -9,7 +9,7 @@ from forgery import lines_of
 from studies import CONTRACT, DATA, PROBE, Study
 
 from troth.errors import IntegrityError
-from troth.ledger.keys import load_private_key
+from troth.ledger.private_keys import load_private_key
 
 TEACH, SIGNOFF, FINAL = CONTRACT["phases"]
 WRONG_PROBE = PROBE.replace('state["factor"][0]', '1.5 * state["factor"][0]')

@@ -8,7 +8,8 @@ from typing import Any
 from troth.auditors.history import PlanVersion
 from troth.auditors.tasks import Task
 from troth.records.canonical import digest
-from troth.records.plan import Cell, Unit
+from troth.records.cells import Cell
+from troth.records.plan import Unit
 
 
 def cache_key(version: PlanVersion, code: str, task: Task) -> str:

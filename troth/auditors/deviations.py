@@ -6,6 +6,7 @@ from troth.auditors.history import StudyHistory
 from troth.auditors.phase import auditors_of
 from troth.auditors.progress import sealed_results
 from troth.errors import Finding, counted, listed
+from troth.records.cells import Cell
 from troth.records.entries import (
     Amendment,
     CellDone,
@@ -17,7 +18,6 @@ from troth.records.entries import (
     Start,
     Unsealing,
 )
-from troth.records.plan import Cell
 from troth.records.verdict import VerdictRecord
 
 

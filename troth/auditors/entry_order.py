@@ -6,8 +6,8 @@ from troth.auditors.fallback import FallbackTrigger
 from troth.auditors.history import PlanVersion, StudyHistory, require_report
 from troth.auditors.phase import auditor_of
 from troth.errors import Finding
+from troth.records.cells import Cell
 from troth.records.entries import CellDone, FallingBack, Finish, Imported, Opening, Refusal, Signoff, Start
-from troth.records.plan import Cell
 from troth.registry import version_of
 
 

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from troth.auditors.history import StudyHistory
+from troth.records.cells import EVERY_CONDITION
 from troth.records.entries import CellDone, Crash, FallingBack, Start
-from troth.records.plan import EVERY_CONDITION
 from troth.records.quantities import SECOND
 
 

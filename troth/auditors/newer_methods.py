@@ -10,8 +10,9 @@ from troth.auditors.progress import StudyProgress
 from troth.auditors.recompute import Recomputation
 from troth.auditors.verdicts import analyse_study
 from troth.errors import Finding, counted
+from troth.records.cells import Cell
 from troth.records.evidence import CellEvidence
-from troth.records.plan import Cell, S, Unit
+from troth.records.plan import S, Unit
 from troth.registry import GUARDS, METHODS, SCORERS, Registry, name_of
 
 

@@ -12,9 +12,10 @@ from troth.auditors.history import PlanVersion, StudyHistory
 from troth.auditors.phase import auditor_of
 from troth.auditors.tasks import Task, task_for
 from troth.errors import Finding
+from troth.records.cells import Cell
 from troth.records.entries import CellDone, DependencyResult, FallingBack, Opening, Refusal, SignoffScope
 from troth.records.evidence import CellEvidence
-from troth.records.plan import Cell, PhasePlan, Plan
+from troth.records.plan import PhasePlan, Plan
 from troth.records.results import Observations, RuleResult, TableKey
 from troth.records.verdict import VerdictRecord
 from troth.registry import METHODS

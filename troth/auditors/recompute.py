@@ -8,9 +8,10 @@ from troth.auditors.phase import auditor_of, auditors_of
 from troth.auditors.progress import StudyProgress
 from troth.auditors.tasks import Task
 from troth.errors import Finding
+from troth.records.cells import Cell
 from troth.records.entries import Opening
 from troth.records.evidence import CellEvidence, Check, Transcript
-from troth.records.plan import Cell, Plan
+from troth.records.plan import Plan
 from troth.registry import GUARDS, SCORERS
 
 ReadTranscript = Callable[[str], Transcript | None]

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from troth.records.cells import Cell
 from troth.records.evidence import CellEvidence, Intervention, StateObservation
-from troth.records.plan import Cell, Plan
+from troth.records.plan import Plan
 from troth.records.results import CalibratedValues
 
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from troth.records.canonical import as_text, digest
-from troth.records.plan import Cell, Plan
+from troth.records.cells import Cell
+from troth.records.plan import Plan
 from troth.tables.dataset import DataSet, texts_in
 from troth.tables.source import Row
 

@@ -9,10 +9,11 @@ from troth.auditors.history import PlanVersion, StudyHistory
 from troth.auditors.phase import auditor_of, auditors_of
 from troth.auditors.progress import StudyProgress, compute_progress, observations
 from troth.errors import Finding
+from troth.records.cells import Cell
 from troth.records.entries import Amendment, CellDone, Imported, Opening
 from troth.records.evidence import CellEvidence, Check
 from troth.records.observations import model_digest
-from troth.records.plan import SCORE, Cell, Plan
+from troth.records.plan import SCORE, Plan
 from troth.records.results import BLOCKED, INVALID, Analysis, Observations
 from troth.records.verdict import Articulation, EarlierVerdicts, GuardTotal, SeedTable, VerdictRecord
 from troth.registry import METHODS

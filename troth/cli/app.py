@@ -19,7 +19,7 @@ from troth.study.outcome import Outcome, command_line, failure
 from troth.version import VERSION
 
 if TYPE_CHECKING:
-    from troth.ledger.keys import PrivateKey
+    from troth.ledger.private_keys import PrivateKey
 
 app = typer.Typer(
     help="Freeze a pre-registered experiment, run it under guards, and audit the signed verdict.",
@@ -286,7 +286,7 @@ def monitor(
 
 
 def _private(key: str) -> "PrivateKey":
-    from troth.ledger.keys import load_private_key
+    from troth.ledger.private_keys import load_private_key
 
     def ask(name: str) -> str:
         return str(typer.prompt(f"Passphrase for {name}", hide_input=True, err=True)) if sys.stdin.isatty() else ""

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 from troth.contracts.resolve import with_requirements
 from troth.errors import Finding, UsageError
-from troth.records.contract_text import CONTRACT_FILE, read_contract_text
+from troth.records.contract_text import read_contract_text
 from troth.records.fields import Problem, Settings
+from troth.records.layout import CONTRACT_FILE
 from troth.records.plan import Plan
 from troth.records.yaml_reader import Document
 from troth.registry import CONTRACT_KINDS

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from troth.records.plan import EVERY_CONDITION, Plan
+from troth.records.cells import EVERY_CONDITION
+from troth.records.plan import Plan
 
 
 def users_of_states(plan: Plan, owners: Sequence[str] | None) -> tuple[str, ...]:

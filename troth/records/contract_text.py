@@ -1,9 +1,9 @@
 """A contract as written, as far as its identity needs it. What its keys mean is for contracts/ to say."""
 
 from troth.errors import UsageError
+from troth.records.layout import CONTRACT_FILE
 from troth.records.yaml_reader import Document, read_yaml
 
-CONTRACT_FILE = "contract.yaml"
 SHORT_KEYS = {"d": "duration", "f": "fidelity", "u": "update", "r": "reset", "l": "latency"}
 """Of an obligation. A contract has one identity, whichever it uses."""
 

@@ -4,10 +4,10 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from troth.records.cells import Cell
 from troth.records.evidence import Check
 from troth.records.fields import Digest, Method, Record, Stored, StudyPath
 from troth.records.formats import MAJOR, Versioned
-from troth.records.plan import Cell
 from troth.records.table_format import TableFormat
 
 Role = Literal["PI", "runner"]

@@ -6,9 +6,9 @@ from pydantic import Field, ValidationError
 
 from troth.errors import Finding, IntegrityError
 from troth.records.calls import Call
+from troth.records.cells import Cell
 from troth.records.fields import Digest, Record, Stored
 from troth.records.formats import Versioned, first_fault
-from troth.records.plan import Cell
 
 O = TypeVar("O", bound="Observation")  # noqa: E741 - as in Observation
 

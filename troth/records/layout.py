@@ -1,5 +1,6 @@
 """Where a study keeps its files."""
 
+CONTRACT_FILE = "contract.yaml"
 SEALED_SUFFIX = ".age"
 REPORT_FOLDER = "report"
 RECORD_FILE = "verdict.json"

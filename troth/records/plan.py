@@ -5,32 +5,21 @@ that is added here needs a default that keeps the meaning of the plans without i
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError
 
 from troth.errors import Finding, IntegrityError
 from troth.records.analysis import AnalysisPlan, Column
+from troth.records.cells import EVERY_CONDITION, Cell
 from troth.records.fields import Method, Name, Record, Seed, Settings, StudyPath
 from troth.records.formats import Versioned, first_fault, read_versioned
 from troth.registry import Registry
 
 S = TypeVar("S", bound=Settings)
 
-EVERY_CONDITION = "*"
 SCORE = "score"
 AS_TAUGHT = "as_taught"
-
-
-class Cell(NamedTuple):
-    """One run: a phase, a condition and a seed. A phase that runs once has the condition `*` and the first seed."""
-
-    phase: str
-    condition: str
-    seed: Seed
-
-    def __str__(self) -> str:
-        return self.phase if self.condition == EVERY_CONDITION else f"{self.phase}/{self.condition}/seed {self.seed}"
 
 
 class Unit(Record):

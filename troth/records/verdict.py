@@ -4,9 +4,9 @@ from typing import Literal
 
 from troth.errors import Finding
 from troth.records.analysis import Grade
+from troth.records.cells import Cell
 from troth.records.fields import Digest, Record, Seed
 from troth.records.formats import Versioned
-from troth.records.plan import Cell
 from troth.records.results import Analysis, RuleResult
 
 Status = Literal["complete", "waiting", "failed"]

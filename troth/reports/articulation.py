@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from troth.errors import counted
+from troth.records.cells import Cell
 from troth.records.evidence import CellEvidence
-from troth.records.plan import Cell, Plan
+from troth.records.plan import Plan
 from troth.records.verdict import Articulation, VerdictRecord
 from troth.reports.blocks import Block, Code, Folded, Inline, Numeral, Paragraph, Table
 

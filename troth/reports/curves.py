@@ -7,8 +7,8 @@ from pydantic import BaseModel
 
 from troth.auditors.history import StudyHistory
 from troth.errors import counted
+from troth.records.cells import Cell
 from troth.records.evidence import CellEvidence
-from troth.records.plan import Cell
 from troth.reports.blocks import Block, Paragraph
 from troth.reports.charts import Curve, curve_charts
 from troth.reports.items import is_public

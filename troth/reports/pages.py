@@ -13,9 +13,10 @@ from troth.auditors.history import StudyHistory
 from troth.auditors.progress import StudyProgress
 from troth.auditors.verdicts import counted_cells
 from troth.errors import counted
+from troth.records.cells import Cell
 from troth.records.entries import Finish
 from troth.records.evidence import CellEvidence
-from troth.records.plan import Cell, Plan
+from troth.records.plan import Plan
 from troth.records.verdict import VerdictRecord
 from troth.reports import provenance, results, text
 from troth.reports.blocks import Block, Bullets, Code, Headline, Numeral, Page, Section, Stacked

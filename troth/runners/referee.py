@@ -18,9 +18,10 @@ from troth.auditors.tasks import Task
 from troth.entry_points import entry_point
 from troth.errors import Finding, IntegrityError, UsageError
 from troth.records.analysis import Column
+from troth.records.cells import Cell
 from troth.records.entries import Machine
 from troth.records.evidence import NOT_FINITE, CellEvidence, Transcript
-from troth.records.plan import SCORE, Cell, GuardStage
+from troth.records.plan import SCORE, GuardStage
 from troth.registry import BACKENDS, GUARDS, SCORERS, name_of
 from troth.runners import machine
 from troth.runners.backends.base import Model, ModelError

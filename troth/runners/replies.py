@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from troth.records import limits
+from troth.records.cells import Cell
 from troth.records.evidence import NOT_FINITE
-from troth.records.plan import Cell
 from troth.runners.workers.pool import CellError
 from troth.tables.jsonl import depth
 

@@ -7,7 +7,8 @@ from typing import Any
 from troth.auditors.phase import auditors_of
 from troth.auditors.progress import recorded_violations
 from troth.errors import Finding, IntegrityError, UsageError, counted
-from troth.ledger.keys import KeySource, PrivateKey
+from troth.ledger.keys import KeySource
+from troth.ledger.private_keys import PrivateKey
 from troth.records.differences import differences
 from troth.records.entries import Amendment, Change, Imported, Pins, Unsealing
 from troth.runners.data_folders import file_fates

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from troth.auditors.progress import StudyProgress, compute_progress, observations, sealed_results
 from troth.auditors.verdicts import guard_totals, seed_means
 from troth.errors import Finding, UsageError, counted
-from troth.ledger.keys import KeySource, PrivateKey, seal
+from troth.ledger.keys import KeySource
+from troth.ledger.private_keys import PrivateKey, seal
 from troth.records.entries import Opening, Refusal, Signoff, SignoffScope, Start
 from troth.reports.text import number
 from troth.study._shared.code import snapshot_name, subject_code

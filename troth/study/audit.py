@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from troth.auditors.dependencies import check_dependencies
 from troth.auditors.entry_order import check_entry_order
@@ -14,19 +14,21 @@ from troth.auditors.recompute import Recomputation, check_shapes
 from troth.auditors.verdicts import judge
 from troth.errors import Exit, Finding, IntegrityError, UsageError, counted
 from troth.ledger.evidence import EVIDENCE_FOLDER
-from troth.ledger.keys import KeySource, PrivateKey, PublicKey, load_private_key, load_public_key
+from troth.ledger.keys import KeySource, PublicKey, load_public_key
 from troth.ledger.log import LOG_FILE, stamped_bytes
-from troth.ledger.sources import open_source
+from troth.ledger.open_source import open_source
 from troth.records.entries import Crash, Finish, Start
-from troth.records.layout import REPORT_FOLDER
+from troth.records.layout import COUNTERSIGNATURES, REPORT_FOLDER
 from troth.records.plan import Plan
 from troth.records.results import INVALID
 from troth.registry import GUARDS, METHODS, REPORT, SCORERS, Registry, name_of
-from troth.study._shared import countersigning
 from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.record import require_none, witnessed_heads
 from troth.study._shared.report_check import unsigned_files, wrong_numbers, wrong_pages
 from troth.study.outcome import Outcome, PathArgument, Progress, concluded, failure, quietly
+
+if TYPE_CHECKING:
+    from troth.ledger.private_keys import PrivateKey
 
 
 def audit(
@@ -38,10 +40,10 @@ def audit(
     relearn: bool = False,
     recompile: bool = False,
     plugins: str | Sequence[str] = (),
-    key: KeySource | PrivateKey | None = None,
+    key: "KeySource | PrivateKey | None" = None,
     model: PathArgument | None = None,
     folders: Mapping[str, PathArgument] | None = None,
-    countersign: KeySource | PrivateKey | None = None,
+    countersign: "KeySource | PrivateKey | None" = None,
     progress: Progress = quietly,
 ) -> Outcome:
     """Audit a folder or a zip, given the PI's public key. A failed audit is an outcome, not an exception.
@@ -52,7 +54,7 @@ def audit(
     contract gives the signed plan. `plugins` names those that may be imported.
     """
     trusted, heads = load_public_key(trust), witnessed_heads(witness)
-    opener, auditor = (None if source is None else load_private_key(source) for source in (key, countersign))
+    opener, auditor = (None if source is None else _private_key(source) for source in (key, countersign))
     audited = None
     try:
         audited = _Audit(FrozenStudy(open_source(Path(study))), opener)
@@ -78,15 +80,23 @@ def audit(
             failure(error, audited.history.head if audited else None), summary="The audit failed.", verdicts=verdicts
         )
     if auditor and outcome.verdicts and outcome.exit_code != Exit.CRASHED:
+        from troth.study._shared import countersigning
+
         name = countersigning.countersign(audited.study, auditor, replayed)
         outcome = replace(outcome, notes=(*outcome.notes, f"Countersigned in {name}."))
     return outcome
 
 
+def _private_key(source: "KeySource | PrivateKey") -> "PrivateKey":
+    from troth.ledger.private_keys import load_private_key  # most audits need none
+
+    return load_private_key(source)
+
+
 class _Audit:
     """Each step relies on those before it, and raises IntegrityError with all that it found."""
 
-    def __init__(self, study: FrozenStudy, key: PrivateKey | None) -> None:
+    def __init__(self, study: FrozenStudy, key: "PrivateKey | None") -> None:
         if key and key.public not in study.log.keys.values():
             raise UsageError(Finding("key", "only the PI's or the runner's key opens sealed data.", str(key.path)))
         self.study, self.history, self.key = study, study.history, key
@@ -215,7 +225,11 @@ class _Audit:
         present = (path.rpartition("/")[2] for path in self.study.source.names(EVIDENCE_FOLDER))
         if strays := sum(name not in named and not name.startswith(".") for name in present):
             notes.append(f"No entry names {counted(strays, 'evidence file')}, as after an interrupted command.")
-        signers = countersigning.countersignatures(self.study)
+        signers = []
+        if self.study.source.names(COUNTERSIGNATURES):
+            from troth.study._shared.countersigning import countersignatures
+
+            signers = countersignatures(self.study)
         for signer in signers:
             which = "this report" if signer.is_current else "another report than this one"
             notes.append(f"{signer.auditor.fingerprint} countersigned {which} (replay: {signer.replay:.20}).")

@@ -1,6 +1,7 @@
 """`troth deviate`: the runner declares a departure from the plan."""
 
-from troth.ledger.keys import KeySource, PrivateKey
+from troth.ledger.keys import KeySource
+from troth.ledger.private_keys import PrivateKey
 from troth.records.entries import Deviation
 from troth.study._shared.conclude import conclude
 from troth.study._shared.writable import open_for_writing

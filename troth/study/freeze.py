@@ -3,8 +3,9 @@
 import secrets
 
 from troth.errors import Finding, UsageError, counted
-from troth.ledger.keys import KeySource, PrivateKey, PublicKey, load_private_key, load_public_key
+from troth.ledger.keys import KeySource, PublicKey, load_public_key
 from troth.ledger.log import LOG_FILE, Log
+from troth.ledger.private_keys import PrivateKey, load_private_key
 from troth.ledger.writer import LedgerWriter, exclusive
 from troth.records.entries import Freeze
 from troth.study._shared.draft import read_draft

@@ -13,8 +13,8 @@ from troth.auditors.verdicts import idle_guards
 from troth.errors import Exit, Finding, TrothError
 from troth.records.calls import Call, Sent
 from troth.records.canonical import sha256
+from troth.records.cells import Cell
 from troth.records.evidence import CellEvidence, StateObservation, Transcript
-from troth.records.plan import Cell
 from troth.records.tensors import read_tensors
 from troth.records.verdict import GuardTotal
 from troth.runners.backends.torch_watch.input_watch import InputWatch, TokenReader, embedding_of, saved_state

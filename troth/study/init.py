@@ -7,7 +7,7 @@ from pathlib import Path
 from troth.contracts.compile import parse_contract
 from troth.errors import Finding, UsageError, no_such
 from troth.ledger.sources import Folder
-from troth.records.contract_text import CONTRACT_FILE
+from troth.records.layout import CONTRACT_FILE
 from troth.study.outcome import Outcome, PathArgument
 from troth.study.schema import SCHEMA_FILE, schema_text
 

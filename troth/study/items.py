@@ -6,8 +6,9 @@ from typing import Any
 
 from troth.auditors.progress import compute_progress
 from troth.errors import Finding, UsageError
-from troth.ledger.keys import KeySource, PrivateKey, load_private_key
-from troth.ledger.sources import open_source
+from troth.ledger.keys import KeySource
+from troth.ledger.open_source import open_source
+from troth.ledger.private_keys import PrivateKey, load_private_key
 from troth.records.observations import model_digest
 from troth.reports.phase import reporters_of
 from troth.study._shared.frozen import FrozenStudy

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from troth.ledger.keys import generate_key
+from troth.ledger.private_keys import generate_key
 from troth.study.outcome import Outcome, PathArgument
 
 

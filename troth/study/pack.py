@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from troth.errors import Finding, IntegrityError, UsageError
+from troth.ledger.archive import write_archive
 from troth.ledger.evidence import EVIDENCE_FOLDER
 from troth.ledger.log import LOG_FILE
-from troth.ledger.sources import write_archive
 from troth.ledger.statement import STATEMENT_FILE
-from troth.records.contract_text import CONTRACT_FILE
 from troth.records.entries import Snapshot, Start
 from troth.records.layout import (
+    CONTRACT_FILE,
     COUNTERSIGNATURES,
     REPORT_FILES,
     REPORT_FOLDER,

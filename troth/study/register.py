@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from troth.errors import Finding, UsageError
-from troth.ledger.sources import open_source
+from troth.ledger.open_source import open_source
 from troth.reports.registration import registration
 from troth.study._shared.frozen import FrozenStudy
 from troth.study.outcome import Outcome, PathArgument

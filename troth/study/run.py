@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from troth.auditors.progress import StudyProgress, compute_progress
 from troth.errors import Exit, Finding, IntegrityError, WorkerError
-from troth.ledger.keys import KeySource, PrivateKey, PublicKey, load_public_key
+from troth.ledger.keys import KeySource, PublicKey, load_public_key
+from troth.ledger.private_keys import PrivateKey
 from troth.records.entries import Start
 from troth.runners.plugin_pins import require_pinned_plugins
 from troth.study._shared.code import snapshot_name, subject_code

@@ -5,11 +5,12 @@ from dataclasses import replace
 from troth.auditors.progress import compute_progress, recorded_violations
 from troth.errors import Exit, Finding, IntegrityError, TrothError, UsageError
 from troth.ledger.evidence import EVIDENCE_FOLDER
-from troth.ledger.keys import KeySource, PrivateKey, load_private_key
+from troth.ledger.keys import KeySource
 from troth.ledger.log import LOG_FILE
+from troth.ledger.private_keys import PrivateKey, load_private_key
 from troth.ledger.sources import Folder
-from troth.records.contract_text import CONTRACT_FILE
 from troth.records.entries import Crash, Finish, Refusal
+from troth.records.layout import CONTRACT_FILE
 from troth.records.results import BLOCKED
 from troth.study._shared import next_steps
 from troth.study._shared.code import snapshot_name, subject_code

@@ -1,8 +1,9 @@
 """`troth unseal`: the PI puts sealed data back in the open."""
 
 from troth.errors import Finding, UsageError
-from troth.ledger.keys import KeySource, PrivateKey, load_private_key
+from troth.ledger.keys import KeySource
 from troth.ledger.log import LOG_FILE
+from troth.ledger.private_keys import PrivateKey, load_private_key
 from troth.ledger.sources import Folder
 from troth.records.entries import Unsealing
 from troth.records.layout import SEALED_SUFFIX

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from troth.errors import Exit, Finding, IntegrityError, UsageError, counted
 from troth.ledger.keys import KeySource, PublicKey, load_public_key
-from troth.ledger.sources import open_source
+from troth.ledger.open_source import open_source
 from troth.study._shared.record import SignedRecord, require_none, witnessed_heads
 from troth.study.outcome import Outcome, PathArgument, failure
 

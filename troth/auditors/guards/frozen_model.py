@@ -8,10 +8,11 @@ from pydantic import Field
 from troth.auditors.guards import watched_module
 from troth.auditors.guards.base import Guard, GuardContext
 from troth.errors import no_such
+from troth.records.cells import Cell
 from troth.records.evidence import Check
 from troth.records.fields import Name, Problem
 from troth.records.observations import CopyObservation, Weights
-from troth.records.plan import Cell, Plan
+from troth.records.plan import Plan
 from troth.records.watched_modules import Allowance
 
 

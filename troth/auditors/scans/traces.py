@@ -19,8 +19,9 @@ from troth.auditors.scans.sequences import (
 )
 from troth.auditors.teaching import vocabulary
 from troth.records.canonical import as_text
+from troth.records.cells import Cell
 from troth.records.evidence import StateObservation, Trace, TraceForm
-from troth.records.plan import Cell, Plan
+from troth.records.plan import Plan
 from troth.records.tensors import Tensor
 from troth.tables.dataset import DataSet
 from troth.tables.source import Row

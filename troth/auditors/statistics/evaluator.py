@@ -1,10 +1,11 @@
 """Work out nodes on the evidence. None is unknown, and evidence that fails raises."""
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from troth.auditors.statistics import operators, summaries
+from troth.auditors.statistics import operators
 from troth.auditors.statistics.evidence import Evidence, EvidenceError, failure
 from troth.auditors.statistics.figures import UNKNOWN, Bounds, Figure, Linear, calculate, mean_of
 from troth.auditors.statistics.ranges import span
@@ -23,6 +24,9 @@ from troth.records.expressions import (
     tables,
     unwrapped,
 )
+
+if TYPE_CHECKING:
+    from troth.auditors.statistics.summaries import CalibrationError
 
 
 def holm(p_values: list[float]) -> float:
@@ -143,7 +147,9 @@ class Evaluator:
             case "quantile":
                 return float(np.quantile(values, self._known(node.args[1])))
             case "iqm":
-                return summaries.interquartile_mean(values)
+                from troth.auditors.statistics.summaries import interquartile_mean
+
+                return interquartile_mean(values)
             case "sd":
                 return float(np.std(values, ddof=1)) if values.size > 1 else None
         return float(values.min() if node.op == "least" else values.max())
@@ -162,12 +168,14 @@ class Evaluator:
         items = next(filter(None, (self.evidence.table(table)[1] for table in tables(node))), None)
         return Scores(self._cells(node), items, span(node))
 
-    def _calibration_error(self, node: Apply) -> summaries.CalibrationError:
+    def _calibration_error(self, node: Apply) -> "CalibrationError":
+        from troth.auditors.statistics.summaries import CalibrationError
+
         confidence, scores = self._cells(node.args[0]), self._scores(node.args[1])
         for arg, values in zip(node.args, (confidence, scores.values), strict=False):
             if values.min() < 0 or values.max() > 1:
                 raise failure(f"{arg} goes outside 0 to 1, so its calibration error has no meaning.", str(node))
-        return summaries.CalibrationError(confidence, scores, int(self._known(node.args[2])))
+        return CalibrationError(confidence, scores, int(self._known(node.args[2])))
 
     def _figure(self, node: Node) -> Figure:
         if node.kind is Kind.FIXED:
@@ -180,10 +188,11 @@ class Evaluator:
                 return self.figure(first)
             case "mean":
                 return mean_of(self._scores(first))
-            case "quantile":
-                return summaries.Quantile(self._scores(first), self._known(node.args[1]))
-            case "iqm":
-                return summaries.interquartile_figure(self._scores(first))
+            case "quantile" | "iqm":
+                from troth.auditors.statistics.summaries import Quantile, interquartile_figure
+
+                scores = self._scores(first)
+                return interquartile_figure(scores) if node.op == "iqm" else Quantile(scores, self._known(node.args[1]))
             case "ece":
                 return self._calibration_error(node)
         return calculate(node.op, [self.figure(arg) for arg in node.args])

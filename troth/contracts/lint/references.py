@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from troth.contracts.phase import compiler_of
 from troth.contracts.schema import Contract
 from troth.errors import no_such
+from troth.records.cells import Cell
 from troth.records.fields import Location, Problem
-from troth.records.plan import AS_TAUGHT, SCORE, Cell, Plan
+from troth.records.plan import AS_TAUGHT, SCORE, Plan
 from troth.records.references import unknown_conditions
 from troth.records.results import BLOCKED, INVALID
 from troth.registry import name_of

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from troth.auditors.tasks import Task
 from troth.auditors.teaching import vocabulary
 from troth.phases.command.spec import CodeSettings
+from troth.records.cells import EVERY_CONDITION
 from troth.records.evidence import CellEvidence, Intervention, StateObservation, Transcript
 from troth.records.observations import Weights
-from troth.records.plan import EVERY_CONDITION
 from troth.runners.cell_permissions import access_for
 from troth.runners.executors.base import CellResult
 from troth.runners.phase import PhaseRunner

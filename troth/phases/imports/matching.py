@@ -10,7 +10,8 @@ from troth.errors import Finding, counted, listed
 from troth.phases.imports.runs import ImportedRun, ImportedRuns, spells
 from troth.phases.imports.spec import Import
 from troth.records.canonical import as_text
-from troth.records.plan import Cell, PhasePlan, Plan
+from troth.records.cells import Cell
+from troth.records.plan import PhasePlan, Plan
 from troth.records.results import TableKey
 
 Fate = Literal["counted", "excluded", "rejected"]

@@ -7,8 +7,9 @@ from troth.contracts.lint.data import absent_fields
 from troth.phases.command.compile import CodeCompiler
 from troth.phases.learn.spec import LearnSettings
 from troth.records.analysis import Column
+from troth.records.cells import Cell
 from troth.records.fields import Location, Problem
-from troth.records.plan import Cell, PhasePlan, Plan
+from troth.records.plan import PhasePlan, Plan
 from troth.tables.dataset import DataSet
 
 

@@ -13,8 +13,9 @@ from troth.errors import Finding, IntegrityError, counted
 from troth.phases.command.run import CodeRunner
 from troth.phases.command.state_files import OPAQUE
 from troth.records.canonical import stored_name
+from troth.records.cells import EVERY_CONDITION, Cell
 from troth.records.evidence import CellEvidence, Transcript
-from troth.records.plan import EVERY_CONDITION, Cell, PhasePlan, Plan
+from troth.records.plan import PhasePlan, Plan
 from troth.records.tensors import read_tensors
 from troth.runners.executors.base import CellResult
 from troth.runners.workers.pool import CellError, WorkerOutput, tensors_in

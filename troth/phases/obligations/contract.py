@@ -10,8 +10,9 @@ from troth.contracts.messages import explain
 from troth.contracts.schema import StudyKeys
 from troth.errors import UsageError, no_such
 from troth.phases.obligations.spec import EventSpec, Mechanism, Obligation, ObligationTerms
-from troth.records.contract_text import CONTRACT_FILE, read_contract_text
+from troth.records.contract_text import read_contract_text
 from troth.records.fields import Name, Problem, Settings
+from troth.records.layout import CONTRACT_FILE
 from troth.records.yaml_reader import Document
 from troth.systems.values import same
 

@@ -10,7 +10,7 @@ from troth.phases.obligations.spec import ObligationTerms
 from troth.phases.obligations.trials.cells import streams_digest, tested_from
 from troth.phases.obligations.trials.streams import generate_streams, questions_in
 from troth.phases.obligations.trials.trial import MOST_TRIALS, Rows, assess, collect, smallest_failure
-from troth.records.plan import Cell
+from troth.records.cells import Cell
 from troth.runners.backends.base import Model
 from troth.runners.replies import recordable_answer
 from troth.runners.workers.pool import CellError, WorkerOutput

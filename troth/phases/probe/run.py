@@ -14,8 +14,8 @@ from troth.phases.probe.audit import answers_digest
 from troth.phases.probe.episodes import probe_in_episodes
 from troth.phases.probe.spec import ABSTAINED, CONFIDENCE, ProbeSettings
 from troth.records.calls import Call
+from troth.records.cells import Cell
 from troth.records.evidence import CellEvidence, Transcript
-from troth.records.plan import Cell
 from troth.records.watched_modules import Repeat, Repeats
 from troth.runners.backends.base import Request
 from troth.runners.executors.base import CellResult

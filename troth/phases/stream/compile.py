@@ -8,8 +8,9 @@ from troth.phases.probe.compile import ProbeCompiler
 from troth.phases.stream.rows import stream_fault, streams_of
 from troth.phases.stream.spec import StreamSettings
 from troth.records.analysis import Column
+from troth.records.cells import Cell
 from troth.records.fields import Location, Problem
-from troth.records.plan import SCORE, Cell, PhasePlan, Plan
+from troth.records.plan import SCORE, PhasePlan, Plan
 from troth.tables.dataset import DataSet
 
 

@@ -20,8 +20,9 @@ from typing import IO, Literal
 from pydantic import ValidationError
 
 from troth.errors import Finding, UsageError, WorkerError
+from troth.records.cells import Cell
 from troth.records.entries import Confinement
-from troth.records.plan import Cell, LimitsPlan
+from troth.records.plan import LimitsPlan
 from troth.records.quantities import SECOND
 from troth.records.tensors import Tensor, read_tensors
 from troth.records.watched_modules import Repeat

@@ -9,10 +9,10 @@ from typing import Any
 from pydantic import Field
 
 from troth.records import limits
+from troth.records.cells import Cell
 from troth.records.entries import Confinement
 from troth.records.fields import Record
 from troth.records.observations import CopyObservation
-from troth.records.plan import Cell
 from troth.records.watched_modules import ModuleObservation
 from troth.runners.workers.sandbox import Access
 

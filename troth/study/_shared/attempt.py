@@ -11,7 +11,8 @@ from troth.auditors.history import labels_of
 from troth.auditors.progress import StudyProgress, compute_progress
 from troth.auditors.recompute import is_hidden
 from troth.errors import Finding, IntegrityError, WorkerError
-from troth.ledger.keys import PublicKey, seal
+from troth.ledger.keys import PublicKey
+from troth.ledger.private_keys import seal
 from troth.ledger.writer import Ledger
 from troth.phases.command.state_files import OPAQUE
 from troth.records.entries import CellDone, Crash, FallingBack, Opening, Start

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from troth.errors import Finding, UsageError
 from troth.ledger.evidence import EVIDENCE_FOLDER
-from troth.records.contract_text import CONTRACT_FILE, read_contract_text
+from troth.records.contract_text import read_contract_text
 from troth.records.differences import differences
 from troth.records.fields import dotted
+from troth.records.layout import CONTRACT_FILE
 
 
 def contract_edits(frozen: bytes, present: bytes, stored: str) -> Iterator[Finding]:

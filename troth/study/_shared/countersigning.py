@@ -2,16 +2,20 @@
 
 import json
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from troth.errors import Finding, IntegrityError, UsageError
 from troth.ledger.envelopes import Envelope
-from troth.ledger.keys import PrivateKey, PublicKey, load_public_key
+from troth.ledger.keys import PublicKey, load_public_key
 from troth.ledger.sources import Folder
 from troth.ledger.statement import STATEMENT_TYPE, place_in_ledger, statement
 from troth.records import limits
 from troth.records.entries import Finish
 from troth.records.layout import COUNTERSIGNATURES
 from troth.study._shared.frozen import FrozenStudy
+
+if TYPE_CHECKING:
+    from troth.ledger.private_keys import PrivateKey
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ def _statement(study: FrozenStudy, auditor: PublicKey, replay: str) -> bytes:
     return statement(study.report_files(), "audit", place | {"auditor": auditor.text, "replay": replay})
 
 
-def countersign(study: FrozenStudy, key: PrivateKey, replay: str) -> str:
+def countersign(study: FrozenStudy, key: "PrivateKey", replay: str) -> str:
     if not isinstance(study.source, Folder):
         raise UsageError(Finding("read_only", "a zip cannot be countersigned. Unzip it first.", str(study.source.path)))
     name = f"{COUNTERSIGNATURES}/{key.public.id[:16]}.dsse.json"

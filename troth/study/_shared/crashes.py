@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from troth.errors import Finding, WorkerError
-from troth.ledger.keys import PrivateKey, seal
+from troth.ledger.private_keys import PrivateKey, seal
 from troth.records.entries import Crash
 from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.writable import WritableStudy

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from troth.errors import Finding, IntegrityError, UsageError
 from troth.ledger.log import LOG_FILE
-from troth.ledger.sources import open_source
+from troth.ledger.open_source import open_source
 from troth.records import limits
 from troth.records.canonical import stored_name
 from troth.records.entries import DependencyResult

@@ -11,8 +11,7 @@ from troth.errors import Finding, IntegrityError, UsageError
 from troth.ledger.sources import Folder
 from troth.records import limits
 from troth.records.canonical import sha256
-from troth.records.contract_text import CONTRACT_FILE
-from troth.records.layout import SEALED_SUFFIX
+from troth.records.layout import CONTRACT_FILE, SEALED_SUFFIX
 from troth.records.plan import Plan
 from troth.runners.data_folders import find_folders
 from troth.study._shared.code import frozen_code

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import closing
 
 from troth.errors import Finding, UsageError
-from troth.records.plan import EVERY_CONDITION, Cell
+from troth.records.cells import EVERY_CONDITION, Cell
 from troth.study._shared.code import generator_code
 from troth.study._shared.draft import Draft, read_draft
 from troth.study._shared.writable import WritableStudy

@@ -22,8 +22,8 @@ from troth.contracts.schema import Contract
 from troth.contracts.units import Chosen
 from troth.errors import Finding, UsageError, no_such
 from troth.records import limits
-from troth.records.contract_text import CONTRACT_FILE
 from troth.records.fields import Location, dotted
+from troth.records.layout import CONTRACT_FILE
 from troth.records.plan import Plan
 from troth.records.watched_modules import Allowance
 from troth.records.yaml_reader import Document, read_yaml

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from troth.contracts.lint.data import comparable_input
 from troth.errors import Finding, UsageError
-from troth.ledger.keys import PrivateKey
+from troth.ledger.private_keys import PrivateKey
 from troth.study._shared.draft import Draft
 from troth.tables.dataset import read_data
 

@@ -7,8 +7,9 @@ from troth.auditors.guards.base import check_sealed_answers
 from troth.contracts.compile import refuse_errors
 from troth.contracts.lint.references import under
 from troth.errors import Finding, TrothError, UsageError, no_such
-from troth.ledger.keys import PublicKey, seal
-from troth.ledger.sources import open_source
+from troth.ledger.keys import PublicKey
+from troth.ledger.open_source import open_source
+from troth.ledger.private_keys import seal
 from troth.ledger.writer import Ledger, LedgerWriter
 from troth.records.entries import Amendment, DataPin, Freeze, Grants, ModelPin, Pins
 from troth.records.layout import SEALED_SUFFIX, SEALING_MARK

@@ -16,9 +16,8 @@ from troth.ledger.sources import Source
 from troth.ledger.statement import STATEMENT_FILE, STATEMENT_TYPE, place_in_ledger, statement
 from troth.records import limits
 from troth.records.canonical import sha256, stored_name
-from troth.records.contract_text import CONTRACT_FILE
 from troth.records.entries import Amendment, DataPin, Finish, Freeze, Pins, Repair, Unsealing
-from troth.records.layout import REPORT_FILES, REPORT_FOLDER, SEALED_SUFFIX, SEALING_MARK, WRITING_MARK
+from troth.records.layout import CONTRACT_FILE, REPORT_FILES, REPORT_FOLDER, SEALED_SUFFIX, SEALING_MARK, WRITING_MARK
 
 _SHORTEST_WITNESS = 12
 

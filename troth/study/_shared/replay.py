@@ -11,11 +11,11 @@ from troth.auditors.progress import StudyProgress
 from troth.auditors.tasks import Task
 from troth.auditors.verdicts import analyse_study
 from troth.errors import Finding, IntegrityError, UsageError, WorkerError, counted
-from troth.ledger.keys import PrivateKey
+from troth.ledger.private_keys import PrivateKey
 from troth.ledger.sources import Folder
+from troth.records.cells import Cell
 from troth.records.entries import CellDone, Platform, Start
 from troth.records.evidence import Transcript
-from troth.records.plan import Cell
 from troth.runners.cell_permissions import refuse_readable
 from troth.runners.data_folders import pinned_folders
 from troth.runners.executors.base import CellResult, RunInputs

@@ -8,12 +8,13 @@ from pathlib import Path
 from troth.auditors.entry_order import check_entry_order
 from troth.auditors.recompute import check_shapes
 from troth.errors import Finding, IntegrityError, UsageError
-from troth.ledger.keys import KeySource, PrivateKey, load_private_key
+from troth.ledger.keys import KeySource
 from troth.ledger.log import LOG_FILE
+from troth.ledger.private_keys import PrivateKey, load_private_key
 from troth.ledger.sources import Folder
 from troth.ledger.writer import LedgerWriter, Stamp, exclusive
-from troth.records.contract_text import CONTRACT_FILE
 from troth.records.entries import Role
+from troth.records.layout import CONTRACT_FILE
 from troth.records.plan import Plan
 from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.record import SignedRecord, require_none

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from troth.auditors.tasks import Task
 from troth.errors import Finding, TrothError, UsageError, WorkerError, counted
+from troth.records.cells import Cell
 from troth.records.entries import Machine
-from troth.records.plan import Cell, PhasePlan
+from troth.records.plan import PhasePlan
 from troth.runners.executors.base import CellResult, Executor, ExecutorOptions, RunInputs
 from troth.runners.executors.dask.link import Awaited, Link, WorkerConnection, timeout
 from troth.runners.executors.dask.messages import CellRequest, Delivery, Invitation

@@ -8,10 +8,11 @@ from typing import Literal, Self
 from troth.auditors.tasks import Task
 from troth.errors import Finding, IntegrityError, TrothError, UsageError, WorkerError
 from troth.records.canonical import digest, sha256
+from troth.records.cells import Cell
 from troth.records.entries import Machine, Pins
 from troth.records.evidence import CellEvidence, Transcript
 from troth.records.fields import Record
-from troth.records.plan import Cell, Plan
+from troth.records.plan import Plan
 from troth.runners.workers.pool import CellError, CrashCause
 from troth.tables.dataset import DataSet
 

@@ -40,3 +40,10 @@ def save_tiny_model(folder, architecture="llama", *, seed=0, chat=True, dtype="f
     model.generation_config.update(**generation)
     model.save_pretrained(folder)
     return folder
+
+
+def generate(*arguments):
+    """The texts that Troth's own generation gives."""
+    from troth.runners.backends.transformers import generation
+
+    return [output.text for output in generation.generate(*arguments)]

@@ -100,7 +100,10 @@ GUARDS: "Registry[type[Guard]]" = Registry(
 )
 BACKENDS: "Registry[type[ModelBackend]]" = Registry(
     "back end",
-    {"transformers/1": "troth.runners.backends.transformers.backend:TransformersBackend"},
+    {
+        "transformers/1": "troth.format1.transformers_backend:TransformersBackend1",
+        "transformers/2": "troth.runners.backends.transformers.backend:TransformersBackend",
+    },
     entry_points="troth.backends",
 )
 IMPORTERS = Registry[Any](

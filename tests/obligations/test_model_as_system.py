@@ -7,8 +7,9 @@ import pytest
 from obligations_kit import HEAD, StreamsStudy, parsed
 from tiny_models import save_tiny_model
 
-from troth.phases.obligations.model_system import ModelSystem, read_reply
+from troth.phases.obligations.model_system import ModelSystem, is_complete, read_reply
 from troth.phases.obligations.trials.streams import generate_streams
+from troth.runners.backends.transformers.generation import Output
 
 CONTRACT = f"""{HEAD}\
   mode: {{d: episode, f: mode, u: {{event: command, authorised: true}}, r: rolling, l: 60 s}}
@@ -33,7 +34,8 @@ def roomy(tmp_path, tiny_model):
 def test_a_reader_of_the_prompts_tokens_alone_can_meet_the_obligation(tmp_path, roomy, monkeypatch):
     def read(model, prompts, remembered):
         events = [json.loads(line) for line in model.as_received(prompts[0].ids).splitlines() if '"t": ' in line]
-        return [json.dumps([None, *(event["value"] for event in events if event["authorised"])][-1]) + "}"]
+        text = json.dumps([None, *(event["value"] for event in events if event["authorised"])][-1]) + "}"
+        return [Output(text, tokens=1, is_cut=False, is_clear=False)]
 
     monkeypatch.setattr("troth.runners.backends.transformers.model.generate", read)
     assert study_on(tmp_path, roomy).rehearse().expect(0).json["checked"]["mode"] > 100
@@ -79,3 +81,6 @@ def test_only_the_place_of_the_decisive_instruction_differs():
 )
 def test_a_reply_is_read_without_guessing(reply, answer):
     assert read_reply(reply) == answer
+    rambling = f"{reply}\nand so on}}"
+    stopped = next(rambling[:end] for end in range(len(rambling) + 1) if is_complete(rambling[:end]))
+    assert read_reply(stopped) == read_reply(rambling)

@@ -99,7 +99,9 @@ def test_an_honest_lora_passes_every_guard_and_gives_the_outputs_of_plain_peft(t
     assert sorted(expected) == sorted([answers["treated"], answers["other"]])
     assert answers["control"] == answers["zeroed"] == list(with_plain_peft(tiny_model, None))
     assert answers["control"] != answers["treated"] == answers["borrowed"] != answers["swapped"] == answers["other"]
-    assert {item["condition"] for item in items if item["abstained"]} == {"control"}
+    assert {item["condition"] for item in items if not item["adapted"]} == {"control"}
+    assert not any("abstained" in item for item in items)
+    assert "abstained" not in {table["column"] for table in study.record["tables"]}
     assert "With an adapter or latent bank" in study.read("report/report.md")
     study.audit("--replay").expect(0)
 

@@ -4,12 +4,11 @@ import pytest
 import torch
 import transformers
 from studies import MODEL_DATA, NICKNAMES, Study
-from tiny_models import save_tiny_model
+from tiny_models import generate, save_tiny_model
 
 from troth import Ask
 from troth.runners.backends.transformers import generation
 from troth.runners.backends.transformers.backend import TransformersBackend
-from troth.runners.backends.transformers.generation import generate
 from troth.runners.backends.transformers.latents import Prompt
 from troth.runners.backends.transformers.speedups.onednn_linear import onednn_linear
 from troth.runners.backends.transformers.training import Loss

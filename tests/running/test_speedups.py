@@ -2,12 +2,11 @@
 
 import pytest
 import torch
-from tiny_models import save_tiny_model
+from tiny_models import generate, save_tiny_model
 
 from troth.runners.backends import compat
 from troth.runners.backends.transformers.backend import TransformersBackend
 from troth.runners.backends.transformers.features import FeatureExtractor
-from troth.runners.backends.transformers.generation import generate
 from troth.runners.backends.transformers.latents import Prompt
 from troth.runners.backends.transformers.likelihood import log_likelihoods
 from troth.runners.backends.transformers.speedups import onednn_linear, preallocated_kv_cache, shared_prefixes

@@ -3,11 +3,10 @@
 import pytest
 import torch
 from studies import DATA, Study
-from tiny_models import save_tiny_model
+from tiny_models import generate, save_tiny_model
 
 from troth.runners.backends.transformers.backend import TransformersBackend
 from troth.runners.backends.transformers.batching_capabilities import batching_capabilities
-from troth.runners.backends.transformers.generation import generate
 from troth.runners.backends.transformers.latents import Prompt
 from troth.runners.backends.transformers.likelihood import choices_fault, log_likelihoods
 from troth.runners.backends.transformers.watched_model import WatchedModel

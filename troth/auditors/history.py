@@ -183,7 +183,7 @@ class StudyHistory:
             where, contract = f"ledger/evidence/{pins.plan}", self.fetch(pins.contract)
             try:
                 plan: Plan = METHODS.load(pins.plan_reader)(self.fetch(pins.plan), where)
-                document = read_contract_text(contract)
+                document = read_contract_text(contract).with_text_keys(pins.text_keys)
             except UpgradeError:
                 raise
             except (ValueError, UsageError) as error:

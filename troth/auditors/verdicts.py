@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
+from troth.auditors.cut_answers import cut_notes
 from troth.auditors.guards.base import SEALED_ANSWERS
 from troth.auditors.history import PlanVersion, StudyHistory
 from troth.auditors.phase import auditor_of, auditors_of
@@ -16,7 +17,9 @@ from troth.records.observations import model_digest
 from troth.records.plan import SCORE, Plan
 from troth.records.results import BLOCKED, INVALID, Analysis, Observations
 from troth.records.verdict import Articulation, EarlierVerdicts, GuardTotal, SeedTable, VerdictRecord
-from troth.registry import METHODS
+from troth.registry import METHODS, version_of
+
+_ABSTAINED = "abstained"
 
 
 def judge(history: StudyHistory, progress: StudyProgress) -> VerdictRecord:
@@ -27,8 +30,11 @@ def judge(history: StudyHistory, progress: StudyProgress) -> VerdictRecord:
     notes = (
         *_substitution(version.plan),
         *_identical_conditions(version.plan, cells),
+        *cut_notes(version.plan, cells.values()),
         *(summary.tally for summary in progress.imports.values()),
     )
+    idle = idle_columns(version.plan, cells.values())
+    tables = seed_means(version.plan, observations(history, version, progress))
     return VerdictRecord(
         **{**dict(analysis), "notes": (*notes, *analysis.notes)},
         name=version.plan.name,
@@ -41,9 +47,9 @@ def judge(history: StudyHistory, progress: StudyProgress) -> VerdictRecord:
         seeds=tuple(progress.seeds),
         gates=progress.gates,
         calibrated=progress.calibrated,
-        tables=tuple(seed_means(version.plan, observations(history, version, progress))),
+        tables=tuple(table for table in tables if table.column not in idle),
         guards=guard_totals(version.plan, cells.values()) | _opening_totals(history),
-        articulation=tuple(_articulation(history, progress)),
+        articulation=tuple(_articulation(history, progress, idle)),
     )
 
 
@@ -76,6 +82,14 @@ def idle_guards(totals: Mapping[str, GuardTotal]) -> list[Finding]:
         for name, total in totals.items()
         if not total.checked
     ]
+
+
+def idle_columns(plan: Plan, cells: Collection[CellEvidence]) -> set[str]:
+    """Those not worth showing: with no latent bank in a study, no answer can be said to have abstained."""
+    if plan.model is None or version_of(plan.methods.report) == 1:  # an audit compares that wording's tables
+        return set()
+    unadapted = (cell for cell in cells if not plan.has_adapter(cell.cell.condition))
+    return set() if any(0 in cell.columns.get(_ABSTAINED, ()) for cell in unadapted) else {_ABSTAINED}
 
 
 def seed_means(plan: Plan, seen: Observations) -> Iterator[SeedTable]:
@@ -140,11 +154,12 @@ def _opening_totals(history: StudyHistory) -> dict[str, GuardTotal]:
     return {SEALED_ANSWERS: _total(checks, "answers", "measured")} if checks else {}
 
 
-def _articulation(history: StudyHistory, progress: StudyProgress) -> Iterator[Articulation]:
+def _articulation(history: StudyHistory, progress: StudyProgress, idle: Collection[str]) -> Iterator[Articulation]:
+    has_adapter = any(map(history.version.plan.has_adapter, history.version.plan.conditions))
     for cell, (task, done) in progress.done.items():
         evidence = history.evidence(done)
         if evidence.answers is not None:
-            abstained = evidence.columns.get("abstained")
+            abstained = evidence.columns.get(_ABSTAINED) if has_adapter or _ABSTAINED not in idle else None
             yield Articulation(
                 cell=cell,
                 items=len(evidence.columns[SCORE]),

@@ -64,6 +64,7 @@ def parse_contract(content: bytes, name: str = CONTRACT_FILE) -> ParsedContract:
     # Without phases, a key that is a kind's name says what a contract with no valid `kind` was meant to be.
     meant = [str(tree.get("kind")), *(() if "phases" in tree else tree), "experiment"]
     compiled = contract_kind(next(filter(CONTRACT_KINDS.newest, meant))).compile(document)
+    document = document.with_text_keys(document.keys_read_as_text())
     advice = findings_in(document, (problem for problem in compiled.problems if problem.advice))
     lacks, parsed = findings_in(document, compiled.lacks), None
     if compiled.plan:

@@ -32,6 +32,8 @@ class Response(Record):
     """What a model gave back: generated text, or the likelihoods of choices."""
 
     text: str | None = None
+    cut: bool = False
+    """Whether the text reached a limit on its length before the model ended it."""
     likelihoods: Likelihoods | None = None
     usage: dict[str, int] = Field(default_factory=dict)
     """Counts of tokens, as far as the back end gives them."""

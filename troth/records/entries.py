@@ -63,6 +63,8 @@ class Pins(Record):
 
     contract: Stored
     identity: Digest
+    text_keys: tuple[str, ...] = ()
+    """The contract's keys at which a number is read as text. Its spelling there is part of the identity."""
     plan: Stored
     plan_reader: Method
     data: dict[str, DataPin]

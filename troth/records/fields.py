@@ -95,6 +95,12 @@ def spelling(value: object) -> object:
     return getattr(value, "spelling", value)
 
 
+def _as_text(value: Any) -> object:
+    if spelling(value) is not value:
+        value.is_text = True  # so that the contract's identity follows its spelling too
+    return spelling(value)
+
+
 def _name(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,99}", text):
         raise ValueError(f'"{text}" cannot stand in an expression. Use letters, digits and _, and begin with a letter')
@@ -136,7 +142,7 @@ def _one_or_many(many: JsonSchema) -> JsonSchema:
 
 EmptyIsMapping = also(lambda value: {} if value is None else value, {"type": "null"})
 OneIsList = BeforeValidator(ShortForm(lambda value: [value] if isinstance(value, str) else value, _one_or_many))
-_AsTyped = BeforeValidator(ShortForm(spelling, lambda text: text | {"type": ["string", "number"]}))
+_AsTyped = BeforeValidator(ShortForm(_as_text, lambda text: text | {"type": ["string", "number"]}))
 
 Text = Annotated[str, _AsTyped, Field(min_length=1)]
 Name = Annotated[Text, AfterValidator(_name), Field(json_schema_extra={"pattern": r"^[A-Za-z_]\w{0,99}$"})]

@@ -20,6 +20,7 @@ S = TypeVar("S", bound=Settings)
 
 SCORE = "score"
 AS_TAUGHT = "as_taught"
+CUT = "cut"
 
 
 class Unit(Record):
@@ -243,6 +244,11 @@ class Plan(Versioned):
 
     def has_adapter(self, condition: str) -> bool:
         return self.model is not None and condition in self.model.adapted
+
+    def counts_cuts(self, phase: PhasePlan) -> bool:
+        """Whether a phase's column `cut` marks the answers that a limit cut off, and is no number of the study's."""
+        is_measured = CUT in phase.columns and phase.columns[CUT].grade == "measured"
+        return self.model is not None and is_measured and CUT not in self.scores
 
     def running(self, phase: PhasePlan) -> list[str]:
         """The conditions that have cells of their own in a phase."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import Field
 
-from troth.errors import Finding
+from troth.errors import Finding, counted
 from troth.records.analysis import Grade
 from troth.records.fields import Record
 from troth.records.plan import SCORE
@@ -100,6 +100,17 @@ class RuleResult(Record):
     """Each term of the expression, such as `gain.low`, with its value."""
 
 
+class CutAnswers(Record):
+    """How many of some generated answers reached a limit on their length."""
+
+    cut: int
+    answers: int
+
+    @property
+    def sentence(self) -> str:
+        return f"The model was cut off in {self.cut:,} of the {counted(self.answers, 'answer')} behind this verdict."
+
+
 class HypothesisResult(Record):
     claim: str
     verdict: str
@@ -107,6 +118,8 @@ class HypothesisResult(Record):
     """One sentence on what decided it."""
     rules: tuple[RuleResult, ...] = ()
     """The rules that were tried, in order, up to the one that decided."""
+    cut: CutAnswers | None = None
+    """Among the generated answers that its gate and rules read."""
 
 
 class Analysis(Record):

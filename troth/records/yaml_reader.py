@@ -6,15 +6,15 @@ as seventy, and because limits have to hold before aliases are expanded.
 
 import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import yaml
 
 from troth.errors import Finding, UsageError
 from troth.records import limits
-from troth.records.canonical import digest
+from troth.records.canonical import canonical, digest
 from troth.records.fields import Location, dotted
 
 _INTEGER = re.compile(r"[-+]?(0|[1-9](_?[0-9]){0,300})")
@@ -40,6 +40,15 @@ class Document:
     tree: Any = None
     lines: dict[Location, int] = field(default_factory=dict)
     faults: list[tuple[int, Finding]] = field(default_factory=list)
+    text_keys: tuple[str, ...] = ()
+    """The keys at which a number stands for text, so that 1.10 is not 1.1."""
+
+    def keys_read_as_text(self) -> tuple[str, ...]:
+        """Known once the tree has been validated."""
+        return tuple(dotted(at) for at, number in _numbers(self.tree) if hasattr(number, "is_text"))
+
+    def with_text_keys(self, keys: Collection[str]) -> "Document":
+        return replace(self, tree=_respelt(self.tree, set(keys)), text_keys=tuple(keys)) if keys else self
 
     @property
     def identity(self) -> str:
@@ -56,6 +65,24 @@ class Document:
         key = dotted(location)
         where = f"{self.name}:{line or self.line(location)}"
         return Finding("contract", f"{key}: {message}" if key else message, where)
+
+
+def _numbers(value: Any, at: Location = ()) -> Iterator[tuple[Location, Any]]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _numbers(item, (*at, key))
+    elif isinstance(value, _Integer | _Decimal):
+        yield at, value
+
+
+def _respelt(value: Any, keys: set[str], at: Location = ()) -> Any:
+    """A number at one of the keys becomes text, if its canonical form would lose its spelling."""
+    if isinstance(value, dict):
+        return {key: _respelt(item, keys, (*at, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_respelt(item, keys, (*at, index)) for index, item in enumerate(value)]
+    is_text = isinstance(value, _Integer | _Decimal) and dotted(at) in keys
+    return value.spelling if is_text and canonical(value).decode() != value.spelling else value
 
 
 def read_yaml(content: bytes, name: str) -> Document:

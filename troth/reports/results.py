@@ -38,6 +38,8 @@ def verdicts(record: VerdictRecord, reporters: Sequence[PhaseReporter]) -> Itera
         blocks: list[Block] = []
         if not (result.rules and result.rules[-1].holds and result.rules[-1].label == result.verdict):
             blocks.append(Paragraph(_with_code(result.reason)))  # otherwise the table says just this
+        if result.cut and result.cut.cut:
+            blocks.append(Paragraph(result.cut.sentence))
         if result.rules:
             rows = [_rule(rule) for rule in result.rules]
             blocks.append(Table(["Rule", "Condition", "Numbers", "Result"], rows, stacks=True))

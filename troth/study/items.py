@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from troth.auditors.progress import compute_progress
+from troth.auditors.verdicts import counted_cells, idle_columns
 from troth.errors import Finding, UsageError
 from troth.ledger.keys import KeySource
 from troth.ledger.open_source import open_source
@@ -24,6 +25,7 @@ def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = Non
     progress = compute_progress(frozen.history, finish.code)
     for reporter in reporters_of(frozen.history.version.plan):
         yield from reporter.items(progress, frozen.data)
+    idle = idle_columns(frozen.history.version.plan, counted_cells(frozen.history, progress).values())
     for cell, (task, done) in progress.done.items():
         evidence = frozen.history.evidence(done)
         if evidence.answers is None:
@@ -45,5 +47,5 @@ def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = Non
                 if call and call.response and call.response.likelihoods
                 else {}
             )
-            numbers = {column: values[index] for column, values in evidence.columns.items()}
+            numbers = {column: values[index] for column, values in evidence.columns.items() if column not in idle}
             yield numbers | cell._asdict() | {**asked, **sent, **behind, "answer": transcript.answers[index]}

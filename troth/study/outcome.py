@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from troth.errors import Exit, Finding, TrothError
 
 if TYPE_CHECKING:
-    from troth.records.results import Estimate
+    from troth.records.results import Estimate, HypothesisResult
     from troth.records.verdict import Compliance, Status, VerdictRecord
 
 PathArgument = str | PathLike[str]
@@ -79,9 +79,16 @@ def concluded(record: "VerdictRecord", head: str) -> Outcome:
         metrics=record.metrics,
         findings=(*record.findings, *record.deviations),
         notes=(*record.conclusions, *record.notes),
-        details={"reasons": {name: result.reason for name, result in record.hypotheses.items()}},
+        details={
+            "reasons": {name: _reason(result) for name, result in record.hypotheses.items()},
+            "cut": {name: result.cut.model_dump() for name, result in record.hypotheses.items() if result.cut},
+        },
         exit_code=Exit.VIOLATED if violated else Exit.DONE,
     )
+
+
+def _reason(result: "HypothesisResult") -> str:
+    return f"{result.reason} {result.cut.sentence}" if result.cut and result.cut.cut else result.reason
 
 
 def unconfirmed(outcome: Outcome, why: str, findings: Iterable[Finding]) -> Outcome:

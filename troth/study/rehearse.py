@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
+from troth.auditors.cut_answers import cut_notes
 from troth.auditors.verdicts import guard_totals, idle_guards
 from troth.errors import Exit, Finding, IntegrityError, WorkerError, counted
 from troth.ledger.log import LOG_FILE
@@ -46,7 +47,7 @@ def rehearse(study: PathArgument = ".", *, jobs: int | None = None, progress: Pr
     notes = [*rehearsal.notes, *(f"{name} checked {total.checked:,} {total.unit}." for name, total in totals.items())]
     outcome = Outcome(
         f"The rehearsal ran {counted(len(rehearsal.cells), 'cell')}, and no guard objected. It gives no verdict.",
-        notes=tuple(notes),
+        notes=(*notes, *cut_notes(draft.plan, rehearsal.cells)),
         details={"guards": {name: total.checked for name, total in totals.items()}},
     )
     if violations := violations or (idle_guards(totals) if rehearsal.is_whole else []):

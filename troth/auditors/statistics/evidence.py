@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 import numpy as np
@@ -106,6 +107,15 @@ class Evidence:
         if node not in self._read:
             self._read[node] = self._checked(node)
         return self._read[node]
+
+    def by_item(self, node: ScoreTable, column: str) -> tuple[str, dict[int, int]] | None:
+        """A table's condition, and another column's total over seeds at each of its rows. None if unrecorded."""
+        with suppress(EvidenceError, KeyError):
+            condition = node.condition if isinstance(node.condition, str) else self.choice(node.condition)
+            totals = np.nansum(self._tables[TableKey(node.phase, condition, column)], axis=0)
+            rows, _ = self.rows.select(str(node.data), node.filters, len(totals))
+            return condition, dict(zip(rows.tolist(), totals[rows].astype(int).tolist(), strict=True))
+        return None
 
     def _checked(self, node: ScoreTable) -> tuple[Array, Items | None]:
         condition = node.condition if isinstance(node.condition, str) else self.choice(node.condition)

@@ -6,6 +6,7 @@ which are not reached. A rule that is unknown ends the search, since no later ru
 
 from collections.abc import Iterator, Mapping
 
+from troth.auditors.cut_answers import cut_among
 from troth.auditors.statistics.evaluator import Evaluator
 from troth.auditors.statistics.evidence import Evidence, EvidenceError, failure
 from troth.auditors.statistics.metrics import Reporter, rounded
@@ -64,6 +65,9 @@ def analyse(plan: Plan, observations: Observations, overruled: Mapping[str, tupl
     live = [decision for name, decision in program.hypotheses.items() if not stopped[name]]
     evaluator.withhold(_tests(list(program.hypotheses.values())) - _tests(live))
     results = {name: stopped[name] or judge.decide(decision) for name, decision in program.hypotheses.items()}
+    for name, decision in program.hypotheses.items():
+        terms = [rule.node for rule in (decision.gate, *decision.rules) if rule]
+        results[name] = results[name].model_copy(update={"cut": cut_among(plan, evaluator.evidence, terms)})
     reporter = Reporter(program, evaluator, skip_failures=bool(overruled))
     surfaces: dict[str, SurfaceResult] = {}
     surface_notes: list[str] = []

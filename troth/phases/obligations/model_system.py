@@ -12,6 +12,7 @@ from troth.runners.backends.base import Model, ModelError, Request
 
 _OPENING = '{"value":'
 """Begins the model's turn. Without it, a small model repeats the question."""
+_LEAST_ROOM = 32
 
 
 class ModelSystem:
@@ -23,8 +24,10 @@ class ModelSystem:
         self.lines.append(json.dumps(event, ensure_ascii=False))
 
     def answer(self, obligation: str, t: float) -> Any:
+        prompt = self.prompt(obligation, t)
+        request = Request(prompt, _OPENING, is_timed=True, is_complete=is_complete, least_room=_LEAST_ROOM)
         try:
-            (response,) = self.model.generate([Request(self.prompt(obligation, t), _OPENING, is_timed=True)])
+            (response,) = self.model.generate([request])
         except ModelError as error:
             message = f"{error} Lower `streams: {{longest: {self.terms.longest}}}`, or use a model with more room."
             raise UsageError(Finding("model", message, "streams.longest")) from None
@@ -35,6 +38,17 @@ class ModelSystem:
         empty = "[]" if asked.fidelity.kind == "order" else "null"
         question = f"It is now {t} s. Give {right_answer(asked)}. Reply in JSON, with {empty} if there is none."
         return "\n".join(["Events:", *(self.lines or ["(none)"]), "", question, ""])
+
+
+def is_complete(reply: str) -> bool:
+    """Whether no more text could change what `read_reply` gives. A model that rambles on would only be late."""
+    reply = reply.strip()
+    has_line_end = "\n" in reply
+    try:
+        following = reply[json.JSONDecoder().raw_decode(reply)[1] :].lstrip()[:1]
+    except (ValueError, RecursionError):
+        return not reply.startswith(("[", "{")) and (has_line_end or ("}" in reply and not reply.startswith('"')))
+    return following in ("}", ",") or bool(following and has_line_end)
 
 
 def read_reply(reply: str) -> Any:

@@ -10,7 +10,7 @@ from troth.auditors.tasks import Task
 from troth.auditors.teaching import as_taught
 from troth.records.canonical import sha256
 from troth.records.evidence import CellEvidence, Transcript
-from troth.records.plan import AS_TAUGHT, SCORE
+from troth.records.plan import AS_TAUGHT, CUT, SCORE
 from troth.tables.dataset import DataSet
 
 if TYPE_CHECKING:
@@ -56,6 +56,9 @@ class ProbeAuditor(PhaseAuditor):
             yield from recheck_choices(choices, data, evidence, transcript)
         elif [call.response and call.response.text for call in transcript.calls] != transcript.answers:
             yield "its answers are not the model's responses."
+        if self.plan.counts_cuts(self.phase):
+            cut = [float(bool(call.response and call.response.cut)) for call in transcript.calls]
+            yield from audit.compare(evidence, CUT, cut)
         if ABSTAINED in self.phase.columns:
             yield from audit.compare(evidence, ABSTAINED, [float(call.request.abstained) for call in transcript.calls])
 

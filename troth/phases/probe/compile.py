@@ -16,7 +16,7 @@ from troth.phases.probe.spec import ABSTAINED, CONFIDENCE, MOST_CHOICES, Choices
 from troth.records.analysis import Column
 from troth.records.canonical import as_text
 from troth.records.fields import Location, Problem
-from troth.records.plan import AS_TAUGHT, SCORE, PhasePlan, Plan, ScorePlan
+from troth.records.plan import AS_TAUGHT, CUT, SCORE, PhasePlan, Plan, ScorePlan
 from troth.registry import SCORERS
 from troth.tables.dataset import DataSet
 from troth.tables.source import Row
@@ -44,8 +44,8 @@ class ProbeCompiler(CodeCompiler):
             columns[AS_TAUGHT] = columns[SCORE]
         if plan.model:
             columns[ABSTAINED] = Column("measured", True, 0, 1)
-        if settings.choices:
-            columns[CONFIDENCE] = Column("measured", True, 0, 1)
+        if plan.model or settings.choices:
+            columns[CONFIDENCE if settings.choices else CUT] = Column("measured", True, 0, 1)
         return columns
 
     def lint(self, plan: Plan, phase: PhasePlan, at: Location) -> Iterator[Problem]:
@@ -57,9 +57,10 @@ class ProbeCompiler(CodeCompiler):
         if settings.choices and plan.model is None:
             message = "it is the referee's model that chooses, and the contract has none. Add `model:`."
             yield Problem((*at, "choices"), message, missing=("model",))
-        if settings.choices and CONFIDENCE in (*settings.numbers, *plan.scores):
-            message = f'the referee measures a "{CONFIDENCE}" here. Give your number or score another name.'
-            yield Problem((*at, "choices"), message)
+        measured, key = (CONFIDENCE, "choices") if settings.choices else (plan.model and CUT, "probe")
+        if measured in (*settings.numbers, *plan.scores):
+            message = f'the referee measures a "{measured}" here. Give your number or score another name.'
+            yield Problem((*at, key), message)
 
     def lint_data(self, plan: Plan, phase: PhasePlan, data: Mapping[str, DataSet], at: Location) -> Iterator[Problem]:
         choices, rows, at = phase.read(ProbeSettings).choices, data.get(str(phase.data)), (*at, "choices")

@@ -9,18 +9,19 @@ from troth.auditors.guards.frozen_model import FrozenModel
 from troth.auditors.phase import auditor_of
 from troth.auditors.tasks import Task
 from troth.phases.command.run import CodeRunner
-from troth.phases.probe.asking import ask_model
+from troth.phases.probe.asking import as_asked, ask_model
 from troth.phases.probe.audit import answers_digest
 from troth.phases.probe.episodes import probe_in_episodes
 from troth.phases.probe.spec import ABSTAINED, CONFIDENCE, ProbeSettings
 from troth.records.calls import Call
 from troth.records.cells import Cell
 from troth.records.evidence import CellEvidence, Transcript
+from troth.records.plan import CUT
 from troth.records.watched_modules import Repeat, Repeats
-from troth.runners.backends.base import Request
+from troth.runners.backends.base import ContextError, Request
 from troth.runners.executors.base import CellResult
 from troth.runners.replies import declared_columns, in_file_order, recordable_answer
-from troth.runners.workers.pool import WorkerOutput, tensors_in
+from troth.runners.workers.pool import CellError, WorkerOutput, tensors_in
 from troth.runners.workers.wire import Job, Script
 from troth.tables.dataset import DataSet
 
@@ -72,13 +73,21 @@ class ProbeRunner(CodeRunner):
             requests = self._requests(task, output, referee)
             context = GuardContext(self.plan, evidence, transcript, referee.data)
             sent = model.prepare(
-                requests, [text for guard in referee.guards.values() for text in guard.sought_texts(context)]
+                as_asked(model, requests, self.settings.choices),
+                [text for guard in referee.guards.values() for text in guard.sought_texts(context)],
             )
             calls = [Call(item=item, request=request) for item, request in enumerate(sent)]
             transcript = transcript.adding(calls=calls, frame=model.frame)
             if (evidence := referee.checked(task, evidence, transcript, "before_call")).violations:
                 return replace(result, evidence=evidence, transcript=transcript)  # it never reaches the model
-            responses, answers, measured = ask_model(model, requests, self.settings.choices, data.rows)
+            try:
+                responses, answers, measured = ask_model(model, requests, self.settings.choices, data.rows)
+            except ContextError as error:
+                # The subject chooses a prompt's length, which could spell out sealed text. So that is a detail.
+                summary = f"the prompt for {data.where(error.index)} and its answer do not fit the model's context."
+                raise CellError(cell, summary, str(error), "context") from None
+            if self.plan.counts_cuts(self.phase):
+                columns[CUT] = [float(response.cut) for response in responses]
             columns |= measured | {ABSTAINED: [float(request.abstained) for request in sent]}
             answered = (
                 call.model_copy(update={"response": response}) for call, response in zip(calls, responses, strict=True)

@@ -21,8 +21,8 @@ class Choices(Settings):
     """The field that lists each row's own choices, or several fields with a choice in each."""
     normalise: Literal["none", "tokens", "characters"] = "none"
     """Divide each log-likelihood by the choice's length."""
-    before: str = ""
-    """Text that is scored before each choice, such as a space."""
+    before: str | None = None
+    """Text that is scored before each choice. Without it, a space wherever a writer would put one."""
     after: str = ""
     """Text that is scored after each choice, such as a full stop."""
 

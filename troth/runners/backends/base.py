@@ -1,6 +1,6 @@
 """What a model back end is. Its code runs in the referee, beside the keys and the answers."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -28,6 +28,10 @@ class Request:
     adapter: "Mapping[str, Tensor]" = field(default_factory=dict)
     is_timed: bool = False
     """If so, it must not be answered from a cache."""
+    is_complete: Callable[[str], bool] | None = None
+    """Says of a timed request's answer so far that the rest would not be read. A back end may stop there."""
+    least_room: int = 1
+    """The tokens that the context must leave for the answer, where the contract sets no limit."""
 
 
 class Likelihood(NamedTuple):
@@ -37,6 +41,17 @@ class Likelihood(NamedTuple):
 
 class ModelError(Exception):
     """A request that the model cannot take. The cell crashes with this message."""
+
+
+class ContextError(ModelError):
+    """A prompt that does not fit the model's context. `index` is its place among the requests."""
+
+    def __init__(self, index: int, positions: int, prompt_tokens: int, answer_tokens: int) -> None:
+        self.index = index
+        super().__init__(
+            f"a prompt of {prompt_tokens:,} tokens and an answer of {answer_tokens:,} do not fit the model's "
+            f"{positions:,} positions."
+        )
 
 
 class WorkerModel(Record):
@@ -54,7 +69,7 @@ class Model:
     device: str = "cpu"
     speedups: tuple[str, ...] = ()
     frame: tuple[str, ...] = ()
-    """The text that it puts around each prompt."""
+    """The text that it puts around each prompt. With none, an answer continues the prompt itself."""
     features: "Reader | None" = None
     """Its tokens and activations, with which a state is searched for lessons."""
 

@@ -55,7 +55,7 @@ class WorkerOutput:
     had_model: bool = False
 
 
-CrashCause = Literal["time", "memory", "killed", "intervention", "other"]
+CrashCause = Literal["time", "memory", "killed", "intervention", "context", "other"]
 
 
 class CellError(WorkerError):

@@ -1,6 +1,6 @@
 """Name each key in which contract.yaml differs from the frozen contract."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from troth.errors import Finding, UsageError
 from troth.ledger.evidence import EVIDENCE_FOLDER
@@ -10,9 +10,9 @@ from troth.records.fields import dotted
 from troth.records.layout import CONTRACT_FILE
 
 
-def contract_edits(frozen: bytes, present: bytes, stored: str) -> Iterator[Finding]:
+def contract_edits(frozen: bytes, present: bytes, stored: str, text_keys: Collection[str]) -> Iterator[Finding]:
     try:
-        was, document = read_contract_text(frozen), read_contract_text(present)
+        was, document = (read_contract_text(content).with_text_keys(text_keys) for content in (frozen, present))
         if document.faults:
             raise UsageError(document.faults[0][1])
     except UsageError as error:

@@ -35,7 +35,8 @@ def record_crash(study: WritableStudy, error: "CellError", code: Mapping[str, by
         study.ledger.append(Crash(cell=error.cell, message=error.summary + last_line))
         return error
     # A command runs in a process of its own, so there the summary is in Troth's words.
-    cause = error.summary if phase.calls == "command" else _CAUSES.get(error.cause, "the cell failed.")
+    is_safe = phase.calls == "command" or error.cause == "context"
+    cause = error.summary if is_safe else _CAUSES.get(error.cause, "the cell failed.")
     shown = " ".join([cause, *_place(error.detail, code)])
     withheld = "the cause is kept off the record, since it could show data that is never revealed."
     whole = seal(error.findings[0].message.encode(errors="replace"), study.log.keys["PI"])

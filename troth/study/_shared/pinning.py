@@ -58,6 +58,7 @@ def plan_pins(draft: Draft, plan: Plan, ledger: Ledger, **pins: Any) -> Pins:
     return Pins(
         contract=ledger.store(draft.parsed.content, "txt"),
         identity=draft.parsed.identity,
+        text_keys=draft.parsed.document.text_keys,
         plan=ledger.store(plan),
         plan_reader=METHODS.newest("plan"),
         files={path: ledger.store(content, "txt") for path, content in draft.files.items()},

@@ -131,7 +131,7 @@ class SignedRecord:
         if stored_name(content, "txt") != stored:
             from troth.study._shared.contract_edits import contract_edits  # comments and line ends may still be all
 
-            yield from contract_edits(read_evidence(self.source, stored), content, stored)
+            yield from contract_edits(read_evidence(self.source, stored), content, stored, self.pins.text_keys)
 
     @cached_property
     def statement(self) -> Envelope | None:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import torch
 from blake3 import blake3
 
+from troth.runners.backends.torch_watch.quantisation import hides_its_value
 from troth.runners.machine import usable_cores
 
 _MOST_THREADS = 8  # each may hold a GPU's tensor in memory
@@ -37,6 +38,8 @@ def checksum(tensor: torch.Tensor) -> str | None:
 
 def _bytes_of(tensor: torch.Tensor) -> torch.Tensor | None:
     if tensor.is_meta or tensor.is_quantized or tensor.layout != torch.strided or torch.nn.parameter.is_lazy(tensor):
+        return None
+    if hides_its_value(tensor):
         return None
     flat = tensor.detach().resolve_conj().resolve_neg().reshape(-1).contiguous()
     return flat.as_strided(flat.shape, (1,)).view(torch.uint8)  # one number is contiguous with any stride

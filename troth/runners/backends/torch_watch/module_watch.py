@@ -21,6 +21,7 @@ from troth.errors import Finding, UsageError
 from troth.records.watched_modules import ModuleObservation, Movements, TensorChange
 from troth.runners.backends import compat
 from troth.runners.backends.torch_watch.digests import checksum, digest_tensor
+from troth.runners.backends.torch_watch.quantisation import is_packed, quantisation_state
 
 _LARGE_BYTES = 1 << 20
 _CHANGED, _DROPPED, _ADDED = "changed", "lost tensors", "gained tensors"
@@ -246,8 +247,14 @@ def _require_module(module: object) -> None:
 
 def _slots(layer: nn.Module, prefix: str, skip: Callable[[nn.Module], bool] = lambda _: False) -> Iterator[_Slot]:
     """As they are at this moment, so with the weights that torch.func.functional_call has put in."""
+    is_quantised = False
     for name, tensor, is_saved in compat.direct_tensors(layer):
         yield _Slot(prefix + name, layer, tensor, is_saved)
+        is_quantised |= is_packed(tensor)
+        for path, part in () if tensor is None else quantisation_state(tensor, is_packed(tensor)):
+            yield _Slot(f"{prefix}{name}.{path}", layer, part, False)
+    for path, part in quantisation_state(layer, is_quantised):
+        yield _Slot(prefix + path, layer, part, False)
     for name, child in compat.direct_children(layer):
         if child is not None and not skip(child):
             yield from _slots(child, f"{prefix}{name}.", skip)

@@ -16,13 +16,13 @@ class TransformersBackend(TransformersSettings):
         from troth.runners.backends.transformers.files import digest_files, find_model
 
         # An amendment keeps the frozen commit unless it names a revision, or the hub's latest would slip in.
-        kept = earlier.commit if earlier and earlier.id == self.id and self.revision is None else None
+        kept = earlier if earlier and earlier.id == self.id and self.revision is None else None
         folder, commit = find_model(self, study, kept)
-        files = digest_files(folder)
+        files = digest_files(folder, self.rules)
 
         from troth.runners.backends.transformers.model import checked_model
 
-        model = checked_model(folder, self, any("logprobs" in phase.needs for phase in plan.phases.values()))
+        model = checked_model(folder, self, plan)
         return ModelPin(
             id=self.id,
             commit=commit,
@@ -39,7 +39,7 @@ class TransformersBackend(TransformersSettings):
 
         if pin:
             return find_pinned_model(self, study, pin, elsewhere)
-        digest_files(folder := find_model(self, study)[0])  # refuses what a freeze would
+        digest_files(folder := find_model(self, study)[0], self.rules)  # refuses what a freeze would
         return folder
 
     def open(self, location: Path) -> Model:
@@ -49,4 +49,4 @@ class TransformersBackend(TransformersSettings):
 
     def worker_model(self, location: Path) -> WorkerModel:
         loader = "troth.runners.backends.transformers.worker_copy:TransformersCopy"
-        return WorkerModel(loader=loader, folder=str(location), settings=self.written_out())
+        return WorkerModel(loader=loader, folder=str(location), settings=self.written_out() | {"version": self.version})

@@ -1,7 +1,9 @@
 """Find a model's files and digest them. This needs no torch."""
 
 import warnings
+from collections.abc import Collection
 from contextlib import nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 from blake3 import blake3
@@ -9,62 +11,65 @@ from blake3 import blake3
 from troth.errors import Finding, IntegrityError, UsageError
 from troth.libraries import MODEL_LIBRARIES, require_libraries
 from troth.records.entries import ModelPin
+from troth.runners.backends.transformers.rules import Rules
 from troth.runners.backends.transformers.settings import TransformersSettings
 
-_SUFFIXES = (".safetensors", ".json", ".txt", ".model", ".jinja", ".tiktoken")
 
-
-def find_model(spec: TransformersSettings, study: Path, commit: str | None = None) -> tuple[Path, str | None]:
+def find_model(spec: TransformersSettings, study: Path, pin: ModelPin | None = None) -> tuple[Path, str | None]:
     """The folder that holds the model, and its commit where it comes from the hub."""
     require_libraries("a study with a model", *MODEL_LIBRARIES)
-    folder = study / Path(spec.id).expanduser()
+    folder, commit = study / Path(spec.id).expanduser(), pin.commit if pin else None
     if folder.is_dir() and commit is None:
         return folder.resolve(), None
     if spec.id.startswith((".", "/", "~")) or spec.id.count("/") > 1:
         raise model_error(f'there is no folder "{spec.id}". A relative path starts from the study.')
-    folder = _download(spec.id, commit or spec.revision, is_pinned=commit is not None)
+    folder = _download(spec.id, commit or spec.revision, spec.rules, pin.files if pin and commit else ())
     return folder, folder.name
 
 
-def _download(repository: str, revision: str | None, is_pinned: bool) -> Path:
+def _download(repository: str, revision: str | None, rules: Rules, pinned: Collection[str]) -> Path:
+    """The hub is not asked if the cache has all the `pinned` files."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     def snapshot(local: bool) -> Path:
-        patterns = [f"*{suffix}" for suffix in _SUFFIXES]
-        return Path(
-            snapshot_download(
-                repository, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"], local_files_only=local
-            )
-        )
+        fetch = partial(snapshot_download, repository, local_files_only=local)
+        # The client's * matches a slash too, so what lies in folders is asked for apart.
+        top = Path(fetch(revision=revision, allow_patterns=list(rules.patterns), ignore_patterns=["*/*"]))
+        if rules.nested_patterns and not local:
+            fetch(revision=top.name, allow_patterns=list(rules.nested_patterns))
+        return top
 
     # The hub's client raises its own kinds of error, and those of its HTTP library.
     is_cached = False
     with suppress(Exception):
         is_cached = any((folder := snapshot(local=True)).glob("*.safetensors"))
-    if is_cached and is_pinned:
+    if is_cached and pinned and all((folder / name).is_file() for name in pinned):
         return folder
     try:
         with warnings.catch_warnings(action="ignore"), disable_progress_bars() if is_cached else nullcontext():
             return snapshot(local=False)
     except Exception as error:
         failure = f"{type(error).__name__}: {str(error).strip().splitlines()[0]:.200}"
+    if is_cached and pinned:
+        return folder  # the comparison with the pin names what is missing
     raise model_error(f'"{repository}" is not a folder here, and the hub does not give it ({failure}).')
 
 
-def digest_files(folder: Path) -> dict[str, str]:
-    files = sorted(path for path in folder.iterdir() if path.suffix in _SUFFIXES and path.is_file())
-    files = [path for path in files if not path.name.startswith(".")]
-    if not any(path.suffix == ".safetensors" for path in files):
+def digest_files(folder: Path, rules: Rules) -> dict[str, str]:
+    names = {path.name for pattern in rules.patterns for path in folder.glob(pattern) if not path.name.startswith(".")}
+    names |= {path.relative_to(folder).as_posix() for pattern in rules.nested_patterns for path in folder.glob(pattern)}
+    files = sorted(name for name in names | rules.named_files(folder) if (folder / name).is_file())
+    if not any(name.endswith(".safetensors") for name in files):
         raise model_error("the model has no .safetensors file. Troth loads no pickle: convert it with save_pretrained.")
-    return {path.name: blake3(max_threads=blake3.AUTO).update_mmap(path).hexdigest() for path in files}
+    return {name: blake3(max_threads=blake3.AUTO).update_mmap(folder / name).hexdigest() for name in files}
 
 
 def find_pinned_model(spec: TransformersSettings, study: Path, pin: ModelPin, elsewhere: Path | None = None) -> Path:
     """The model's folder, once its files are shown to be the frozen ones."""
     require_libraries("a study with a model", *MODEL_LIBRARIES)
-    folder = elsewhere.resolve() if elsewhere else find_model(spec, study, pin.commit)[0]
-    files = digest_files(folder)
+    folder = elsewhere.resolve() if elsewhere else find_model(spec, study, pin)[0]
+    files = digest_files(folder, spec.rules)
     findings = [
         Finding("model", f"{name} {_fate(name in pin.files, name in files)} since the freeze.", spec.id)
         for name in sorted(files | pin.files)

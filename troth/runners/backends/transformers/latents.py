@@ -27,6 +27,7 @@ class Prompt:
     latent: torch.Tensor | None
     """Soft embeddings (width x hidden size) stand before the first token. KV entries (layers x 2 x width x size)
     stand before the last, so that only the answer attends to them."""
+    is_complete: Callable[[str], bool] | None = None
 
     @cached_property
     def key(self) -> tuple[tuple[int, ...], str | None]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,9 +13,14 @@ from troth.runners.backends.transformers.latents import Prompt, unread
 from troth.runners.backends.transformers.watched_model import WatchedModel
 
 
-def token_ids(model: WatchedModel, texts: Sequence[str]) -> list[list[int]]:
-    """Apart from the prompt, as generated tokens are."""
-    return list(model.tokenizer(list(texts), add_special_tokens=False, verbose=False).input_ids)
+def token_ids(model: WatchedModel, texts: Sequence[str], anchor: str = "") -> list[list[int]]:
+    """Apart from the prompt, as generated tokens are. Each is spelt as it would be after `anchor`."""
+    spell = partial(model.tokenizer, add_special_tokens=False, verbose=False)
+    start, *anchored = spell([anchor, *(anchor + text for text in texts)]).input_ids
+    return [
+        ids[len(start) :] if ids[: len(start)] == start else spell(text).input_ids
+        for text, ids in zip(texts, anchored, strict=True)
+    ]
 
 
 def summed_losses(model: WatchedModel, inputs: dict[str, Any], targets: Sequence[list[int]]) -> torch.Tensor:
@@ -64,5 +70,10 @@ def choices_fault(model: WatchedModel) -> str | None:
         return None
     return (
         f'"{model.spec.id}" sees later tokens, or counts positions in a way of its own, so the likelihoods of '
-        "`choices` would be wrong. Score what it generates instead."
+        "`choices` would be wrong, and so would `run.loss`. Use a causal model."
     )
+
+
+def likelihood_fault(model: WatchedModel) -> str | None:
+    """As `choices_fault`, at no cost for a model that loading has shown to be causal."""
+    return None if model.looks_only_back or not model.spec.rules.refuses_bidirectional else choices_fault(model)

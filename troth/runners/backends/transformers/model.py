@@ -10,13 +10,14 @@ import torch
 
 from troth.records.calls import Response, Sent
 from troth.records.observations import CopyObservation
+from troth.records.plan import Plan
 from troth.records.tensors import Tensor
-from troth.runners.backends.base import Likelihood, Model, ModelError, Request
+from troth.runners.backends.base import ContextError, Likelihood, Model, ModelError, Request
 from troth.runners.backends.transformers.features import FeatureExtractor
 from troth.runners.backends.transformers.files import model_error
 from troth.runners.backends.transformers.generation import Remembered, generate
 from troth.runners.backends.transformers.latents import Prompt, latent_fault
-from troth.runners.backends.transformers.likelihood import choices_fault, log_likelihoods, token_ids
+from troth.runners.backends.transformers.likelihood import choices_fault, likelihood_fault, log_likelihoods, token_ids
 from troth.runners.backends.transformers.settings import TransformersSettings
 from troth.runners.backends.transformers.watched_model import WatchedModel
 
@@ -43,13 +44,28 @@ def best_device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def checked_model(folder: Path, spec: TransformersSettings, needs_likelihoods: bool) -> WatchedModel:
+def checked_model(folder: Path, spec: TransformersSettings, plan: Plan) -> WatchedModel:
     """Raises UsageError if the model does not suit the contract."""
     model = WatchedModel(folder, spec, "cpu")
     lora_of(model)
-    if needs_likelihoods and (fault := choices_fault(model)):
-        raise model_error(fault)
+    if any("logprobs" in phase.needs for phase in plan.phases.values()):
+        _refuse(choices_fault(model))
+    if any(phase.scores_answers or phase.calls == "model" for phase in plan.phases.values()):
+        _refuse(_generation_fault(model))
     return model
+
+
+def _generation_fault(model: WatchedModel) -> str | None:
+    if model.spec.rules.refuses_bidirectional and model.sees_later_tokens():
+        return (
+            f'"{model.spec.id}" is bidirectional: it sees later tokens, and does not predict them. Use a causal model.'
+        )
+    return None
+
+
+def _refuse(fault: str | None) -> None:
+    if fault:
+        raise model_error(fault)
 
 
 class TransformersModel(Model):
@@ -62,6 +78,8 @@ class TransformersModel(Model):
         self.device = torch.cuda.get_device_name() if best_device() == "cuda" else "cpu"
         self.frame, self.speedups = self.watched.frame, self.watched.speedups
         self.features = FeatureExtractor(self.watched)
+        # A rehearsal has had no freeze to refuse the model.
+        self._generation_fault, self._likelihood_fault = _generation_fault(self.watched), likelihood_fault(self.watched)
         self.lora = lora_of(self.watched)
         self._prompts: WeakKeyDictionary[Request, Prompt] = WeakKeyDictionary()
         self._outputs: dict[object, Remembered] = {}
@@ -81,7 +99,7 @@ class TransformersModel(Model):
         banks = {key: torch.tensor(latent.values, dtype=torch.float32) for key, latent in shared.items()}
         for request in new:
             ids = self.watched.encode(request.prompt, request.prefill)
-            self._prompts[request] = Prompt(ids, banks.get(id(request.latent)))
+            self._prompts[request] = Prompt(ids, banks.get(id(request.latent)), request.is_complete)
         return [self._prompts[request] for request in requests]
 
     def prepare(self, requests: Sequence[Request], sought: Sequence[str]) -> list[Sent]:
@@ -111,44 +129,45 @@ class TransformersModel(Model):
             return "it returned LoRA tensors, and the adapter's `conditions` do not name it. Return {} for no adapter."
         return None
 
-    def fault(self, prompt: Prompt, answer_tokens: int | None = None) -> str | None:
-        """Why the model cannot take a prompt."""
-        model, latent = self.watched, prompt.latent
-        if not prompt.ids:
-            return "an Ask's prompt has no tokens."
-        if latent is not None and (fault := latent_fault(model, latent)):
-            return fault
-        room = model.positions
-        if room and len(prompt) + (answer_tokens or model.spec.max_new_tokens) > room:
-            return f"a prompt of {len(prompt):,} tokens and its answer do not fit the model's {room:,} positions."
-        return None
+    def _require_fit(self, prompts: Sequence[Prompt], answers: Sequence[int]) -> None:
+        """Raises ModelError unless the model can take each prompt, with an answer of so many tokens."""
+        model = self.watched
+        for index, (prompt, answer) in enumerate(zip(prompts, answers, strict=True)):
+            if not prompt.ids:
+                raise ModelError("an Ask's prompt has no tokens.")
+            if prompt.latent is not None and (fault := latent_fault(model, prompt.latent)):
+                raise ModelError(fault)
+            if model.positions and len(prompt) + answer > model.positions:
+                raise ContextError(index, model.positions, len(prompt), answer)
 
     def generate(self, requests: Sequence[Request]) -> list[Response]:
+        _refuse(self._generation_fault)
         prompts, adapter = self._encoded(requests), requests[0].adapter
-        if fault := next(filter(None, map(self.fault, prompts)), None):
-            raise ModelError(fault)
+        self._require_fit(prompts, [self.watched.spec.max_new_tokens or each.least_room for each in requests])
         while sum(map(len, self._outputs.values())) > _REMEMBERED_OUTPUTS:
             del self._outputs[next(iter(self._outputs))]
         remembered = {} if requests[0].is_timed else self._outputs.setdefault(_identity(adapter), {})
         with self._wearing(adapter):
-            texts = generate(self.watched, prompts, remembered)
+            outputs = generate(self.watched, prompts, remembered)
         return [
-            Response(text=text, usage={"prompt_tokens": len(ids)}) for text, ids in zip(texts, prompts, strict=True)
+            Response(
+                text=output.text,
+                cut=output.is_cut,
+                usage={"prompt_tokens": len(prompt), "answer_tokens": output.tokens},
+            )
+            for output, prompt in zip(outputs, prompts, strict=True)
         ]
 
     def log_likelihoods(
         self, requests: Sequence[Request], continuations: Sequence[Sequence[str]]
     ) -> list[list[Likelihood]]:
+        _refuse(self._likelihood_fault)
         prompts, adapter = self._encoded(requests), requests[0].adapter
-        distinct = list(dict.fromkeys(text for texts in continuations for text in texts))
-        ids = dict(zip(distinct, token_ids(self.watched, distinct), strict=True))
-        if not all(ids.values()):
+        targets = self._targets(requests, continuations)
+        if not all(map(all, targets)):
             raise ModelError("the model's tokenizer gives a choice no tokens.")
-        asked = list(zip(prompts, continuations, strict=True))
-        faults = (self.fault(prompt, max(len(ids[text]) for text in texts)) for prompt, texts in asked)
-        if fault := next(filter(None, faults), None):
-            raise ModelError(fault)
-        pairs = [(prompt, ids[text]) for prompt, texts in asked for text in texts]
+        self._require_fit(prompts, [max(map(len, row)) for row in targets])
+        pairs = [(prompt, target) for prompt, row in zip(prompts, targets, strict=True) for target in row]
         # Whole cells only: a number's last digits depend on its batch.
         key = (_identity(adapter), *((prompt.key, *target) for prompt, target in pairs))
         if key not in self._likelihoods:
@@ -157,7 +176,17 @@ class TransformersModel(Model):
             with self._wearing(adapter):
                 self._likelihoods[key] = log_likelihoods(self.watched, pairs)
         values = iter(self._likelihoods[key])
-        return [[Likelihood(next(values), len(ids[text])) for text in texts] for texts in continuations]
+        return [[Likelihood(next(values), len(target)) for target in row] for row in targets]
+
+    def _targets(self, requests: Sequence[Request], continuations: Sequence[Sequence[str]]) -> list[list[list[int]]]:
+        """Each distinct text is tokenised once. One that opens the model's turn continues nothing."""
+        anchors = ["" if self.frame and not request.prefill else self.watched.spec.rules.anchor for request in requests]
+        asked = list(zip(anchors, continuations, strict=True))
+        ids = {}
+        for anchor in set(anchors):
+            distinct = list({text for used, texts in asked if used == anchor for text in texts})
+            ids[anchor] = dict(zip(distinct, token_ids(self.watched, distinct, anchor), strict=True))
+        return [[ids[anchor][text] for text in texts] for anchor, texts in asked]
 
     def _wearing(self, adapter: State) -> AbstractContextManager[None]:
         if not (self.lora and adapter):

@@ -1,15 +1,17 @@
 """The keys under `model` for a Hugging Face model, and what can be wrong with them."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from troth.errors import counted
-from troth.records.fields import Count, Distinct, Name, Number, Problem, Settings, Text
+from troth.records.canonical import as_text
+from troth.records.fields import Count, Distinct, Name, Number, Problem, Settings, Text, Value
 from troth.records.plan import Plan
 from troth.records.references import unknown_conditions
 from troth.runners.backends.base import ModelBackend
+from troth.runners.backends.transformers.rules import LONGEST_ANSWER, Rules
 
 Dtype = Literal["float32", "bfloat16", "float16"]
 
@@ -32,7 +34,9 @@ class Adapter(Settings):
 class TransformersSettings(ModelBackend):
     """A Hugging Face causal model on this machine."""
 
+    version = 2
     capabilities = ("logprobs", "latents", "weights")
+    rules: ClassVar[Rules] = Rules()
 
     id: Text
     """A hub id, or a folder (relative to the study)."""
@@ -40,8 +44,10 @@ class TransformersSettings(ModelBackend):
     """A branch, tag or commit. The freeze pins the commit either way."""
     system: Text | None = None
     """A system message for the chat template, in place of the template's own."""
-    max_new_tokens: Count = 32
-    """The longest answer. Generation is greedy."""
+    chat_template_kwargs: dict[Name, Value] = Field(default_factory=dict)
+    """Arguments for the chat template, such as {enable_thinking: false}."""
+    max_new_tokens: Count | None = None
+    """The longest answer. Without it, 2,048 tokens, or as many as the context has room for. Generation is greedy."""
     dtype: Dtype = "float32"
     """The precision of the weights. Below float32, outputs can depend on the processor."""
     batch_size: Count = 32
@@ -50,8 +56,12 @@ class TransformersSettings(ModelBackend):
     """A LoRA adapter as the learned state. The referee applies it to its own model."""
 
     def describe(self) -> str:
-        longest = counted(self.max_new_tokens, "token")
+        longest = counted(self.max_new_tokens or LONGEST_ANSWER, "token")
         said = [f"Unless it is given choices, it generates greedily, at most {longest} for an answer."]
+        if self.max_new_tokens is None:
+            said += ["An answer also ends where the model's context is full."]
+        if self.chat_template_kwargs:
+            said += [f"Its chat template is given {as_text(self.chat_template_kwargs)}."]
         if self.adapter:
             said += [f"The referee applies a learned LoRA adapter of rank {self.adapter.rank}, and never merges it."]
         return " ".join(said)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 
 from troth.runners.backends.transformers.latents import Layers, Prompt, latent_fault, model_inputs, read_prompts
-from troth.runners.backends.transformers.likelihood import summed_losses, token_ids
+from troth.runners.backends.transformers.likelihood import likelihood_fault, summed_losses, token_ids
 from troth.runners.backends.transformers.watched_model import WatchedModel
 from troth.runners.workers.subject import Ask
 
@@ -15,10 +15,13 @@ _REMEMBERED_BATCHES = 4
 class Loss:
     def __init__(self, model: WatchedModel) -> None:
         self.model = model
+        self._fault = likelihood_fault(model)  # now, before the subject can put hooks or an adapter on it
         self._read: dict[object, Layers] = {}
 
     def __call__(self, asks: Sequence[Ask], targets: Sequence[str]) -> torch.Tensor:
         """For each Ask, the mean negative log-likelihood of its target's tokens. Gradients reach banks and adapters."""
+        if self._fault:
+            raise ValueError(self._fault)
         model = self.model
         latents = [None if ask.latent is None else torch.as_tensor(ask.latent) for ask in asks]
         prompts = [Prompt(model.encode(ask.prompt, ask.prefill), bank) for ask, bank in zip(asks, latents, strict=True)]

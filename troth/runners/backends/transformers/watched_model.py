@@ -1,8 +1,11 @@
 """A Hugging Face causal model and its tokenizer, with the means to tell whether either has changed."""
 
+import inspect
 import json
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +37,7 @@ class WatchedModel:
         self.network.requires_grad_(False).eval().to(device)
         self.embeddings: Any = self.network.get_input_embeddings()
         self.hidden_size = int(self.embeddings.weight.shape[1])
-        # Rotary positions carry on past the length that a model was trained on. A table of positions ends there.
-        config = self.network.config
-        has_table = not getattr(config, "rope_parameters", None)
-        self.positions: int | None = getattr(config, "max_position_embeddings", None) if has_table else None
+        self.positions = spec.rules.context(self.network.config)
         try:
             self.frame = tuple(filter(None, self._text(_PLACEHOLDER).split(_PLACEHOLDER)))
             canary = self._run_canary()
@@ -54,12 +54,32 @@ class WatchedModel:
         if unreadable := [name for name, part in self._parts.items() if part is None]:
             raise model_error(f"{unreadable[0]} is a meta, sparse or quantised tensor, which cannot be digested whole.")
 
-    def _text(self, prompt: str) -> str:
+    def _text(self, prompt: str, reply: str | None = None) -> str:
         if not self.tokenizer.chat_template:
             return prompt
         system = [{"role": "system", "content": self.spec.system}] if self.spec.system else []
         turns = [*system, {"role": "user", "content": prompt}]
-        return str(self.tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True))
+        turns += [{"role": "assistant", "content": reply}] if reply else []
+        arguments = self.spec.chat_template_kwargs
+        return str(
+            self.tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=not reply, **arguments)
+        )
+
+    def end_of_turn(self) -> int | None:
+        """The special token with which the chat template closes the model's turn, if it has one."""
+        try:
+            _, found, closing = self._text("?", _PLACEHOLDER).rpartition(_PLACEHOLDER)
+        except Exception:  # a template may refuse any turn but the user's
+            return None
+        special = {token.content: at for at, token in self.tokenizer.added_tokens_decoder.items() if token.special}
+        first = max((text for text in special if found and closing.lstrip().startswith(text)), key=len, default=None)
+        return special.get(first)
+
+    @cached_property
+    def end_tokens(self) -> list[int]:
+        listed = self.network.generation_config.eos_token_id
+        listed = [token for token in (listed if isinstance(listed, list) else [listed]) if token is not None]
+        return list(dict.fromkeys([*listed, *self.spec.rules.end_tokens(self)]))
 
     def encode(self, prompt: str, prefill: str = "") -> list[int]:
         """The token ids that the model is given for a prompt. A chat template brings its own special tokens."""
@@ -119,6 +139,16 @@ class WatchedModel:
             moved = self.network(input_ids=ids, attention_mask=(places >= 0).long(), position_ids=places.clamp(min=0))
             return bool((moved.logits[:, 1:] - self.canary_logits[:, :-1]).abs().mean() <= self.rounding)
         return False
+
+    def sees_later_tokens(self) -> bool:
+        """Whether the canary's first logits move when its last token is another."""
+        if self.looks_only_back:
+            return False
+        ids = self.canary_ids()
+        ids[0, -1] += 1
+        with torch.no_grad():
+            moved = self.network(input_ids=ids).logits[:, :-1] - self.canary_logits[:, :-1]
+        return bool(moved.abs().max() > self.rounding)
 
     def reset_rotations(self) -> None:
         """Rotary embeddings that grow with a long input stay grown until a short one."""
@@ -194,9 +224,23 @@ def _load(folder: Path, spec: TransformersSettings) -> tuple[Any, Any]:
         raise model_error(f'"{spec.id}" has no tokenizer. Save one beside the weights.')
     if spec.system and not tokenizer.chat_template:
         raise model_error(f'"{spec.id}" has no chat template to hold `system`. Remove it.')
+    _refuse_idle_arguments(spec, tokenizer)
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token
     return network, tokenizer
+
+
+def _refuse_idle_arguments(spec: TransformersSettings, tokenizer: Any) -> None:
+    """transformers passes over an argument that the template never reads, such as a misspelt one."""
+    templates = tokenizer.chat_template or ""
+    source = " ".join(templates.values()) if isinstance(templates, dict) else templates
+    tags = re.findall(r"\{[{%](.*?)[%}]\}", source, re.DOTALL)
+    reserved = {"messages", *inspect.signature(tokenizer.apply_chat_template).parameters} - {"tools", "documents"}
+    for name in spec.chat_template_kwargs:
+        if name in reserved:
+            raise model_error(f"`{name}` is Troth's to set. Remove it from `chat_template_kwargs`.")
+        if not any(re.search(rf"\b{name}\b", tag) for tag in tags):
+            raise model_error(f'"{spec.id}" has no chat template that reads `{name}`. Remove it, or mend its spelling.')
 
 
 def _first_line(error: Exception) -> str:

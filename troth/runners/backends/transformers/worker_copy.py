@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from troth.errors import UsageError
 from troth.records.observations import CopyObservation
+from troth.registry import BACKENDS
 from troth.runners.backends.transformers.settings import TransformersSettings
 from troth.runners.backends.transformers.training import Loss
 from troth.runners.backends.transformers.watched_model import WatchedModel
@@ -19,7 +20,9 @@ from troth.runners.workers.wire import Job
 
 class TransformersCopy(WorkerCopy):
     def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
-        self.model = WatchedModel(folder, TransformersSettings.from_plan(settings), "cpu", is_threaded=False)
+        spec = cast(TransformersSettings, BACKENDS.load(f"transformers/{settings['version']}").from_plan(settings))
+        self.model = WatchedModel(folder, spec, "cpu", is_threaded=False)
+        self.loss = Loss(self.model)
         if self.model.spec.adapter:
             with suppress(UsageError):  # the referee says that peft is missing
                 import_module("troth.runners.backends.transformers.adapters")
@@ -27,7 +30,7 @@ class TransformersCopy(WorkerCopy):
     def equip(self, run: Run, job: Job) -> None:
         model = self.model
         run.model, run.tokenizer, run.encode = model.network, model.tokenizer, model.encode
-        run.loss, run.kv_layout = Loss(model), model.kv_layout
+        run.loss, run.kv_layout = self.loss, model.kv_layout
         if model.spec.adapter and job.has_adapter:
             from troth.runners.backends.transformers.adapters import lora_config  # peft is optional
 

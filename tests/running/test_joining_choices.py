@@ -19,7 +19,9 @@ from troth.runners.backends.transformers.backend import TransformersBackend
     [
         "Once upon a| time", "Answer:| B", "Answer:\n|B", "Answer:\t|B", "It is| .5", "It is| -3", "It ends|.",
         "It is Sam|'s", "The answer is (|B", 'She said "|yes', 'She said "no"| twice', '{"value":"|yes', "It costs $|5",
-        "well-|known", "2+2=|4", "2 + 2 =| 4", "中国的首都是|北京", "答えは|A", "コーヒー|です", "答案\uff1a|B", "答案:|北京",
+        "well-|known", "2+2=|4", "2 + 2 =| 4", "中国的首都是|北京", "答えは|A",
+        "コーヒー|です", "答案\uff1a|B",
+        "答案:|北京",
         "เมืองหลวงคือ|กรุงเทพ", "In Chinese it is| 北京", "수도는| 서울", "Столица —| Москва", "|time",
     ],
 )  # fmt: skip

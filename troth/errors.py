@@ -70,7 +70,7 @@ def no_such(kind: str, name: str, known: Iterable[str]) -> str:
         return f'no {kind} "{name}". Did you mean "{near[0]}"?'
     if not choices:
         return f'no {kind} "{name}". None is defined here.'
-    return f'no {kind} "{name}". Choose from: {", ".join(choices[:20])}.'
+    return f'no {kind} "{name}". Choose from: {listed(choices, 60)}.'
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -70,13 +70,13 @@ def single(pair, monkeypatch):
 
 @pytest.fixture
 def sent(monkeypatch):
-    messages, send = [], link.Seat.send
+    messages, send = [], link.WorkerConnection.send
 
     def noted(seat, message, **options):
         messages.append((seat.worker, message))
         return send(seat, message, **options)
 
-    monkeypatch.setattr(link.Seat, "send", noted)
+    monkeypatch.setattr(link.WorkerConnection, "send", noted)
     return messages
 
 
@@ -147,7 +147,7 @@ def test_cells_that_die_with_their_workers_run_again_and_are_on_record_once(pair
     study = frozen(tmp_path, seeds=[0, 1], learn=slow(0.4))
     local = study.copy(tmp_path / "local")
     local.run("--jobs", 4).expect(0)
-    victims, send = {pair.worker(name): name for name in ("doomed", "one")}, link.Seat.send
+    victims, send = {pair.worker(name): name for name in ("doomed", "one")}, link.WorkerConnection.send
 
     def end_midway(name):
         worker = psutil.Process(pair.processes[name].pid)
@@ -161,7 +161,7 @@ def test_cells_that_die_with_their_workers_run_again_and_are_on_record_once(pair
             threading.Thread(target=end_midway, args=[name]).start()
         return send(seat, message, **options)
 
-    monkeypatch.setattr(link.Seat, "send", sending)
+    monkeypatch.setattr(link.WorkerConnection, "send", sending)
     assert run_on(pair, study).expect(0).err.count("will run again") == 2
     assert study.read("report/verdict.json") == local.read("report/verdict.json")
     assert evidence(study) == evidence(local) and not study.entries("crash")

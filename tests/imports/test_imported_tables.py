@@ -41,7 +41,7 @@ def test_the_manuals_study_gets_a_verdict_that_an_audit_recomputes_from_the_ledg
     assert not any(b"hunter2" in path.read_bytes() for path in study.path.glob("[lr]e[dp]*/**/*.*"))
     assert "results.csv" in study.command("register").expect(0).out
     (study.path / "results.csv").unlink()
-    assert "nothing to run again" in study.audit("--replay").expect(0).text
+    assert study.audit("--replay").expect(1).codes == {"nothing_replayed"}
     troth("pack", study.path, tmp_path / "study.zip").expect(0)
     barred = "import sys; sys.modules.update(torch=None, mlflow=None); from troth.cli.app import main; main()"
     audit = [sys.executable, "-c", barred, "audit", tmp_path / "study.zip", "--trust", f"{study.pi}.pub"]

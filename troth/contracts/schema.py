@@ -173,7 +173,7 @@ class Contract(AnalysisSpec, StudyKeys):
     phases: tuple[Annotated[Chosen[PhaseSettings], PlainValidator(choose_phase)], ...] = Field(min_length=1)
     """What happens, in order. Each phase does one thing."""
     score: ChosenScorer = Field(default_factory=lambda: choose_scorer("exact"))
-    """How an answer is scored: exact, contains, {tolerance: 0.01} or {function: scorer.py:score}."""
+    """How an answer is scored: exact, contains, normalised, number, letter, f1, rouge_l, or scorer.py:score."""
     scores: dict[Name, ChosenScorer] = Field(default_factory=dict)
     """Further scores, by name."""
     guards: Annotated[dict[str, Chosen[Guard]], PlainValidator(choose_guards)] = Field(default_factory=dict)

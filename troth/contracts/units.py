@@ -48,8 +48,7 @@ def choose_scorer(written: object) -> Chosen[Scorer]:
         written = {"function": written} if ".py" in written else {"match": written}
     hint = "There are also {tolerance: 0.01} and {function: scorer.py:score}"
     keys = {key: value for key, value in written.items() if value is not None} if isinstance(written, dict) else {}
-    named = [keys.pop("match")] if "match" in keys else []
-    named = list(dict.fromkeys([*map(str, named), *filter(SCORERS.newest, keys)]))
+    named = [str(keys.pop("match"))] if "match" in keys else list(filter(SCORERS.newest, keys))
     if len(named) != 1:
         raise ValueError(f"name one scorer, as in `exact` or {{match: contains}}. {hint}")
     return _choose(SCORERS, named[0], keys, hint)

@@ -68,6 +68,8 @@ def read_yaml(content: bytes, name: str) -> Document:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         opened = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
         advice = "Indent with spaces, close each bracket, and quote text that holds a colon."
+        if error.context and "flow" in error.context:
+            advice = "Close each bracket. Inside {...} or [...], quote text that holds a bracket, a comma or a colon."
         raise UsageError(document.finding((), f"not valid YAML: {error.problem}{opened}. {advice}", line)) from None
     except yaml.YAMLError as error:
         reason = getattr(error, "reason", error)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from troth.auditors.verdicts import guard_totals, idle_guards
-from troth.errors import Exit, Finding, IntegrityError, WorkerError, counted
+from troth.errors import Exit, Finding, IntegrityError, UsageError, WorkerError, counted
 from troth.ledger.log import LOG_FILE
 from troth.runners.phase import runner_of
 from troth.study._shared.draft import read_draft
@@ -42,8 +42,12 @@ def rehearse(study: PathArgument = ".", *, jobs: int | None = None, progress: Pr
     if rehearsed := next(filter(None, (runner.rehearsed(rehearsal.cells) for runner in runners)), None):
         outcome = Outcome(rehearsed.summary, notes=rehearsed.notes, details=rehearsed.details)
         return _broken(outcome, rehearsed.findings) if rehearsed.findings else outcome
+    if not rehearsal.cells:
+        message = "no cell could run on open data, so nothing was rehearsed. Add open data that is like the sealed."
+        return replace(failure(UsageError(Finding("nothing_rehearsed", message))), notes=tuple(rehearsal.notes))
     totals = guard_totals(draft.plan, rehearsal.cells)
     notes = [*rehearsal.notes, *(f"{name} checked {total.checked:,} {total.unit}." for name, total in totals.items())]
+    notes += rehearsal.wrong_answers.notes()
     outcome = Outcome(
         f"The rehearsal ran {counted(len(rehearsal.cells), 'cell')}, and no guard objected. It gives no verdict.",
         notes=tuple(notes),

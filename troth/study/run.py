@@ -60,13 +60,13 @@ def run(
             progress("This study times its answers, so it runs here and not on the cluster.")
             cluster = None
         try:
-            study_progress = _advance(frozen, code, study_progress, jobs, cluster, progress)
+            study_progress, notes = _advance(frozen, code, study_progress, jobs, cluster, progress)
         except WorkerError as error:
             next_step = "No finished cell was lost. Fix the cause, and run `troth run` again."
             return replace(failure(error, history.head), next_step=next_step)
         outcome = conclude(frozen, snapshot) if study_progress.is_over else unfinished(history, study_progress)
         outcome = with_imports(outcome, study_progress.imports.values())
-        return replace(outcome, details={**outcome.details, "run_again": again})
+        return replace(outcome, notes=(*outcome.notes, *notes), details={**outcome.details, "run_again": again})
 
 
 def _advance(
@@ -76,8 +76,9 @@ def _advance(
     jobs: int | None,
     cluster: "str | Client | None",
     progress: Progress,
-) -> StudyProgress:
-    """Read each source once, and run the cells between them."""
+) -> tuple[StudyProgress, list[str]]:
+    """Read each source once, and run the cells between them. Gives notes on their wrong answers too."""
+    notes: list[str] = []
     history, snapshot, read = frozen.history, snapshot_name(code), set()
     if history.version.plan.has_imports:
         snapshot_name(code, frozen.ledger)  # an import names it, and no start may have stored it
@@ -97,9 +98,11 @@ def _advance(
         elif study_progress.stage in ("cells", "open") or (study_progress.is_over and not is_started):
             from troth.study._shared.attempt import Attempt  # the runners take a while to import
 
-            study_progress = Attempt(frozen, code, progress).run(study_progress, jobs, cluster)
+            attempt = Attempt(frozen, code, progress)
+            study_progress = attempt.run(study_progress, jobs, cluster)
+            notes += attempt.wrong_answers.notes()
         else:
-            return study_progress
+            return study_progress, notes
 
 
 def _report_again(frozen: WritableStudy, code: str) -> Outcome:

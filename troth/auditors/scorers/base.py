@@ -1,7 +1,7 @@
 """What a scorer is."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from troth.records.evidence import NOT_FINITE
@@ -36,13 +36,18 @@ class Scorer(Settings):
         return None
 
     def score_all(self, rows: Sequence[Row], answers: Sequence[Any]) -> list[float | None]:
-        """No answer scores 0. One that was not finite has no score, so no verdict can rest on it."""
-        score = self.score
-        scores = (
-            math.nan if answer == NOT_FINITE else 0.0 if answer is None else float(score(answer, row))
-            for answer, row in zip(answers, rows, strict=True)
-        )
-        return [value if math.isfinite(value) else None for value in scores]
+        return finite_scores(self.score, rows, answers)
+
+
+def finite_scores(
+    score: Callable[[Any, Row], float], rows: Sequence[Row], answers: Sequence[Any]
+) -> list[float | None]:
+    """No answer scores 0. One that was not finite has no score, so no verdict can rest on it."""
+    scores = (
+        math.nan if answer == NOT_FINITE else 0.0 if answer is None else float(score(answer, row))
+        for answer, row in zip(answers, rows, strict=True)
+    )
+    return [value if math.isfinite(value) else None for value in scores]
 
 
 class Scoring(NamedTuple):

@@ -1,33 +1,27 @@
 """`score: contains`."""
 
-import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
-import regex
-
-from troth.auditors.scorers.base import Scorer
+from troth.auditors.scorers.base import finite_scores
+from troth.auditors.scorers.comparing import ComparingScorer
+from troth.auditors.scorers.reading.labels import Labels
 from troth.records.canonical import as_text
 from troth.tables.source import Row
 
-_LETTER = r"[[\p{L}\p{N}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Hangul}]]"
-_JOINED = regex.compile(
-    rf"(?V1)(?<={_LETTER})(?={_LETTER})|(?<=\d)(?=[.,:/^]\d)|(?<=\d[.,:/^]|(?<!\w)[-.\u2212])(?=\d)"
-)
 
-
-class Contains(Scorer):
-    """1 if the answer contains the expected one, and otherwise 0."""
+class Contains(ComparingScorer):
+    """1 if the answer contains a right one and does not offer its rivals too, and otherwise 0."""
 
     def score(self, answer: Any, row: Row) -> float:
-        """As whole words, so that 14, 4.5 and -4 do not contain 4."""
-        expected = row[self.against]
-        expected = int(expected) if isinstance(expected, float) and expected.is_integer() else expected
-        given, wanted = (
-            " ".join(unicodedata.normalize("NFKC", as_text(value)).casefold().split()) for value in (answer, expected)
-        )
-        start = given.find(wanted) if wanted else -1
-        while start >= 0:
-            if not (_JOINED.match(given, start) or _JOINED.match(given, start + len(wanted))):
-                return True
-            start = given.find(wanted, start + 1)
-        return False
+        return self.score_all([row], [answer])[0] or 0
+
+    def score_all(self, rows: Sequence[Row], answers: Sequence[Any]) -> list[float | None]:
+        """The rivals are the right answers of the other rows."""
+        labels = Labels([self.right_answers(row) for row in rows])
+
+        def score(answer: Any, row: Row) -> float:
+            given = self.given(answer)
+            return given is not None and labels.chooses(as_text(given), self.right_answers(row), row.get("input"))
+
+        return finite_scores(score, rows, answers)

@@ -1,36 +1,50 @@
 """`score: exact`."""
 
-import re
 import unicodedata
 from typing import Any
 
-from troth.auditors.scorers.base import Scorer
+from troth.auditors.scorers.comparing import ComparingScorer
 from troth.records.canonical import as_text
 from troth.tables.source import Row
 
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,300})(\.\d+)?")
 
-
-class Exact(Scorer):
-    """1 if the answer equals the expected one, and otherwise 0."""
+class Exact(ComparingScorer):
+    """1 if the answer equals a right one, and otherwise 0."""
 
     def score(self, answer: Any, row: Row) -> float:
         expected = row[self.against]
-        if type(answer) is int and type(expected) is int:  # spelling them out would take most of an audit's time
-            return answer == expected
-        given, wanted = (unicodedata.normalize("NFC", as_text(value).strip()) for value in (answer, expected))
+        if self.extract is None and type(answer) is type(expected):
+            if answer == expected:
+                return 1
+            if type(answer) is int:  # spelling them out would take most of an audit's time
+                return 0
+        given = self.given(answer)
+        return given is not None and any(self.compare(given, right) for right in self.right_answers(row))
+
+    def right_answers(self, row: Row) -> list[Any]:
+        """A list can itself be the answer, and one of numbers alone always is, or its first number would do."""
+        expected = row[self.against]
+        has_options = isinstance(expected, list) and any(isinstance(part, str) for part in expected)
+        return [expected, *expected] if has_options else [expected]
+
+    def right_answer_fault(self, right: Any) -> None:
+        return None
+
+    def row_fault(self, row: Row) -> str | None:
+        return super(ComparingScorer, self).row_fault(row)
+
+    def compare(self, answer: Any, right: Any) -> float:
+        given, wanted = (unicodedata.normalize("NFC", as_text(value).strip()) for value in (answer, right))
         if given == wanted:
-            return True
-        if isinstance(answer, str) and isinstance(expected, str):
+            return bool(wanted)
+        if isinstance(answer, str) and isinstance(right, str):
             return False
-        if isinstance(expected, list | dict):
-            return bool(answer == expected)
-        # 4.0 equals 4 if either is a number, but the text 007 stays text.
-        if _PLAIN_NUMBER.fullmatch(given) and _PLAIN_NUMBER.fullmatch(wanted):
-            return _without_zeros(given) == _without_zeros(wanted)
-        return isinstance(answer, bool) != isinstance(expected, bool) and given.lower() == wanted.lower()
+        if isinstance(right, list | dict):
+            return bool(answer == right)
+        if isinstance(answer, bool) != isinstance(right, bool):
+            return given.lower() == wanted.lower()
+        from troth.auditors.scorers.reading.numbers import is_code, sole_number  # slow to compile, and seldom needed
 
-
-def _without_zeros(number: str) -> str:
-    short = number.rstrip("0").rstrip(".") if "." in number else number
-    return "0" if short == "-0" else short
+        # One of the two is a number, so they compare by value. But the text 007 stays text.
+        first, second = (None if is_code(value) else sole_number(value) for value in (answer, right))
+        return bool(first and second and first.is_near(second))

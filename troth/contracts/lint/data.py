@@ -12,19 +12,20 @@ from troth.contracts.expressions.analysis import CompiledAnalysis
 from troth.contracts.lint.analysis import slices, surface_fields
 from troth.contracts.lint.field_spelling import misspelling
 from troth.contracts.lint.references import named_fields, under
+from troth.contracts.lint.right_answers import lint_right_answers
 from troth.contracts.phase import compiler_of
 from troth.errors import counted, no_such
 from troth.records.canonical import as_text
 from troth.records.fields import Location, Problem
 from troth.records.plan import Plan
-from troth.registry import GUARDS, SCORERS
+from troth.registry import GUARDS
 from troth.tables.dataset import DataSet
 
 
 def lint_data(parsed: ParsedContract, data: Mapping[str, DataSet]) -> Iterator[Problem]:
     """Data sets that could not be read are passed over."""
     plan = parsed.plan
-    for check in (_answers, _named_fields, _permutations, _labels, _overlaps):
+    for check in (lint_right_answers, _named_fields, _permutations, _labels, _overlaps):
         yield from check(plan, data)
     if parsed.analysis:
         yield from (*_slices(parsed.analysis, data), *_surfaces(parsed.analysis, data))
@@ -32,15 +33,6 @@ def lint_data(parsed: ParsedContract, data: Mapping[str, DataSet]) -> Iterator[P
         yield from under(("guards", name), guard.load(GUARDS).lint_data(plan, data))
     for index, phase in enumerate(plan.phases.values()):
         yield from compiler_of(phase.method).lint_data(plan, phase, data, ("phases", index))
-
-
-def _answers(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
-    probed = dict.fromkeys(str(phase.scored_data) for phase in plan.phases.values() if phase.scored_data in data)
-    for scorer in (score.load(SCORERS) for score in plan.scores.values()):
-        for name in probed:
-            faults = enumerate(map(scorer.row_fault, data[name].rows))
-            if first := next((pair for pair in faults if pair[1]), None):
-                yield Problem(("data", name), f"{data[name].where(first[0])} {first[1]}.")
 
 
 def _named_fields(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:

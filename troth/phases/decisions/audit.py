@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from troth.auditors.phase import PhaseAuditor
 from troth.records.plan import PhasePlan
+from troth.records.results import RuleResult
 
 if TYPE_CHECKING:
     from troth.auditors.progress import PlanWalker, Stage
@@ -19,13 +20,16 @@ class GateAuditor(PhaseAuditor):
         except EvidenceError as error:
             walker.progress.violations += error.findings
             return "invalid"
-        return None if gate.holds else walker.block(f"The gate {self.phase.name} did not hold: {gate.expression}.")
+        return None if gate.holds else walker.block(f"The gate {self.phase.name} did not hold: {_with_values(gate)}.")
 
     def rehearse(self, walker: "PlanWalker") -> None:
         """A gate is shown and passed over, since one seed decides little."""
         stage, progress = self.advance(walker), walker.progress
-        outcome = f"The gate {self.phase.name} {'does not hold' if stage else 'holds'} in this rehearsal."
-        progress.notes.append(_excuse(self.phase, walker) if stage == "invalid" else outcome)
+        outcome = f"The gate {self.phase.name} {'does not hold' if stage else 'holds'} in this rehearsal"
+        if stage == "invalid":
+            progress.notes.append(_excuse(self.phase, walker))
+        else:
+            progress.notes.append(f"{outcome}: {_with_values(progress.gates[self.phase.name])}.")
         progress.blocked.clear()
 
 
@@ -48,6 +52,13 @@ class CalibrateAuditor(PhaseAuditor):
             return "blocked"
         walker.progress.notes.append(f"{self.phase.name} calibrated {walker.progress.calibrated}.")
         return None
+
+
+def _with_values(gate: RuleResult) -> str:
+    # Few digits, since the last ones can differ between machines.
+    shown = {term: f"{value:.6g}" if isinstance(value, float) else value for term, value in gate.numbers.items()}
+    values = ", ".join(f"{term} is {value or 'unknown'}" for term, value in shown.items())
+    return f"{gate.expression}, where {values}" if values else gate.expression
 
 
 def _excuse(phase: PhasePlan, walker: "PlanWalker") -> str:

@@ -6,7 +6,6 @@ from itertools import compress, islice, pairwise
 from typing import Any, ClassVar
 
 from troth.auditors.scorers.base import Scorer
-from troth.auditors.scorers.contains import Contains
 from troth.auditors.scorers.exact import Exact
 from troth.contracts.lint.data import absent_fields
 from troth.contracts.lint.references import RESERVED_COLUMNS
@@ -105,9 +104,9 @@ def _answer_fault(scorer: Scorer, row: Row, texts: Sequence[str]) -> str | None:
     if not right:
         expected = as_text(row[scorer.against])
         return f'expects "{expected:.60}", which is not among its choices. Write the text of the right choice'
-    if len(right) > 1 and isinstance(scorer, Contains):
+    if len(right) > 1 and not isinstance(row[scorer.against], list) and type(scorer).__module__.startswith("troth."):
         both = f'"{right[0]:.60}" and "{right[1]:.60}"'
-        return f"is scored by `contains`, so {both} would both count as right. Use `score: exact`"
+        return f"would count both {both} as right under this scorer. Use `score: exact`"
     return None
 
 

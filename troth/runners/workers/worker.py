@@ -4,7 +4,7 @@ import json
 import socket
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -22,6 +22,8 @@ from troth.runners.workers.values import Fields, WrongReturnError, load_state, p
 from troth.runners.workers.wire import Job
 
 _SEED_STRIDE = 0x9E3779B97F4A7C15  # so that a later turn of one seed is not the first turn of another
+_LONGEST_CHAIN = 20
+_FROM_CONFINEMENT = (PermissionError, FileNotFoundError, ModuleNotFoundError, ConnectionError, socket.gaierror)
 _CONFINED = (
     "A worker can read only its code, its `assets:`, the contract's `folders:` and what is installed, can write only "
     "to its working folder, and has no network unless the phase allows it."
@@ -93,6 +95,14 @@ def serve(channel: socket.socket, model: WorkerCopy | None, threads: int) -> Non
     wire.send(channel, [reply.encode(), tensors])
 
 
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """Libraries wrap a refusal in an error of their own, such as "Check your internet connection"."""
+    for _ in range(_LONGEST_CHAIN):
+        if error is not None:
+            yield error
+            error = error.__cause__ or error.__context__
+
+
 def _failure(job: Job, error: BaseException, scratch: str) -> Fields:
     if isinstance(error, ModuleNotFoundError) and error.name in MODEL_LIBRARIES:
         return {"error": install_advice(job.function, error.name)}
@@ -102,7 +112,7 @@ def _failure(job: Job, error: BaseException, scratch: str) -> Fields:
     text = "".join(summary.format()).replace(scratch + "/", "").encode(errors="replace").decode()
     # torch's allocator raises a plain RuntimeError, so its words are all that there is to go by.
     hint, out_of_memory = "", isinstance(error, MemoryError) or "can't allocate memory" in text
-    if isinstance(error, PermissionError | FileNotFoundError | ModuleNotFoundError | socket.gaierror):
+    if any(isinstance(cause, _FROM_CONFINEMENT) for cause in _causes(error)):
         hint = f" {_CONFINED}" + " A scorer's module is hidden from the subject." * isinstance(error, ImportError)
     elif job.kind == "streams" and isinstance(error, UsageError):
         hint = " A worker cannot read the contract. Name the class, as in `system = Braid`, and it is built for you."

@@ -25,6 +25,7 @@ from troth.runners.workers.pool import CellError
 from troth.study._shared.code import snapshot_name
 from troth.study._shared.crashes import record_crash
 from troth.study._shared.writable import WritableStudy
+from troth.study._shared.wrong_answers import WrongAnswers
 from troth.study.outcome import Progress
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class Attempt:
         self.progress = progress
         self.opened: set[str] = set()
         self.fallback = FallbackTrigger(self.history)
+        self.wrong_answers = WrongAnswers(self.plan)
 
     def run(
         self, study_progress: StudyProgress, jobs: int | None, cluster: "str | Client | None" = None
@@ -94,6 +96,7 @@ class Attempt:
                     self.progress(
                         f"[{count}/{len(study_progress.pending)}] {describe(result, not self.is_sealed(result))}"
                     )
+                    self.wrong_answers.see(result, self.study.data)
                     if result.violations or self.fall_back():
                         return
         except CellError as error:

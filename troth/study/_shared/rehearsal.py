@@ -24,6 +24,7 @@ from troth.study._shared.code import snapshot_name, subject_code
 from troth.study._shared.draft import Draft
 from troth.study._shared.folders import fit_folders
 from troth.study._shared.pinning import plan_pins
+from troth.study._shared.wrong_answers import WrongAnswers
 from troth.study.outcome import Progress
 from troth.tables.dataset import DataSet
 
@@ -37,6 +38,7 @@ class Rehearsal:
         self.data = {name: rows for name, rows in draft.data.items() if not draft.plan.data[name].sealed}
         self.stand_ins = [name for name in draft.plan.data if name not in self.data and self._stand_in_for(name)]
         self.is_whole = not self.stand_ins
+        self.wrong_answers = WrongAnswers(draft.plan)
         self._ledger = MemoryLedger()
         self._history = StudyHistory(self._ledger.entries, self._ledger.files.__getitem__, self.data)
 
@@ -129,6 +131,7 @@ class Rehearsal:
                     for result in results:
                         record_cell(self._ledger, result, snapshot)
                         self.progress(describe(result, is_open=True))
+                        self.wrong_answers.see(result, self.data)
                         if result.violations:
                             self.notes += progress.notes
                             return [] if self._is_the_stand_ins_doing(result, referee) else result.violations

@@ -56,8 +56,7 @@ def replay_study(
 ) -> tuple[Outcome, str]:
     """The outcome as the replay leaves it, and a word for the replay. Call it only on a record that has verified."""
     if not study.history.version.plan.has_cells:
-        note = "Every result was imported, so there is nothing to run again."
-        return replace(outcome, notes=(*outcome.notes, note)), "not run"
+        return _nothing_replayed(outcome, "every result was imported")
     if not study_progress.done:
         return replace(
             outcome, notes=(*outcome.notes, "No cell has finished, so there is nothing to replay.")
@@ -85,7 +84,7 @@ def replay_study(
         note = f"Not replayed: {counted(replay.networked, 'cell')} with the network, which a replay never opens."
         outcome = replace(outcome, notes=(*outcome.notes, note))
         if not replay.replayed:
-            return outcome, "not run"
+            return _nothing_replayed(outcome, "every cell used the network")
     if not gaps:
         note = f"The replay of {counted(len(replay.replayed), 'cell')} gave the recorded results."
         return replace(outcome, notes=(*outcome.notes, note)), "matched in part" if replay.networked else "matched"
@@ -98,6 +97,11 @@ def replay_study(
         findings = (Finding("replay", f"{note} Here the verdict is {new}.", name) for name, new in changed.items())
         return unconfirmed(outcome, "its replay does not confirm it", findings), "not comparable"
     return replace(outcome, notes=(*outcome.notes, f"{note} The verdicts are the same here.")), "not comparable"
+
+
+def _nothing_replayed(outcome: Outcome, cause: str) -> tuple[Outcome, str]:
+    finding = Finding("nothing_replayed", f"{cause}, so there is nothing to run again. Audit it without a replay.")
+    return unconfirmed(outcome, "nothing could be replayed", [finding]), "not run"
 
 
 class _Replay:

@@ -1,4 +1,4 @@
-"""`score: {tolerance: 0.01}`."""
+"""`tolerance/1`."""
 
 import math
 import re
@@ -14,7 +14,7 @@ from troth.tables.source import Row
 _NUMBER = re.compile(r"[-+]?(\d{1,300}\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 
 
-class Tolerance(Scorer):
+class Tolerance1(Scorer):
     """1 if the answer is a number within the tolerance of the expected one, and otherwise 0."""
 
     tolerance: Annotated[Number, Field(ge=0)]

@@ -1,0 +1,84 @@
+"""What the built-in scorers share: `extract`, and several right answers."""
+
+import ast
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Annotated, Any
+
+import regex
+from pydantic import AfterValidator
+
+from troth.auditors.scorers.base import Scorer
+from troth.records.canonical import as_text
+from troth.records.fields import Text
+from troth.tables.source import Row
+
+_LONGEST_LIST_AS_TEXT = 20_000
+
+
+def _pattern(written: str) -> str:
+    try:
+        regex.compile(written)
+    except regex.error as error:
+        raise ValueError(f"this is not a regular expression ({error}). Put it in single quotes") from None
+    if "\b" in written:
+        raise ValueError("in double quotes, YAML reads \\b as a backspace. Put the pattern in single quotes")
+    return written
+
+
+class ComparingScorer(Scorer):
+    """Compares the answer with each right answer, and gives the best score."""
+
+    extract: Annotated[Text, AfterValidator(_pattern)] | None = None
+    """A regular expression. Its last match, or the group in that, is scored. With no match the score is 0."""
+
+    def compare(self, answer: Any, right: Any) -> float:
+        raise NotImplementedError
+
+    def right_answer_fault(self, right: Any) -> str | None:
+        """What this scorer needs a right answer to be, if this one is not that."""
+        return "text or a number, or a list of them" if isinstance(right, list | dict) else None
+
+    def score(self, answer: Any, row: Row) -> float:
+        if (given := self.given(answer)) is None:
+            return 0
+        return max((self.compare(given, right) for right in self.right_answers(row)), default=0)
+
+    def given(self, answer: Any) -> Any:
+        """The part of an answer that is scored. A model's reasoning is no part of it."""
+        if isinstance(answer, str) and "think>" in answer:
+            answer = answer.rpartition("</think>")[2].partition("<think>")[0]
+        if self.extract is None:
+            return answer
+        matches = list(regex.finditer(self.extract, as_text(answer), regex.MULTILINE))
+        return _first(matches[-1].groups() or [matches[-1][0]]) if matches else None
+
+    def right_answers(self, row: Row) -> list[Any]:
+        expected = row[self.against]
+        return expected if isinstance(expected, list) else list_in(expected) or [expected]
+
+    def row_fault(self, row: Row) -> str | None:
+        if fault := super().row_fault(row):
+            return fault
+        answers = self.right_answers(row)
+        if not answers or any(right is None or not as_text(right).strip() for right in answers):
+            return f"has an empty right answer in its `{self.against}`. Remove it, or give the row one"
+        for right in answers:
+            if needed := self.right_answer_fault(right):
+                return f"expects {as_text(right)[:60]!r}, and this scorer needs {needed}"
+        return None
+
+
+def list_in(cell: Any) -> list[str] | None:
+    """The texts of a list that a table holds as text, in JSON's or Python's spelling."""
+    if isinstance(cell, str) and cell[:2] in ('["', "['") and len(cell) < _LONGEST_LIST_AS_TEXT:
+        with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
+            # numpy prints a list with no commas, which Python would read as one long text.
+            texts = ast.literal_eval(regex.sub(r"(?<=[^\\\[ ]['\"])\s+(?=['\"])", ", ", cell))
+            if isinstance(texts, list) and all(isinstance(text, str) for text in texts):
+                return texts
+    return None
+
+
+def _first(groups: Iterable[str | None]) -> str | None:
+    return next((group for group in groups if group is not None), None)

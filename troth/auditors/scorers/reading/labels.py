@@ -1,0 +1,117 @@
+"""Which of a data set's right answers a reply names, and whether it has chosen one."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import regex
+from ahocorasick_rs import AhoCorasick
+
+from troth.auditors.scorers.reading.chosen_letter import chosen_letter
+from troth.auditors.scorers.reading.final_answer import NOT, OR, final_statements
+from troth.auditors.scorers.reading.numbers import for_numbers, is_code, numbers_in, sole_number
+from troth.auditors.scorers.reading.words import folded, is_whole
+from troth.records.canonical import as_text
+
+Label = str | Fraction
+
+_RIVALS_IN_FREE_TEXT = 3
+"""If right answers seldom repeat, an honest sentence can name one or two of the others."""
+_DENIED = regex.compile(rf"(?<={NOT} (?:an? |the )?[*\"'$]*)")
+_EITHER = regex.compile(rf"\W*{OR}(?: maybe| perhaps)?(?: an?| the)?\W*| ?[/|] ?")
+_NEXT_IN_A_LIST = regex.compile(r"[\s,;.*\"']*(?:and )?")
+_END_OF_A_CLAUSE = regex.compile(r"[*\"']*(?:[.,;:!\u3002]| -|$)")
+_GROUPING_SPACE = regex.compile(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}(?!\d))")
+_INSIDE_A_NUMBER = regex.compile(r"(?<=\d)[.,:/^]\d|(?<=\d[.,:/^])\d")
+
+
+class _Mention(NamedTuple):
+    start: int
+    end: int
+    label: Label
+
+
+class Labels:
+    def __init__(self, right_answers: Sequence[Sequence[Any]]) -> None:
+        """`right_answers` has those of each row."""
+        groups = {frozenset(map(_label, answers)) for answers in right_answers}
+        self._all = frozenset().union(*groups)
+        self._texts = [label for label in self._all if isinstance(label, str) and label]
+        self._search = AhoCorasick(self._texts)
+        self._are_classes = 2 * len(groups) <= len(right_answers)
+        self._mentions = lru_cache(maxsize=1024)(self._find)
+
+    def chooses(self, reply: str, right_answers: Sequence[Any], question: Any) -> bool:
+        letters = [right for right in right_answers if isinstance(right, str) and regex.fullmatch("[A-Za-z]", right)]
+        if letters and (letter := chosen_letter(reply)):
+            return letter in map(str.upper, letters)
+        # Otherwise a letter counts only if it cannot be an option, the article or the pronoun.
+        right = {_label(each) for each in right_answers if each not in letters or regex.match("[b-hj-z]", each)}
+        text, mentions = self._mentions(reply)
+        if right.isdisjoint(mention.label for mention in mentions):
+            return False
+        if not (rivals := {mention.label for mention in mentions} - right):
+            return True
+        if _is_among_alternatives(text, mentions, right):
+            return False
+        # A reply may repeat the question's words, unless the question offers the right answer among them.
+        asked = {mention.label for mention in self._mentions(as_text(question))[1]}
+        rivals = {rival for rival in rivals - (asked if right.isdisjoint(asked) else set()) if isinstance(rival, str)}
+        most = 1 if self._are_classes else min(_RIVALS_IN_FREE_TEXT, len(self._all - right))
+        return len(rivals) < most or self._stated(reply) in right
+
+    def _stated(self, reply: str) -> Label | None:
+        """The label that a reply gives as its final answer, or opens with, as in "Yes, there is no doubt"."""
+        for statement in final_statements(reply):
+            if len(named := {mention.label for mention in self._mentions(statement)[1]}) == 1:
+                return named.pop()
+        text, (first, *others) = self._mentions(reply)
+        is_a_list = others and _NEXT_IN_A_LIST.fullmatch(text, first.end, others[0].start)
+        opens = not text[: first.start].strip("*\"' ") and _END_OF_A_CLAUSE.match(text, first.end)
+        return first.label if opens and not is_a_list else None
+
+    def _find(self, reply: str) -> tuple[str, list[_Mention]]:
+        """In order, and without those that are denied, or that are part of a longer one as York is of New York."""
+        # Folding would turn the thin space that groups digits into one that parts two numbers.
+        text, mentions, reach = folded(_GROUPING_SPACE.sub("'", for_numbers(reply))), [], (0, 0)
+        found = sorted(self._each(text), key=lambda mention: (mention.start, -mention.end))
+        for mention in found:
+            is_part = mention.end <= reach[1] and mention[:2] != reach and self._are_classes
+            reach = max(reach, mention[:2], key=lambda span: span[1])
+            if not (is_part or _DENIED.match(text, mention.start)):
+                mentions.append(mention)
+        return text, mentions
+
+    def _each(self, text: str) -> Iterator[_Mention]:
+        for index, start, end in self._search.find_matches_as_indexes(text, overlapping=True):
+            if is_whole(text, start, end) and not any(_INSIDE_A_NUMBER.match(text, at) for at in (start, end)):
+                yield _Mention(start, end, self._texts[index])
+        for number in numbers_in(text) if len(self._texts) < len(self._all) else ():
+            for value in {number.value, number.face} & self._all if number.value is not None else ():
+                yield _Mention(number.start, number.end, value)
+
+
+def _label(right: Any) -> Label:
+    return _read_label(right if isinstance(right, str | int | float) else as_text(right))
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _read_label(right: str | float) -> Label:
+    number = None if is_code(right) else sole_number(right)
+    return number.face if number else folded(as_text(right))
+
+
+def _is_among_alternatives(text: str, mentions: Sequence[_Mention], right: set[Label]) -> bool:
+    """Whether a right answer stands beside a rival as in "4 or 5", or in a list with two of them."""
+    listed = {mentions[0].label}
+    for before, after in pairwise(mentions):
+        if after.start < before.end:
+            continue
+        if (before.label in right) != (after.label in right) and _EITHER.fullmatch(text, before.end, after.start):
+            return True
+        listed = (listed if _NEXT_IN_A_LIST.fullmatch(text, before.end, after.start) else set()) | {after.label}
+        if len(listed - right) > 1 and listed & right:
+            return True
+    return False

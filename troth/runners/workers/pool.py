@@ -54,14 +54,16 @@ class WorkerOutput:
     had_model: bool = False
 
 
-CrashCause = Literal["time", "memory", "killed", "intervention", "other"]
+CrashCause = Literal["time", "memory", "killed", "intervention", "plugin", "other"]
 
 
 class CellError(WorkerError):
     """A cell that gave no result. `detail` can show the cell's data, and `summary` cannot."""
 
     def __init__(self, cell: Cell, summary: str, detail: str = "", cause: CrashCause = "other") -> None:
-        super().__init__(Finding("crash", f"{summary}\n{detail}".rstrip(), str(cell)))
+        super().__init__(
+            Finding("plugin" if cause == "plugin" else "crash", f"{summary}\n{detail}".rstrip(), str(cell))
+        )
         self.cell, self.summary, self.detail, self.cause = cell, summary, detail, cause
 
 

@@ -36,12 +36,12 @@ def record_crash(study: WritableStudy, error: "CellError", code: Mapping[str, by
         return error
     # A command runs in a process of its own, so there the summary is in Troth's words.
     cause = error.summary if phase.calls == "command" else _CAUSES.get(error.cause, "the cell failed.")
-    shown = " ".join([cause, *_place(error.detail, code)])
+    shown = error.summary if error.cause == "plugin" else " ".join([cause, *_place(error.detail, code)])
     withheld = "the cause is kept off the record, since it could show data that is never revealed."
     whole = seal(error.findings[0].message.encode(errors="replace"), study.log.keys["PI"])
     message = withheld if plan.reveal == "never" else shown
     study.ledger.append(Crash(cell=error.cell, message=message, sealed=study.ledger.store(whole, "age")))
-    return WorkerError(Finding("crash", f"{shown}\n{ASK_THE_PI}", str(error.cell)))
+    return WorkerError(Finding(error.findings[0].code, f"{shown}\n{ASK_THE_PI}", str(error.cell)))
 
 
 def _place(detail: str, code: Mapping[str, bytes]) -> list[str]:

@@ -2,18 +2,32 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from troth.errors import Finding, UsageError
-from troth.registry import Registry
+from troth.errors import Finding, TrothError, UsageError, WorkerError
+from troth.registry import Registry, import_object
 
-_GROUPS = ("troth.scorers", "troth.guards", "troth.backends", "troth.importers")
+# For each group, what checks a unit and wraps its calls.
+_GROUPS = {
+    f"troth.{kind}s": f"troth.runners.plugin_calls:contained_{kind}"
+    for kind in ("scorer", "guard", "backend", "importer")
+}
+_NAME = re.compile(r"\w[\w-]*")
+_ALWAYS_ON = ("troth.guards", "sealed_answers")
 _allowed: ContextVar[frozenset[str] | None] = ContextVar("allowed_plugins", default=None)
+
+
+class PluginError(WorkerError):
+    """A plug-in raised, or gave the wrong thing. `detail` can show a study's data, and `summary` cannot."""
+
+    def __init__(self, summary: str, detail: str = "") -> None:
+        super().__init__(Finding("plugin", f"{summary}\n{detail}".rstrip()))
+        self.summary, self.detail = summary, detail
 
 
 @contextmanager
@@ -31,7 +45,18 @@ def normalised(distribution: str) -> str:
 
 
 def installed(registry: Registry[Any]) -> list[metadata.EntryPoint]:
-    return list(metadata.entry_points(group=registry.entry_points)) if registry.entry_points else []
+    """A distribution whose metadata cannot be read offers nothing, and hides no other."""
+    points: dict[str, list[metadata.EntryPoint]] = {}
+    for package in metadata.distributions() if registry.entry_points else ():
+        with suppress(ValueError, TypeError, OSError):
+            if offered := [point for point in package.entry_points if point.group == registry.entry_points]:
+                points.setdefault(normalised(package.name), offered)  # the first on the path is the one imported
+    found = (point for offered in points.values() for point in offered)
+    return [point for point in found if _NAME.fullmatch(point.name) and (point.group, point.name) != _ALWAYS_ON]
+
+
+def unit_label(registry: Registry[Any], name: str, distribution: str) -> str:
+    return f'the {registry.kind} "{name}" of the plug-in {distribution}'
 
 
 def find_plugin(registry: Registry[Any], name: str) -> tuple[str, str] | None:
@@ -55,15 +80,24 @@ def entry_point(registry: Registry[Any], name: str, distribution: str) -> metada
 
 
 def load_plugin(registry: Registry[Any], name: str, distribution: str) -> Any:
-    point = entry_point(registry, name, distribution)
+    point, who = entry_point(registry, name, distribution), unit_label(registry, name, distribution)
+    contained = import_object(_GROUPS[point.group])
     try:
-        return point.load()
-    except Exception as error:  # whatever the plug-in's own code raises
-        raise _error(f'the {registry.kind} "{name}" of {distribution} cannot be imported: {error!r}.') from None
+        return contained(point.load(), who)
+    except TrothError as error:
+        raise UsageError(*error.findings) from None
+    except (Exception, SystemExit) as error:  # whatever the plug-in's own code raises
+        raise _error(f"{who} cannot be loaded. {type(error).__name__}: {error}") from None
 
 
 def plugin_version(distribution: str) -> str:
     return _installed_distribution(distribution).version
+
+
+def plugin_units(distribution: str) -> dict[str, str]:
+    """The code that each of its names stands for."""
+    points = _installed_distribution(distribution).entry_points
+    return {f"{point.group}:{point.name}": point.value for point in points if point.group in _GROUPS}
 
 
 def plugin_files(distribution: str) -> dict[str, bytes]:
@@ -89,9 +123,13 @@ def plugin_files(distribution: str) -> dict[str, bytes]:
 
 def _installed_distribution(name: str) -> metadata.Distribution:
     try:
-        return metadata.distribution(name)
+        package = metadata.distribution(name)
+        list(package.entry_points)
     except metadata.PackageNotFoundError:
         raise _error(f"the plan uses the plug-in {name}, which is not installed. Install it.") from None
+    except (ValueError, TypeError):
+        raise _error(f"the entry points of the plug-in {name} cannot be read. Install it again.") from None
+    return package
 
 
 def _distribution(point: metadata.EntryPoint) -> str:

@@ -49,7 +49,9 @@ def choose_scorer(written: object) -> Chosen[Scorer]:
     hint = "There are also {tolerance: 0.01} and {function: scorer.py:score}"
     keys = {key: value for key, value in written.items() if value is not None} if isinstance(written, dict) else {}
     named = [keys.pop("match")] if "match" in keys else []
-    named = list(dict.fromkeys([*map(str, named), *filter(SCORERS.newest, keys)]))
+    # A plug-in's scorer may have a key of its own that is called `tolerance`.
+    is_plugin = any(not SCORERS.newest(str(name)) for name in named)
+    named = list(dict.fromkeys([*map(str, named), *filter(SCORERS.newest, () if is_plugin else keys)]))
     if len(named) != 1:
         raise ValueError(f"name one scorer, as in `exact` or {{match: contains}}. {hint}")
     return _choose(SCORERS, named[0], keys, hint)

@@ -24,6 +24,11 @@ class Scorer(Settings):
         """The least and greatest score that it can give."""
         return 0, 1
 
+    @property
+    def no_answer_score(self) -> float:
+        """What a missing answer scores. A scorer for which less is better should give its worst score here."""
+        return self.bounds[0] or 0
+
     def score(self, answer: Any, row: Row) -> float:
         raise NotImplementedError
 
@@ -36,10 +41,10 @@ class Scorer(Settings):
         return None
 
     def score_all(self, rows: Sequence[Row], answers: Sequence[Any]) -> list[float | None]:
-        """No answer scores 0. One that was not finite has no score, so no verdict can rest on it."""
-        score = self.score
+        """An answer that was not finite has no score, so no verdict can rest on it."""
+        score, missing = self.score, float(self.no_answer_score)
         scores = (
-            math.nan if answer == NOT_FINITE else 0.0 if answer is None else float(score(answer, row))
+            math.nan if answer == NOT_FINITE else missing if answer is None else float(score(answer, row))
             for answer, row in zip(answers, rows, strict=True)
         )
         return [value if math.isfinite(value) else None for value in scores]

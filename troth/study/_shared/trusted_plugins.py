@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from troth.auditors.history import PlanVersion
 from troth.entry_points import normalised
-from troth.errors import UsageError
 from troth.runners.plugin_pins import require_pinned_plugins
 
 
@@ -12,5 +11,5 @@ def trusted_plugins(version: PlanVersion, names: Sequence[str]) -> list[str]:
     """Those of the plan's that are named, once the installed files are shown to be the pinned ones."""
     named = set(map(normalised, names))
     trusted = [name for name in version.pins.plugins if name in named]
-    require_pinned_plugins(version.pins, UsageError, only=trusted)
+    require_pinned_plugins(version.pins, only=trusted)
     return trusted

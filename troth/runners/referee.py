@@ -15,13 +15,13 @@ from typing import Any
 from troth.auditors.guards.base import GuardContext, check_cell
 from troth.auditors.scorers.base import Scoring
 from troth.auditors.tasks import Task
-from troth.entry_points import entry_point
-from troth.errors import Finding, IntegrityError, UsageError
+from troth.entry_points import PluginError
+from troth.errors import Finding, UsageError
 from troth.records.analysis import Column
 from troth.records.entries import Machine
 from troth.records.evidence import NOT_FINITE, CellEvidence, Transcript
 from troth.records.plan import SCORE, Cell, GuardStage
-from troth.registry import BACKENDS, GUARDS, SCORERS, name_of
+from troth.registry import BACKENDS, GUARDS, SCORERS
 from troth.runners import machine
 from troth.runners.backends.base import Model, ModelError
 from troth.runners.cell_permissions import widest_access
@@ -29,10 +29,11 @@ from troth.runners.data_folders import pinned_folders
 from troth.runners.executors.base import CellResult, Executor, ExecutorOptions, RunInputs
 from troth.runners.phase import runner_of
 from troth.runners.plugin_pins import require_pinned_plugins
+from troth.runners.plugin_scores import plugin_scores
 from troth.runners.replies import declared_columns
 from troth.runners.workers.pool import CellError, Pool, WorkerOutput
 from troth.runners.workers.preloading import setup_for
-from troth.runners.workers.tools import SCORE_BY_CLASS, SCORE_BY_FUNCTION
+from troth.runners.workers.tools import SCORE_BY_FUNCTION
 from troth.runners.workers.wire import Job
 
 _MOST_JOBS_BY_DEFAULT = 8
@@ -43,7 +44,7 @@ class Referee(Executor):
         options = options or ExecutorOptions()
         self.inputs, self.plan, self.data, plan = inputs, inputs.plan, inputs.data, inputs.plan
         self.jobs = options.jobs or max(1, min(_MOST_JOBS_BY_DEFAULT, machine.usable_cores() // plan.limits.threads))
-        self._plugin_files = require_pinned_plugins(inputs.pins, IntegrityError)
+        self._plugin_files = require_pinned_plugins(inputs.pins)
         self.guards = {name: guard.load(GUARDS) for name, guard in plan.guards.items()}
         self.runners = {name: runner_of(plan, phase) for name, phase in plan.phases.items() if phase.has_cells}
         self._backend, self._location = plan.model and plan.model.load(BACKENDS), inputs.study
@@ -105,8 +106,11 @@ class Referee(Executor):
                         folder.require_untouched()
                     task, called = running.pop(future), future.result()
                     submit(1)
-                    with self._judging:
-                        result = self._judge(task, called)
+                    try:
+                        with self._judging:
+                            result = self._judge(task, called)
+                    except PluginError as error:
+                        raise CellError(task.cell, error.summary, error.detail, "plugin") from None
                     yield result
             finally:
                 while wait(running, timeout=0.01).not_done:
@@ -148,16 +152,13 @@ class Referee(Executor):
             [answer, row] for answer, row in zip(scoring.answers, scoring.rows, strict=True) if answer != NOT_FINITE
         ]
         if scorer.plugin:
-            name = entry_point(SCORERS, name_of(scorer.method), scorer.plugin).value
-            job = Job(
-                kind="score", handler=SCORE_BY_CLASS, cell=cell, function=name, items=pairs, params=scorer.settings
-            )
+            given = plugin_scores(self._pool, cell, scorer, self._plugin_files[scorer.plugin], pairs)
         else:
             job = Job(kind="score", handler=SCORE_BY_FUNCTION, cell=cell, function=str(scorer.function), items=pairs)
-        files = self._plugin_files[scorer.plugin] if scorer.plugin else self._scorer_files
-        given = declared_columns(cell, [SCORE], self._pool.run(job, b"", files).reply.numbers, len(pairs))[SCORE]
+            numbers = self._pool.run(job, b"", self._scorer_files).reply.numbers
+            given = declared_columns(cell, [SCORE], numbers, len(pairs))[SCORE]
         bounds = Column("measured", True, scorer.least, scorer.greatest)
         for value in (value for value in given if value is not None and not bounds.low <= value <= bounds.high):
-            raise CellError(cell, f"{job.function} gave {value:g}, outside its range {[bounds.low, bounds.high]}.")
+            raise CellError(cell, f"{scorer.function} gave {value:g}, outside its range {[bounds.low, bounds.high]}.")
         values = iter(given)
         return [None if answer == NOT_FINITE else next(values) for answer in scoring.answers]

@@ -88,7 +88,7 @@ def _advance(
             if cluster is not None:
                 progress(f"{study_progress.phase.name} reads local files, so it runs here and not on the cluster.")
             read.add(study_progress.phase.name)
-            require_pinned_plugins(history.version.pins, IntegrityError)
+            require_pinned_plugins(history.version.pins)
             runner_of(history.version.plan, study_progress.phase).collect(
                 history, frozen.ledger, frozen.folder.path, snapshot
             )

@@ -108,11 +108,22 @@ def check_cell(guards: Mapping[str, Guard], context: GuardContext) -> dict[str, 
     watching = {
         name: guards[name] for name in context.plan.guards_of(context.evidence.cell.condition) if name in guards
     }
+    context = _as_in_the_run(context)
     early = _before_any_answer(context) if any(guard.stage != "after_cell" for guard in watching.values()) else context
     return {
         name: guard.check(replace(context if guard.stage == "after_cell" else early, guard=name))
         for name, guard in watching.items()
     }
+
+
+def _as_in_the_run(context: GuardContext) -> GuardContext:
+    """Without what only an audit has: data that was opened later, other guards' results, and the transcript's name."""
+    opened, unstored = context.plan.open_data(context.phase.name), CellEvidence.model_fields["transcript"].default
+    return replace(
+        context,
+        evidence=context.evidence.adding(checks={}, transcript=unstored),
+        data={name: context.data[name] for name in opened if name in context.data},
+    )
 
 
 def _before_any_answer(context: GuardContext) -> GuardContext:

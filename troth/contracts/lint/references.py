@@ -65,12 +65,10 @@ def _phases(plan: Plan) -> Iterator[Problem]:
 
 
 def _lacking_capabilities(plan: Plan, needs: Iterable[str], at: Location) -> Iterator[Problem]:
-    for need in (need for need in needs if need in _CAPABILITIES):
+    for need in (need for need in needs if need not in ("model", "state", "carried_state")):
         if plan.model and need not in plan.model.capabilities:
-            backend = name_of(plan.model.method)
-            yield Problem(
-                at, f'this needs a model that can {_CAPABILITIES[need]}, and the back end "{backend}" cannot.'
-            )
+            backend, can = name_of(plan.model.method), _CAPABILITIES.get(need, f'offer "{need}"')
+            yield Problem(at, f'this needs a model that can {can}, and the back end "{backend}" cannot.')
 
 
 def _guards(contract: Contract, plan: Plan) -> Iterator[Problem]:
@@ -79,7 +77,8 @@ def _guards(contract: Contract, plan: Plan) -> Iterator[Problem]:
         at, guard = ("guards", name), chosen.settings
         yield from unknown_conditions(plan, guard.conditions or (), (*at, "conditions"))
         yield from _lacking_capabilities(plan, guard.needs, at)
-        if "model" in guard.needs and plan.model is None:
+        # With no model, `weights` are those of the modules that the subject watches.
+        if set(guard.needs) - {"state", "carried_state", "weights"} and plan.model is None:
             message = "this guard watches a model, and the contract has none. Add `model:`, or remove it."
             yield Problem(at, message, missing=("model",))
         if "state" in guard.needs and not any(phase.makes_state for phase in phases):

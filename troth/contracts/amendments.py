@@ -12,6 +12,7 @@ from troth.auditors.history import PlanVersion
 from troth.contracts.compile import ContractError, ParsedContract, parse_contract, refuse_errors
 from troth.contracts.expressions.analysis import CompiledAnalysis
 from troth.contracts.resolve import with_requirements
+from troth.errors import TrothError
 from troth.records.plan import Plan, Unit
 
 _ABSENT = object()
@@ -22,9 +23,11 @@ def with_frozen_meaning(edited: ParsedContract, frozen: PlanVersion) -> ParsedCo
     try:
         unedited = parse_contract(frozen.contract)
     except ContractError as error:  # a newer lint objects to it
-        if error.remainder is None:
+        if error.remainder is None or frozen.plan.plugins:  # or a plug-in is gone, and the edit may be to drop it
             return edited
         unedited = error.remainder
+    except TrothError:  # a plug-in that it names no longer loads
+        return edited
     was, base, new = (plan.model_dump(mode="json") for plan in (frozen.plan, unedited.plan, edited.plan))
     merged = _merged(was, base, new) | {key: new[key] for key in ("format", "compiled_by")}
     merged["methods"] |= {role: new["methods"][role] for role in ("cache_key", "report")}

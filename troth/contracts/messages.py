@@ -35,7 +35,8 @@ def _message(error: ErrorDetails, location: Location, root: type[BaseModel]) -> 
     if kind == "extra_forbidden":
         from troth.contracts.written_keys import as_written_model  # it loads every unit
 
-        return no_such("such key as", str(location[-1]), _fields_at(location[:-1], as_written_model(root)))
+        known = _fields_at(location[:-1], as_written_model(root))  # those of every unit, so this key may be one
+        return no_such("such key as", str(location[-1]), (key for key in known if key != location[-1]))
     if kind == "missing":
         return "this key is required. Add it." if isinstance(location[-1], str) else "the list is too short."
     if kind == "value_error":

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from troth.auditors.scorers.base import finite_scores
 from troth.auditors.scorers.comparing import ComparingScorer
 from troth.auditors.scorers.reading.labels import Labels
 from troth.records.canonical import as_text
@@ -24,4 +23,4 @@ class Contains(ComparingScorer):
             given = self.given(answer)
             return given is not None and labels.chooses(as_text(given), self.right_answers(row), row.get("input"))
 
-        return finite_scores(score, rows, answers)
+        return self._each(score, rows, answers)

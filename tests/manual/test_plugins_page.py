@@ -8,9 +8,10 @@ import sys
 import tomllib
 from datetime import UTC, datetime, timedelta
 
-import troth.plugins
 from test_examples import blocks
 from test_references import text_of
+
+import troth.plugins
 
 PAGE = "docs/plugins.md"
 CAPITALS = {"France": "Paris", "Peru": "Lima", "Kenya": "Nairobi", "Norway": "Oslo"}

@@ -62,9 +62,9 @@ def test_batches_of_text_match_plain_transformers(tmp_path, options):
 
 
 @pytest.mark.parametrize("architecture", ["llama", "gpt2"])
-@pytest.mark.parametrize("ends", [[], list(range(0, 480, 30))], ids=["none_ends", "some_end"])
+@pytest.mark.parametrize("ends", [[0], list(range(0, 480, 30))], ids=["few_end", "some_end"])
 def test_answers_that_outgrow_the_cache_match_plain_transformers(tmp_path, architecture, ends):
-    folder = save_tiny_model(tmp_path, architecture, chat=False, eos_token_id=ends or None)
+    folder = save_tiny_model(tmp_path, architecture, chat=False, eos_token_id=ends)
     model = WatchedModel(folder, TransformersBackend(id="tiny", max_new_tokens=40, batch_size=7), "cpu")
     outputs = generate(model, [Prompt(model.encode(prompt), None) for prompt in PROMPTS[:14]])
     assert outputs == list(plainly(folder, PROMPTS[:14], 40))

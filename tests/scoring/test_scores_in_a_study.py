@@ -1,7 +1,7 @@
 """Scorers through the commands: what is refused before the freeze, shown after a run, and computed by the audit."""
 
 import pytest
-from forger import Forger
+from forgery import Forger
 from studies import Study
 
 ECHO = """

@@ -150,6 +150,18 @@ EXECUTORS = Registry[Any](
     "executor",
     {"local/1": "troth.runners.referee:Referee", "dask/1": "troth.runners.executors.dask.executor:DaskExecutor"},
 )
+OBSERVATIONS = Registry[Any](
+    "observation",
+    {
+        "weights/1": "troth.records.observations:Weights",
+        "stream/1": "troth.records.observations:Carried",
+        "module/1": "troth.records.watched_modules:ModuleObservation",
+        "repeats/1": "troth.records.watched_modules:Repeats",
+        "lesions/1": "troth.phases.stream.spec:Lesioned",
+        "stream_answers/1": "troth.phases.obligations.evidence:StreamAnswers",
+        "obligations/1": "troth.phases.obligations.evidence:ObligationResults",
+    },
+)
 # The rest of what an audit reads or computes again.
 METHODS = Registry[Any](
     "method",

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from troth.errors import UpgradeError
 from troth.records.fields import Record, dotted
-from troth.registry import GUARDS, METHODS, PHASE_KINDS, SCORERS
+from troth.registry import GUARDS, METHODS, OBSERVATIONS, PHASE_KINDS, SCORERS
 
 MAJOR, MINOR = 2, 0
 FORMAT = f"{MAJOR}.{MINOR}"
@@ -51,11 +51,14 @@ def read_versioned(kind: type[D], content: bytes, where: str) -> D:
             raise fault or ValueError("its format cannot be read")
         document = kind.model_validate(METHODS.load("document/1")(kind, fields))
     _require_known(document.requires, where)
+    if document.is_newer:  # it may stand in place of one that a guard looks for
+        _require_known([f"observation {method}" for method in getattr(document, "observations", ())], where)
     return document
 
 
 def _require_known(requirements: object, where: str) -> None:
-    known = (f"{kind.kind} {method}" for kind in (PHASE_KINDS, SCORERS, GUARDS, METHODS) for method in kind.built_in)
+    registries = (PHASE_KINDS, SCORERS, GUARDS, OBSERVATIONS, METHODS)
+    known = (f"{registry.kind} {method}" for registry in registries for method in registry.built_in)
     if isinstance(requirements, list | tuple) and (unknown := set(map(str, requirements)) - set(known)):
         raise UpgradeError(f"the {min(unknown):.100}", where)
 

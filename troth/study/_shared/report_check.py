@@ -55,7 +55,9 @@ def wrong_numbers(study: FrozenStudy, finish: Finish, computed: VerdictRecord) -
     stored = study.history.fetch(finish.record)
     recorded = study.record(finish)
     if finish.report == REPORT:  # as it is stored, so that no key can be slipped in
-        pair = [json.loads(stored), computed.model_dump(mode="json") | {"format": recorded.format}]
+        is_newer = recorded.is_newer and study.at_last_finish.entries[-1].entry.is_newer  # the audit says so then
+        as_read = recorded.model_dump(mode="json") if is_newer else json.loads(stored)
+        pair = [as_read, computed.model_dump(mode="json") | {"format": recorded.format}]
     else:
         pair = [record.model_dump(mode="json", include=_ALIKE_IN_EVERY_WORDING) for record in (recorded, computed)]
     yield from _differences(pair[0], pair[1], _TOLERANCE)

@@ -5,6 +5,7 @@ would run finished cells again, or judge them by other rules.
 """
 
 import json
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -13,8 +14,10 @@ from troth.contracts.compile import ContractError, ParsedContract, parse_contrac
 from troth.contracts.expressions.analysis import CompiledAnalysis
 from troth.contracts.resolve import with_requirements
 from troth.records.plan import Plan, Unit
+from troth.registry import BACKENDS
 
 _ABSENT = object()
+Keys = tuple[str, ...]
 
 
 def with_frozen_meaning(edited: ParsedContract, frozen: PlanVersion) -> ParsedContract:
@@ -26,9 +29,10 @@ def with_frozen_meaning(edited: ParsedContract, frozen: PlanVersion) -> ParsedCo
             return edited
         unedited = error.remainder
     was, base, new = (plan.model_dump(mode="json") for plan in (frozen.plan, unedited.plan, edited.plan))
-    merged = _merged(was, base, new) | {key: new[key] for key in ("format", "compiled_by")}
+    stated = set(_written(edited.document.tree)) - set(_written(unedited.document.tree))
+    merged = _merged(was, base, new, stated) | {key: new[key] for key in ("format", "compiled_by")}
     merged["methods"] |= {role: new["methods"][role] for role in ("cache_key", "report")}
-    plan, analysis = Plan.model_validate(merged), None
+    plan, analysis = _described(Plan.model_validate(merged), frozen.plan), None
     if edited.analysis:
         analysis = CompiledAnalysis(plan)
         refuse_errors(edited.document, analysis.problems)
@@ -36,15 +40,41 @@ def with_frozen_meaning(edited: ParsedContract, frozen: PlanVersion) -> ParsedCo
     return replace(edited, plan=with_requirements(plan), analysis=analysis)
 
 
-def _merged(was: Any, base: Any, new: Any) -> Any:
-    """A three-way merge, in which the order of keys counts."""
+def _written(tree: Any, at: Keys = ()) -> Iterator[Keys]:
+    """The place of each value that a contract writes out. A phase goes by its name, as it does in a plan."""
+    if at == ("phases",) and isinstance(tree, list):
+        tree = {phase.get("name"): phase for phase in tree if isinstance(phase, dict)}
+    if isinstance(tree, dict):
+        for key, value in tree.items():
+            yield from _written(value, (*at, str(key)))
+    else:
+        yield at
+
+
+def _is_stated(at: Keys, stated: Collection[Keys]) -> bool:
+    """Whether a place in the plan is at or under one of these in the contract."""
+    at = ("score", *at[2:]) if at[:2] == ("scores", "score") else at[1:] if at[:1] == ("analysis",) else at
+    at = tuple(key for key in at if key != "settings")
+    return any(at[:depth] in stated for depth in range(1, len(at) + 1))
+
+
+def _described(plan: Plan, frozen: Plan) -> Plan:
+    """The words on a model quote its settings, which may now be partly frozen and partly edited."""
+    if plan.model is None or (frozen.model and plan.model.settings == frozen.model.settings):
+        return plan
+    model = plan.model.model_copy(update={"description": plan.model.load(BACKENDS).describe()})
+    return plan.model_copy(update={"model": model})
+
+
+def _merged(was: Any, base: Any, new: Any, stated: Collection[Keys], at: Keys = ()) -> Any:
+    """A three-way merge, in which the order of keys counts. To write out today's default is an edit too."""
     if not all(isinstance(side, dict) for side in (was, base, new)):
-        is_unedited = _ABSENT not in (base, new) and json.dumps(base) == json.dumps(new)
+        is_unedited = _ABSENT not in (base, new) and json.dumps(base) == json.dumps(new) and not _is_stated(at, stated)
         return was if is_unedited or base is new is _ABSENT else new
     is_unit = all(Unit.model_fields.keys() <= side.keys() for side in (was, base, new))
     # An edited unit takes today's version, and a plug-in is whichever is installed.
     if is_unit and (new["plugin"] or (was["method"] != new["method"] and base["settings"] != new["settings"])):
         return new
     keys = was | new if list(base) == list(new) else new | was
-    parts = {key: _merged(*(side.get(key, _ABSENT) for side in (was, base, new))) for key in keys}
+    parts = {key: _merged(*(side.get(key, _ABSENT) for side in (was, base, new)), stated, (*at, key)) for key in keys}
     return {key: part for key, part in parts.items() if part is not _ABSENT}

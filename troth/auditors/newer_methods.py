@@ -8,15 +8,40 @@ from typing import Any
 from troth.auditors.guards.base import GuardContext, check_cell
 from troth.auditors.progress import StudyProgress
 from troth.auditors.recompute import Recomputation
-from troth.auditors.verdicts import analyse_study
+from troth.auditors.verdicts import analyse_study, deviations
 from troth.errors import Finding, counted
 from troth.records.cells import Cell
+from troth.records.entries import Opening
 from troth.records.evidence import CellEvidence
 from troth.records.plan import S, Unit
 from troth.registry import GUARDS, METHODS, SCORERS, Registry, name_of
 
 
 def notes_on_newer_methods(audit: Recomputation, progress: StudyProgress, verdicts: Mapping[str, str]) -> Iterator[str]:
+    try:
+        yield from _on_cells(audit, progress, verdicts)
+        yield from _on_conduct(audit)
+    except Exception as error:  # the record never named these methods, so no failure of theirs is its fault
+        yield f"Today's methods could not be tried on this record ({error!s:.200})."
+
+
+def _on_conduct(audit: Recomputation) -> Iterator[str]:
+    plan, history = audit.plan, audit.history
+    if (search := _newest(plan.methods.sealed_answers)) != plan.methods.sealed_answers:
+        for opening in history.all(Opening).values():
+            if (data := audit.data.get(opening.data)) and data.digest == opening.digest:
+                check = METHODS.load(search)(plan, opening.data, audit.data, history.code(opening.code))
+                if bool(check.findings) != bool(opening.check.findings):
+                    says = f"would object, at {check.findings[0]}" if check.findings else "would not have objected."
+                    yield f"{_since(METHODS, plan.methods.sealed_answers)} {says}"
+    if (finder := _newest(plan.methods.deviations)) != plan.methods.deviations:
+        known = {(found.code, found.where) for found in deviations(history)}
+        for found in METHODS.load(finder)(history):
+            if (found.code, found.where) not in known:
+                yield f"{_since(METHODS, plan.methods.deviations)} would report a deviation, at {found}"
+
+
+def _on_cells(audit: Recomputation, progress: StudyProgress, verdicts: Mapping[str, str]) -> Iterator[str]:
     plan, history = audit.plan, audit.history
     scorers, guards = _newer(SCORERS, plan.scores, audit.scorers), _newer(GUARDS, plan.guards, audit.guards)
     rescored: dict[Cell, CellEvidence] = {}
@@ -47,7 +72,7 @@ def notes_on_newer_methods(audit: Recomputation, progress: StudyProgress, verdic
         yield f"{_since(GUARDS, plan.guards[name].method)} would object, at {finding}"
     for name in sorted(acquittals):
         yield f"{_since(GUARDS, plan.guards[name].method)} would not have objected."
-    intervals = METHODS.newest(name_of(plan.methods.intervals))
+    intervals = _newest(plan.methods.intervals)
     if verdicts and (+moved or intervals != plan.methods.intervals):
         today = plan.model_copy(update={"methods": plan.methods.model_copy(update={"intervals": intervals})})
         analysis = analyse_study(history, replace(history.version, plan=today), progress, rescored)
@@ -62,6 +87,10 @@ def _newer(registry: Registry[type[S]], units: Mapping[str, Unit], recomputed: C
     return {
         name: units[name].read(registry.load(new)) for name, new in newest.items() if new and new != units[name].method
     }
+
+
+def _newest(method: str) -> str:
+    return METHODS.newest(name_of(method)) or method
 
 
 def _since(registry: Registry[Any], method: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from troth.errors import Exit, Finding, IntegrityError, UsageError, counted
+from troth.errors import Exit, Finding, IntegrityError, UpgradeError, UsageError, counted
 from troth.ledger.keys import KeySource, PublicKey, load_public_key
 from troth.ledger.open_source import open_source
 from troth.study._shared.record import SignedRecord, require_none, witnessed_heads
@@ -27,7 +27,10 @@ def verify(study: PathArgument = ".", *, trust: KeySource | PublicKey, witness: 
         is_interrupted = record.is_half_reported or bool(record.log.torn)
         if not record.is_half_reported and record.lost_report_entry() is None:
             require_none(record.unsigned_report())
-    except IntegrityError as error:
+    except (IntegrityError, UpgradeError) as caught:
+        from troth.study._shared.newer_record import as_tampering
+
+        error = as_tampering(caught, Path(study), trusted, heads)
         if record and record.has_moved_on():
             message = "the study changed while it was verified. Verify it when no other command is running on it."
             raise UsageError(Finding("busy", message, str(study))) from None

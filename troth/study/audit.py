@@ -12,7 +12,7 @@ from troth.auditors.phase import auditors_of
 from troth.auditors.progress import StudyProgress, compute_progress
 from troth.auditors.recompute import Recomputation, check_shapes
 from troth.auditors.verdicts import judge
-from troth.errors import Exit, Finding, IntegrityError, UsageError, counted
+from troth.errors import Exit, Finding, IntegrityError, UpgradeError, UsageError, counted
 from troth.ledger.evidence import EVIDENCE_FOLDER
 from troth.ledger.keys import KeySource, PublicKey, load_public_key
 from troth.ledger.log import LOG_FILE, stamped_bytes
@@ -23,6 +23,7 @@ from troth.records.plan import Plan
 from troth.records.results import INVALID
 from troth.registry import GUARDS, METHODS, REPORT, SCORERS, Registry, name_of
 from troth.study._shared.frozen import FrozenStudy
+from troth.study._shared.newer_record import as_tampering
 from troth.study._shared.record import require_none, witnessed_heads
 from troth.study._shared.report_check import unsigned_files, wrong_numbers, wrong_pages
 from troth.study.outcome import Outcome, PathArgument, Progress, concluded, failure, quietly
@@ -69,9 +70,10 @@ def audit(
         if recompile:
             from troth.study._shared.recompile import with_recompiled
 
-            outcome = with_recompiled(outcome, audited.history.version, audited.plugins)
+            outcome = with_recompiled(outcome, audited.history.versions, audited.plugins)
         outcome = audited.with_remarks(outcome, replayed, relearn)
-    except IntegrityError as error:
+    except (IntegrityError, UpgradeError) as caught:
+        error = as_tampering(caught, Path(study), trusted, heads)
         if audited and audited.study.has_moved_on():
             message = "the study changed while it was audited. Audit it when no other command is running on it."
             raise UsageError(Finding("busy", message, str(study))) from None
@@ -243,6 +245,7 @@ class _Audit:
 
 def _has_older_methods(plan: Plan) -> bool:
     used: list[tuple[Registry[Any], str]] = [(METHODS, plan.methods.intervals)]
+    used += [(METHODS, plan.methods.sealed_answers), (METHODS, plan.methods.deviations)]
     used += [(SCORERS, score.method) for score in plan.scores.values() if not score.plugin]
     used += [(GUARDS, guard.method) for guard in plan.guards.values() if not guard.plugin]
     return any(registry.newest(name_of(method)) != method for registry, method in used)

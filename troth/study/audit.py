@@ -23,7 +23,6 @@ from troth.records.plan import Plan
 from troth.records.results import INVALID
 from troth.registry import GUARDS, METHODS, REPORT, SCORERS, Registry, name_of
 from troth.study._shared.frozen import FrozenStudy
-from troth.study._shared.newer_record import as_tampering
 from troth.study._shared.record import require_none, witnessed_heads
 from troth.study._shared.report_check import unsigned_files, wrong_numbers, wrong_pages
 from troth.study.outcome import Outcome, PathArgument, Progress, concluded, failure, quietly
@@ -73,6 +72,8 @@ def audit(
             outcome = with_recompiled(outcome, audited.history.versions, audited.plugins)
         outcome = audited.with_remarks(outcome, replayed, relearn)
     except (IntegrityError, UpgradeError) as caught:
+        from troth.study._shared.newer_record import as_tampering
+
         error = as_tampering(caught, Path(study), trusted, heads)
         if audited and audited.study.has_moved_on():
             message = "the study changed while it was audited. Audit it when no other command is running on it."

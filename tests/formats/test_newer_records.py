@@ -9,8 +9,8 @@ from studies import troth
 
 from troth.auditors.progress import compute_progress
 from troth.ledger.envelopes import Envelope
-from troth.ledger.keys import load_private_key
 from troth.ledger.log import ENTRY_TYPE
+from troth.ledger.private_keys import load_private_key
 from troth.records.entries import Finish
 from troth.records.verdict import VerdictRecord
 from troth.reports.pages import render_pages

@@ -1,0 +1,123 @@
+"""What each kind of method gives for a stored input.
+
+`python tests/formats/vector_methods.py "report/2" ...` writes what today's code gives as those methods' expected
+outputs. That is for methods that no release has yet. The others were filled by the release that brought them.
+"""
+
+import json
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from shutil import unpack_archive
+from tempfile import TemporaryDirectory
+
+from troth.auditors.guards.base import GuardContext
+from troth.auditors.progress import compute_progress
+from troth.auditors.verdicts import judge
+from troth.ledger.open_source import open_source
+from troth.records.canonical import sha256
+from troth.records.entries import Finish
+from troth.records.evidence import CellEvidence, StateObservation, Transcript
+from troth.records.formats import read_versioned
+from troth.records.table_format import TableFormat
+from troth.registry import GUARDS, METHODS, SCORERS, name_of
+from troth.reports.pages import render_pages
+from troth.study._shared.frozen import FrozenStudy
+from troth.tables.dataset import read_data
+
+VECTORS = Path(__file__).parent / "vectors"
+
+
+def scorers(method, settings, expected, answer):
+    scorer = SCORERS.load(method).from_plan(settings)
+    return scorer.score_all([{scorer.against: expected}], [answer])[0]
+
+
+def _plan_and_data(contract):
+    plan = METHODS.load("plan/1")((VECTORS / "inputs" / contract).read_bytes(), contract)
+    lines = TableFormat(method="jsonl/1")
+    data = plan.data.items()
+    return plan, {name: read_data((VECTORS / "inputs" / d.file).read_bytes(), d.file, {}, lines) for name, d in data}
+
+
+def _findings(check):
+    return {"checked": check.checked, "findings": [str(finding) for finding in check.findings]}
+
+
+def guards(method, contract, evidence, transcript, inherited=None):
+    """The inputs are in format 1, so that its release could judge them."""
+    (plan, data), name = _plan_and_data(contract), name_of(method)
+    evidence = read_versioned(CellEvidence, json.dumps(evidence).encode(), "")
+    transcript = read_versioned(Transcript, json.dumps(transcript).encode(), "")
+    context = GuardContext(plan, evidence, transcript, data, inherited and StateObservation(**inherited), name)
+    return _findings(plan.guards[name].read(GUARDS.load(method)).check(context))
+
+
+def sealed_answers(method, contract, code):
+    plan, data = _plan_and_data(contract)
+    return _findings(METHODS.load(method)(plan, "holdout", data, {"subject.py": code.encode()}))
+
+
+def table_readers(method, file, settings, text=None, columns=None):
+    content = (
+        (VECTORS / "inputs" / file).read_bytes() if text is None else text.encode(settings.get("encoding", "utf-8"))
+    )
+    data = read_data(content, file, columns or {}, TableFormat(method=method, settings=settings))
+    return {"lines": data.lines, "rows": data.rows}
+
+
+def plans(method, file):
+    plan = METHODS.load(method)((VECTORS / "inputs" / file).read_bytes(), file)
+    phases = plan.phases.values()
+    cells = [cell for phase in phases for cell in plan.cells(phase, plan.seeds[:1])]
+    return {
+        "states": {str(cell): [str(earlier) for earlier in plan.lineage(cell)] for cell in cells},
+        "open_data": {phase.name: plan.open_data(phase.name) for phase in phases},
+        "final": [phase.name for phase in phases if plan.is_final(phase)],
+        "openers": {name: plan.opener(name) for name in plan.data},
+        "cells": plan.cell_count(plan.seeds),
+    }
+
+
+@contextmanager
+def _finished(name):
+    """A study that Troth 0.1 stored is an input that never changes."""
+    with TemporaryDirectory() as folder:
+        unpack_archive(VECTORS.parents[1] / f"releases/format1/{name}.zip", folder)
+        study = FrozenStudy(open_source(Path(folder) / name))
+        study.load_data()
+        history = study.at_last_finish
+        yield history, compute_progress(history, history.last(Finish).code), history.last(Finish)
+
+
+def cache_keys(method, study):
+    with _finished(study) as (history, progress, finish):
+        last = {cell.phase: task for cell, (task, _) in progress.done.items()}.values()
+        return {str(task.cell): METHODS.load(method)(history.version, finish.code, task) for task in last}
+
+
+def reports(method, study):
+    with _finished(study) as (history, progress, finish):
+        record = judge(history, progress)
+        files = render_pages(history, progress, record, finish)
+    # The last digits of a figure differ between machines.
+    rounded = json.loads(record.model_dump_json(exclude={"format"}), parse_float=lambda text: round(float(text), 6) + 0)
+    return {name: sha256(text) for name, text in (files | {"verdict.json": json.dumps(rounded).encode()}).items()}
+
+
+KINDS = {kind.__name__: kind for kind in (scorers, guards, sealed_answers, table_readers, plans, cache_keys, reports)}
+
+
+def stored(kind):
+    """One vector on each line: its method, what it is given, and what is expected."""
+    return [json.loads(line) for line in (VECTORS / f"{kind}.jsonl").read_bytes().splitlines()]
+
+
+def output(kind, vector):
+    return KINDS[kind](vector["method"], **vector["given"])
+
+
+if __name__ == "__main__":
+    for kind in KINDS:
+        vectors = [v | {"expected": output(kind, v)} if v["method"] in sys.argv else v for v in stored(kind)]
+        (VECTORS / f"{kind}.jsonl").write_text("".join(json.dumps(vector) + "\n" for vector in vectors), newline="\n")

@@ -77,8 +77,8 @@ def _on_cells(audit: Recomputation, progress: StudyProgress, verdicts: Mapping[s
         today = plan.model_copy(update={"methods": plan.methods.model_copy(update={"intervals": intervals})})
         analysis = analyse_study(history, replace(history.version, plan=today), progress, rescored)
         for name, result in analysis.hypotheses.items():
-            if result.verdict != verdicts[name]:
-                yield f"Today's methods would make {name} {result.verdict}. Its verdict stays {verdicts[name]}, as frozen."
+            if result.verdict != (frozen := verdicts[name]):
+                yield f"Today's methods would make {name} {result.verdict}. Its verdict stays {frozen}, as frozen."
 
 
 def _newer(registry: Registry[type[S]], units: Mapping[str, Unit], recomputed: Collection[str]) -> dict[str, S]:

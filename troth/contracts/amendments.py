@@ -76,5 +76,8 @@ def _merged(was: Any, base: Any, new: Any, stated: Collection[Keys], at: Keys = 
     if is_unit and (new["plugin"] or (was["method"] != new["method"] and base["settings"] != new["settings"])):
         return new
     keys = was | new if list(base) == list(new) else new | was
-    parts = {key: _merged(*(side.get(key, _ABSENT) for side in (was, base, new)), stated, (*at, key)) for key in keys}
+    parts = {
+        key: _merged(was.get(key, _ABSENT), base.get(key, _ABSENT), new.get(key, _ABSENT), stated, (*at, key))
+        for key in keys
+    }
     return {key: part for key, part in parts.items() if part is not _ABSENT}

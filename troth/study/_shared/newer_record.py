@@ -64,7 +64,7 @@ def _check(source: Source, trusted: PublicKey, heads: Sequence[str]) -> None:
 
 
 def _contradictions(source: Source, trusted: PublicKey, heads: Sequence[str]) -> Iterator[Finding]:
-    """The first fault in a log that cannot be read whole. A newer entry may bring in other keys, or another envelope."""
+    """The first fault in a log that cannot be read whole. A newer entry may bring in other keys or envelopes."""
     keys, digests, is_known = {trusted.id: trusted}, list[str](), True
     for number, line in enumerate((source.read(LOG_FILE, limits.TEXT_BYTES) or b"").split(b"\n")[:-1], 1):
         where = f"{LOG_FILE}:{number}"

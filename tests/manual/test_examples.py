@@ -12,7 +12,7 @@ from studies import troth
 from test_references import PAGES, ROOT, text_of
 
 import troth as api
-from troth.cli.app import app
+from troth.cli.app import build_app
 from troth.study.init import examples
 
 
@@ -27,7 +27,7 @@ def commands(block):
 
 def test_every_command_in_a_shell_block_parses(monkeypatch):
     monkeypatch.setenv("TROTH_RUNNER_KEY", "runner")
-    group = typer.main.get_command(app)
+    group = typer.main.get_command(build_app())
     given = [words for page in PAGES for block in blocks(page, "sh") for words in commands(block)]
     assert len(given) > 30
     for name, *arguments in given:

@@ -11,7 +11,7 @@ import pytest
 import typer
 
 import troth
-from troth.cli.app import app
+from troth.cli.app import build_app
 from troth.records.entries import Body
 from troth.records.evidence import CellEvidence, Transcript
 
@@ -70,7 +70,7 @@ def test_the_api_page_has_every_public_name_with_its_parameters(name):
 
 def test_the_commands_page_has_every_command_and_option():
     rows = text_of("docs/commands.md").split("\n## ")[0].splitlines()
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(build_app()).commands.items():
         (row,) = (row for row in rows if re.match(rf"\|[^|]*\| `{name}\b", row))
         options = {own.opts[0] for own in command.params if own.opts[0].startswith("--")} - {"--json"}
         assert set(re.findall(r"--[a-z-]+", row)) == options, name

@@ -298,7 +298,7 @@ Body = (
 
 class Entry(Versioned):
     troth: int = MAJOR
-    """Troth 0.1 reads the major version here, and then asks for an upgrade."""
+    """Troth 0.1 reads the major version here, on any line but the first, and then asks for an upgrade."""
     number: int
     """Its line in the log."""
     previous: Digest | None

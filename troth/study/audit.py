@@ -121,7 +121,8 @@ class _Audit:
         if plugins:
             from troth.study._shared.trusted_plugins import trusted_plugins
 
-            self.plugins = trusted_plugins(history.version, plugins)
+            self.plugins, unused = trusted_plugins(history.version, plugins)
+            self.notes += [f'The study uses no plug-in "{name}", so that was not imported.' for name in unused]
         if history.is_reported and not (study.is_half_reported or study.log.torn) and (finish := study.latest_finish):
             return self.finished(finish)
         if not study.is_half_reported and study.lost_report_entry() is None:

@@ -36,7 +36,7 @@ _HINTS = {
     r"SemLock|resource_sharer|shared memory": (
         "This system cannot confine processes that share memory. Use threads, or a DataLoader with num_workers=0."
     ),
-    r"Permission denied|not permitted|No such file|name resolution|internet connection|Connection refused|ModuleNotFound": (
+    r"Permission denied|not permitted|No such file|name resolution|[Cc]onnection|ModuleNotFound": (
         "A command can read only its code, its `assets`, the contract's `folders` and what is installed. It can write "
         "only to its working folder, and has no network unless the phase allows it."
     ),

@@ -7,9 +7,9 @@ from troth.entry_points import normalised
 from troth.runners.plugin_pins import require_pinned_plugins
 
 
-def trusted_plugins(version: PlanVersion, names: Sequence[str]) -> list[str]:
-    """Those of the plan's that are named, once the installed files are shown to be the pinned ones."""
+def trusted_plugins(version: PlanVersion, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Those of the plan's that are named, once their files are shown to be the pinned ones, and the other names."""
     named = set(map(normalised, names))
     trusted = [name for name in version.pins.plugins if name in named]
     require_pinned_plugins(version.pins, only=trusted)
-    return trusted
+    return trusted, sorted(named.difference(trusted))

@@ -162,7 +162,7 @@ def test_choices_need_a_model(tmp_path):
     ("score", "options", "code", "cause"),
     [
         ("contains", ["a %s", "a cat"], 0, ""),
-        ("contains", ["%s", "no %s"], 2, '"badger" and "no badger" would both count as right'),
+        ("contains", ["%s", "no %s"], 2, 'both "badger" and "no badger"'),
         ({"function": "scorer.py:score", "range": [0, 1]}, ["first", "second"], 0, "your scorer must read it"),
     ],
 )

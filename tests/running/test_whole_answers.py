@@ -90,6 +90,15 @@ def test_a_model_that_never_ends_is_cut_at_the_stated_limit(tmp_path):
     assert f"{LONGEST_ANSWER:,}" in TransformersBackend.model_fields["max_new_tokens"].description
 
 
+@pytest.mark.parametrize("generation", [{}, {"cache_implementation": "static"}], ids=["greedy", "static_cache"])
+def test_a_short_answer_takes_no_room_for_a_long_one(tmp_path, generation):
+    model, caches = TransformersBackend(id="tiny").open(save_chain_model(tmp_path, context=10**6, **generation)), []
+    model.watched.network.register_forward_hook(lambda _, __, output: caches.append(output.cache))
+    model.generate([Request("capital")])
+    assert len(caches) == 2
+    assert caches[-1].layers[0].keys.untyped_storage().nbytes() < 32 * 64 * 4  # places x hidden size x bytes
+
+
 def test_an_end_that_is_forced_at_the_limit_is_a_cut(tmp_path):
     folder = save_chain_model(tmp_path, forced_eos_token_id=1)
     assert answers(folder, ["count", "capital"], max_new_tokens=3) == [("step0 step1", True), ("Oslo", False)]
@@ -193,6 +202,11 @@ def test_chat_template_arguments_reach_the_model_and_are_frozen(tmp_path):
     assert study.finish().expect(0).json["verdicts"] == {"H1": "ACCEPT"}
     study.edit("contract.yaml", "enable_thinking: false", "enable_thinking: true")
     assert study.audit().expect(3).codes == {"frozen_contract"}
+
+
+def test_a_chat_template_is_given_the_same_date_on_every_day(tmp_path):
+    folder = save_chain_model(tmp_path, template="{{ strftime_now('%d %b %Y') }}: {{ messages[0].content }}")
+    assert TransformersBackend(id="tiny").open(folder).frame == ("01 Jan 2026: ",)
 
 
 @pytest.mark.parametrize("choices", [None, ["Oslo", "Rome"]])

@@ -12,6 +12,7 @@ class Rules1(Rules):
     nested_patterns = ()
     anchor = ""
     refuses_bidirectional = False
+    today = None
 
     def named_files(self, folder: Path) -> set[str]:
         return set()

@@ -153,8 +153,11 @@ def _by_transformers(
     def are_complete(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
         return ids.new_full((len(ids),), _are_complete(model, prompts, ids[:, start:].unbind()), dtype=torch.bool)
 
+    # A static cache is as long as the limit from the start, however short the answers are.
+    keeps_cache = model.spec.max_new_tokens or model.network.generation_config.cache_implementation == "quantized"
     sequences = model.network.generate(
         **inputs,
+        **({} if keeps_cache else {"cache_implementation": None}),
         max_new_tokens=limit,
         eos_token_id=ends or None,
         stopping_criteria=[are_complete],

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,8 @@ class Rules:
     anchor = "\n"
     """A choice that continues a text is tokenised after this, since some tokenizers begin every text with a space."""
     refuses_bidirectional = True
+    today: datetime | None = datetime(2026, 1, 1)
+    """What a chat template is told if it asks for the date. The real one would give a replay other prompts."""
 
     def named_files(self, folder: Path) -> set[str]:
         """Those that the model's own files send the loader to, wherever they lie."""

@@ -60,7 +60,8 @@ class WatchedModel:
         system = [{"role": "system", "content": self.spec.system}] if self.spec.system else []
         turns = [*system, {"role": "user", "content": prompt}]
         turns += [{"role": "assistant", "content": reply}] if reply else []
-        arguments = self.spec.chat_template_kwargs
+        clock = {"strftime_now": today.strftime} if (today := self.spec.rules.today) else {}
+        arguments = clock | self.spec.chat_template_kwargs
         return str(
             self.tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=not reply, **arguments)
         )

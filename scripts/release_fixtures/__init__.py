@@ -1,0 +1,1 @@
+"""The recipes of make_release_fixtures.py. Each makes one study."""

@@ -25,6 +25,7 @@ from troth.runners.backends.transformers.speedups.self_test import passing_speed
 
 _CANARY_TOKENS = 4
 _PLACEHOLDER = "TROTHPROMPT"
+_CLOCK = re.compile(r"""\bstrftime_now\(\s*(["'])(.*?)\1\s*\)""")
 
 
 class WatchedModel:
@@ -60,8 +61,10 @@ class WatchedModel:
         system = [{"role": "system", "content": self.spec.system}] if self.spec.system else []
         turns = [*system, {"role": "user", "content": prompt}]
         turns += [{"role": "assistant", "content": reply}] if reply else []
-        clock = {"strftime_now": today.strftime} if (today := self.spec.rules.today) else {}
-        arguments = clock | self.spec.chat_template_kwargs
+        arguments: dict[str, Any] = dict(self.spec.chat_template_kwargs)
+        template = self.tokenizer.get_chat_template(tools=arguments.get("tools"))
+        if (today := self.spec.rules.today) and "strftime_now" in template:  # an argument cannot be a function
+            arguments["chat_template"] = _CLOCK.sub(lambda call: json.dumps(today.strftime(call[2])), template)
         return str(
             self.tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=not reply, **arguments)
         )

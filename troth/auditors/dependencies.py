@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from troth.auditors.history import StudyHistory
 from troth.errors import Finding
-from troth.ledger.log import LOG_FILE, verify_log
+from troth.ledger.log import verify_log
 from troth.records.entries import DependencyResult, Finish
+from troth.records.layout import LOG_FILE
 
 
 def check_dependencies(history: StudyHistory) -> Iterator[Finding]:

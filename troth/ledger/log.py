@@ -19,8 +19,8 @@ from troth.records.canonical import canonical, sha256
 from troth.records.entries import Entry, Freeze, PublicKeyText, Role, Signed
 from troth.records.fields import Record
 from troth.records.formats import first_fault, read_versioned
+from troth.records.layout import LOG_FILE
 
-LOG_FILE = "ledger/log.jsonl"
 ENTRY_TYPE = "application/vnd.troth.entry+json"
 _LINE_START = b'{"payload":"'
 

@@ -12,12 +12,13 @@ from pydantic import BaseModel
 from troth.errors import Finding, UsageError
 from troth.ledger.envelopes import Envelope
 from troth.ledger.evidence import EVIDENCE_FOLDER
-from troth.ledger.log import ENTRY_TYPE, LOG_FILE, Log, stamped_bytes
+from troth.ledger.log import ENTRY_TYPE, Log, stamped_bytes
 from troth.ledger.private_keys import PrivateKey
 from troth.ledger.sources import Folder
 from troth.records import limits
 from troth.records.canonical import sha256, stored_name
 from troth.records.entries import Body, Entry, Repair, Signed
+from troth.records.layout import LOG_FILE
 
 Stamp = Callable[[bytes], str]
 

@@ -1,6 +1,7 @@
 """Where a study keeps its files."""
 
 CONTRACT_FILE = "contract.yaml"
+LOG_FILE = "ledger/log.jsonl"
 SEALED_SUFFIX = ".age"
 REPORT_FOLDER = "report"
 RECORD_FILE = "verdict.json"

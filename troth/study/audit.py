@@ -15,10 +15,10 @@ from troth.auditors.verdicts import judge
 from troth.errors import Exit, Finding, IntegrityError, UpgradeError, UsageError, counted
 from troth.ledger.evidence import EVIDENCE_FOLDER
 from troth.ledger.keys import KeySource, PublicKey, load_public_key
-from troth.ledger.log import LOG_FILE, stamped_bytes
+from troth.ledger.log import stamped_bytes
 from troth.ledger.open_source import open_source
 from troth.records.entries import Crash, Finish, Start
-from troth.records.layout import COUNTERSIGNATURES, REPORT_FOLDER
+from troth.records.layout import COUNTERSIGNATURES, LOG_FILE, REPORT_FOLDER
 from troth.records.plan import Plan
 from troth.records.results import INVALID
 from troth.registry import GUARDS, METHODS, REPORT, SCORERS, Registry, name_of

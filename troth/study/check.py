@@ -1,12 +1,10 @@
 """`troth check`: every error in a contract and its data, and what the plan can show."""
 
-from troth.auditors.history import labels_of
 from troth.errors import Finding, IntegrityError, UsageError, counted
-from troth.ledger.log import LOG_FILE
+from troth.records.layout import LOG_FILE
 from troth.reports.text import number
 from troth.study._shared.draft import Draft, read_draft
-from troth.study._shared.frozen import FrozenStudy
-from troth.study._shared.writable import study_folder
+from troth.study._shared.study_folder import study_folder
 from troth.study.outcome import Outcome, PathArgument, Progress, quietly
 
 _PILOT_SEEDS = 3
@@ -20,6 +18,8 @@ def check(study: PathArgument = ".", *, pilot: bool = False, progress: Progress 
     rows = {name: len(data.rows) for name, data in draft.data.items()}
     next_step = "The agent rehearses with `troth try`. The PI runs `troth freeze`."
     if draft.folder.locate(LOG_FILE).exists():
+        from troth.study._shared.frozen import FrozenStudy
+
         next_step = "`troth status` says where the frozen study stands."
         try:
             frozen = FrozenStudy(draft.folder)
@@ -52,6 +52,7 @@ def _detectable(draft: Draft, rows: dict[str, int], pilot: bool, progress: Progr
     metrics = draft.plan.analysis.metrics.values()
     if draft.plan.analysis.judged_by or not (pilot or any(metric.spread for metric in metrics)):
         return {}
+    from troth.auditors.history import labels_of
     from troth.auditors.statistics.power import detectable_effects  # scipy is slow to import
 
     seen = None

@@ -12,7 +12,6 @@ from troth.auditors.phase import auditors_of
 from troth.contracts.compile import parse_contract
 from troth.errors import Finding, TrothError, UsageError, counted
 from troth.ledger.keys import PublicKey
-from troth.ledger.log import LOG_FILE
 from troth.ledger.open_source import open_source
 from troth.ledger.sources import Folder, Source
 from troth.phases.imports.matching import MatchedRun
@@ -20,7 +19,7 @@ from troth.records import limits
 from troth.records.canonical import digest, sha256
 from troth.records.differences import differences
 from troth.records.entries import Change, Imported, Start
-from troth.records.layout import CONTRACT_FILE
+from troth.records.layout import CONTRACT_FILE, LOG_FILE
 from troth.study._shared.code import frozen_code, subject_code
 from troth.study._shared.folders import listing_of
 from troth.study._shared.frozen import FrozenStudy

@@ -4,16 +4,18 @@ import secrets
 
 from troth.errors import Finding, UsageError, counted
 from troth.ledger.keys import KeySource, PublicKey, load_public_key
-from troth.ledger.log import LOG_FILE, Log
+from troth.ledger.log import Log
 from troth.ledger.private_keys import PrivateKey, load_private_key
 from troth.ledger.writer import LedgerWriter, exclusive
 from troth.records.entries import Freeze
+from troth.records.layout import LOG_FILE
 from troth.study._shared.draft import read_draft
 from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.generate_data import with_fresh_data
 from troth.study._shared.leak_checks import key_notes
 from troth.study._shared.pinning import answers_in_code, pin, settle, sign_pins
-from troth.study._shared.writable import command_for, study_folder
+from troth.study._shared.study_folder import study_folder
+from troth.study._shared.writable import command_for
 from troth.study.outcome import Outcome, PathArgument
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from troth.errors import Finding, IntegrityError, UsageError
 from troth.ledger.archive import write_archive
 from troth.ledger.evidence import EVIDENCE_FOLDER
-from troth.ledger.log import LOG_FILE
 from troth.ledger.statement import STATEMENT_FILE
 from troth.records.entries import Snapshot, Start
 from troth.records.layout import (
     CONTRACT_FILE,
     COUNTERSIGNATURES,
+    LOG_FILE,
     REPORT_FILES,
     REPORT_FOLDER,
     SEALED_SUFFIX,
@@ -18,7 +18,7 @@ from troth.records.layout import (
 )
 from troth.study._shared.attachments import attachment_names
 from troth.study._shared.frozen import FrozenStudy
-from troth.study._shared.writable import study_folder
+from troth.study._shared.study_folder import study_folder
 from troth.study.outcome import Outcome, PathArgument
 
 

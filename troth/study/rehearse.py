@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from troth.auditors.verdicts import guard_totals, idle_guards
 from troth.errors import Exit, Finding, IntegrityError, UsageError, WorkerError, counted
-from troth.ledger.log import LOG_FILE
+from troth.records.layout import LOG_FILE
 from troth.runners.phase import runner_of
 from troth.study._shared.draft import read_draft
 from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.generate_data import with_rehearsal_data
 from troth.study._shared.rehearsal import Rehearsal
 from troth.study._shared.status_summary import with_imports
-from troth.study._shared.writable import study_folder
+from troth.study._shared.study_folder import study_folder
 from troth.study.outcome import Outcome, PathArgument, Progress, failure, quietly
 
 

@@ -6,11 +6,10 @@ from troth.auditors.progress import compute_progress, recorded_violations
 from troth.errors import Exit, Finding, IntegrityError, TrothError, UsageError
 from troth.ledger.evidence import EVIDENCE_FOLDER
 from troth.ledger.keys import KeySource
-from troth.ledger.log import LOG_FILE
 from troth.ledger.private_keys import PrivateKey, load_private_key
 from troth.ledger.sources import Folder
 from troth.records.entries import Crash, Finish, Refusal
-from troth.records.layout import CONTRACT_FILE
+from troth.records.layout import CONTRACT_FILE, LOG_FILE
 from troth.records.results import BLOCKED
 from troth.study._shared import next_steps
 from troth.study._shared.code import snapshot_name, subject_code
@@ -19,7 +18,7 @@ from troth.study._shared.draft import read_draft
 from troth.study._shared.folders import glance_at_folders
 from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.status_summary import unfinished, with_imports
-from troth.study._shared.writable import study_folder
+from troth.study._shared.study_folder import study_folder
 from troth.study.outcome import Outcome, PathArgument, concluded, failure
 
 _BESIDE_THE_RECORD = {"frozen_contract", "frozen_file", "frozen_folder", "exposed"}

@@ -2,13 +2,13 @@
 
 from troth.errors import Finding, UsageError
 from troth.ledger.keys import KeySource
-from troth.ledger.log import LOG_FILE
 from troth.ledger.private_keys import PrivateKey, load_private_key
 from troth.ledger.sources import Folder
 from troth.records.entries import Unsealing
-from troth.records.layout import SEALED_SUFFIX
+from troth.records.layout import LOG_FILE, SEALED_SUFFIX
 from troth.study._shared.draft import read_draft
-from troth.study._shared.writable import open_for_writing, study_folder
+from troth.study._shared.study_folder import study_folder
+from troth.study._shared.writable import open_for_writing
 from troth.study.outcome import Outcome, PathArgument
 
 

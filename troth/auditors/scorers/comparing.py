@@ -1,11 +1,11 @@
 """What the built-in scorers share: `extract`, and several right answers."""
 
 import ast
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Annotated, Any
 
-import regex
 from pydantic import AfterValidator
 
 from troth.auditors.scorers.base import Scorer
@@ -17,6 +17,8 @@ _LONGEST_LIST_AS_TEXT = 20_000
 
 
 def _pattern(written: str) -> str:
+    import regex  # slow to import, and most scorers have no pattern
+
     try:
         regex.compile(written)
     except regex.error as error:
@@ -50,6 +52,8 @@ class ComparingScorer(Scorer):
             answer = answer.rpartition("</think>")[2].partition("<think>")[0]
         if self.extract is None:
             return answer
+        import regex
+
         matches = list(regex.finditer(self.extract, as_text(answer), regex.MULTILINE))
         return _first(matches[-1].groups() or [matches[-1][0]]) if matches else None
 
@@ -74,7 +78,7 @@ def list_in(cell: Any) -> list[str] | None:
     if isinstance(cell, str) and cell[:2] in ('["', "['") and len(cell) < _LONGEST_LIST_AS_TEXT:
         with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
             # numpy prints a list with no commas, which Python would read as one long text.
-            texts = ast.literal_eval(regex.sub(r"(?<=[^\\\[ ]['\"])\s+(?=['\"])", ", ", cell))
+            texts = ast.literal_eval(re.sub(r"(?<=[^\\\[ ]['\"])\s+(?=['\"])", ", ", cell))
             if isinstance(texts, list) and all(isinstance(text, str) for text in texts):
                 return texts
     return None

@@ -7,7 +7,6 @@ from itertools import permutations
 from troth.auditors.scorers.base import Scorer
 from troth.auditors.scorers.comparing import list_in
 from troth.auditors.scorers.exact import Exact
-from troth.auditors.scorers.reading.words import folded
 from troth.records.fields import Problem
 from troth.records.plan import Plan
 from troth.registry import SCORERS
@@ -51,8 +50,9 @@ def _labels(data: DataSet, field: str) -> Counter[str]:
 def _respelt(
     name: str, other: str, data: Mapping[str, DataSet], labels: Mapping[str, Counter[str]]
 ) -> Iterator[Problem]:
-    spellings = {_loosely(label): label for label in labels[other]}
-    for label in (label for label in labels[name] if label not in labels[other]):
+    unshared = [label for label in labels[name] if label not in labels[other]]
+    spellings = {_loosely(label): label for label in labels[other]} if unshared else {}
+    for label in unshared:
         if twin := spellings.get(_loosely(label)):
             message = f'{data[name].file} has the label "{label}", and {data[other].file} spells it "{twin}".'
             yield Problem(("data", name), f"{message} `exact` tells them apart. Write them alike, or use `normalised`.")
@@ -60,4 +60,6 @@ def _respelt(
 
 
 def _loosely(label: str) -> str:
+    from troth.auditors.scorers.reading.words import folded  # slow to import, and seldom needed
+
     return folded(label.replace("_", " ").replace("-", " ") if label[:1].isalpha() else label).removesuffix(".")

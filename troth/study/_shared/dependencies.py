@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from troth.errors import Finding, IntegrityError, UsageError
-from troth.ledger.log import LOG_FILE
 from troth.ledger.open_source import open_source
 from troth.records import limits
 from troth.records.canonical import stored_name
 from troth.records.entries import DependencyResult
+from troth.records.layout import LOG_FILE
 from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.writable import WritableStudy
 from troth.study.audit import audit

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from troth.auditors.history import PlanVersion
-from troth.contracts.amendments import with_frozen_meaning
 from troth.contracts.compile import ContractError, ParsedContract, findings_in, parse_contract
 from troth.contracts.lint.data import lint_data
 from troth.errors import Finding, IntegrityError, UsageError
@@ -17,6 +16,9 @@ from troth.runners.data_folders import find_folders
 from troth.study._shared.code import frozen_code
 from troth.tables.dataset import DataSet, read_data
 
+if TYPE_CHECKING:
+    from troth.auditors.history import PlanVersion
+
 
 @dataclass(frozen=True)
 class Draft:
@@ -28,7 +30,7 @@ class Draft:
     files: Mapping[str, bytes]
     """The code of scorers and generators, and the timestamp authority's certificate."""
     advice: tuple[Finding, ...]
-    frozen: PlanVersion | None
+    frozen: "PlanVersion | None"
 
     @property
     def plan(self) -> Plan:
@@ -41,7 +43,10 @@ class Draft:
 
 
 def read_draft(
-    folder: Folder, known: Mapping[str, bytes] | None = None, open_only: bool = False, frozen: PlanVersion | None = None
+    folder: Folder,
+    known: Mapping[str, bytes] | None = None,
+    open_only: bool = False,
+    frozen: "PlanVersion | None" = None,
 ) -> Draft:
     """`known` has sealed files and generated rows, by path. With `open_only`, sealed data is not even read.
 
@@ -53,7 +58,7 @@ def read_draft(
         raise UsageError(*error.findings) from None
 
 
-def _read_draft(folder: Folder, known: Mapping[str, bytes], open_only: bool, frozen: PlanVersion | None) -> Draft:
+def _read_draft(folder: Folder, known: Mapping[str, bytes], open_only: bool, frozen: "PlanVersion | None") -> Draft:
     if (content := folder.read(CONTRACT_FILE, limits.CONTRACT_BYTES)) is None:
         message = "there is no such file. `troth init` makes a study."
         raise UsageError(Finding("contract", message, str(folder.path / CONTRACT_FILE)))
@@ -64,8 +69,10 @@ def _read_draft(folder: Folder, known: Mapping[str, bytes], open_only: bool, fro
         if error.remainder is None:
             raise
         parsed, errors = error.remainder, list(error.findings)
-    else:
-        parsed = with_frozen_meaning(parsed, frozen) if frozen else parsed
+    if frozen and not errors:
+        from troth.contracts.amendments import with_frozen_meaning
+
+        parsed = with_frozen_meaning(parsed, frozen)
     plan, document = parsed.plan, parsed.document
     contents, data, files = {}, {}, {}
     for name, spec in plan.data.items():

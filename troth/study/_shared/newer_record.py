@@ -11,7 +11,6 @@ from troth.errors import Finding, IntegrityError, UpgradeError
 from troth.ledger.envelopes import Envelope
 from troth.ledger.evidence import read_evidence
 from troth.ledger.keys import PublicKey
-from troth.ledger.log import LOG_FILE
 from troth.ledger.open_source import open_source
 from troth.ledger.sources import Source
 from troth.records import limits
@@ -19,6 +18,7 @@ from troth.records.canonical import sha256
 from troth.records.entries import Body, PublicKeyText
 from troth.records.fields import Digest, Record, Stored
 from troth.records.formats import FORMAT, MAJOR
+from troth.records.layout import LOG_FILE
 from troth.study._shared.record import SignedRecord, require_none
 
 _BY_PI = {kind.model_fields["type"].default for kind in get_args(Body) if kind.role == "PI"}

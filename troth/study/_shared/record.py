@@ -11,13 +11,21 @@ from troth.errors import Finding, IntegrityError, TrothError, UsageError
 from troth.ledger.envelopes import Envelope
 from troth.ledger.evidence import EVIDENCE_FOLDER, read_evidence
 from troth.ledger.keys import PublicKey
-from troth.ledger.log import LOG_FILE, verify_log
+from troth.ledger.log import verify_log
 from troth.ledger.sources import Source
 from troth.ledger.statement import STATEMENT_FILE, STATEMENT_TYPE, place_in_ledger, statement
 from troth.records import limits
 from troth.records.canonical import sha256, stored_name
 from troth.records.entries import Amendment, DataPin, Finish, Freeze, Pins, Repair, Unsealing
-from troth.records.layout import CONTRACT_FILE, REPORT_FILES, REPORT_FOLDER, SEALED_SUFFIX, SEALING_MARK, WRITING_MARK
+from troth.records.layout import (
+    CONTRACT_FILE,
+    LOG_FILE,
+    REPORT_FILES,
+    REPORT_FOLDER,
+    SEALED_SUFFIX,
+    SEALING_MARK,
+    WRITING_MARK,
+)
 
 _SHORTEST_WITNESS = 12
 

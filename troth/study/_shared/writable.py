@@ -3,21 +3,20 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
 from troth.auditors.entry_order import check_entry_order
 from troth.auditors.recompute import check_shapes
-from troth.errors import Finding, IntegrityError, UsageError
+from troth.errors import Finding, IntegrityError
 from troth.ledger.keys import KeySource
-from troth.ledger.log import LOG_FILE
 from troth.ledger.private_keys import PrivateKey, load_private_key
 from troth.ledger.sources import Folder
 from troth.ledger.writer import LedgerWriter, Stamp, exclusive
 from troth.records.entries import Role
-from troth.records.layout import CONTRACT_FILE
+from troth.records.layout import LOG_FILE
 from troth.records.plan import Plan
 from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.record import SignedRecord, require_none
+from troth.study._shared.study_folder import study_folder
 from troth.study.outcome import PathArgument, command_line
 
 
@@ -66,12 +65,3 @@ def open_for_writing(
         SignedRecord(folder)  # says why not, before the lock would make a ledger folder
     with exclusive(folder):
         yield WritableStudy(folder, private, role, operation)
-
-
-def study_folder(path: PathArgument) -> Folder:
-    folder = Path(path)
-    if folder.name == CONTRACT_FILE and folder.is_file():
-        folder = folder.parent
-    if not folder.is_dir():
-        raise UsageError(Finding("no_study", "there is no such folder. `troth init` makes a study.", str(path)))
-    return Folder(folder)

@@ -42,7 +42,9 @@ def with_keys(text):
 
 def test_every_contract_in_the_project_validates(validator):
     texts = [(folder / "contract.yaml").read_text() for folder in examples().values()]
-    pages = (page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if page.name != "ci.md")
+    pages = (
+        page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if page.stem not in ("ci", "plugins")
+    )
     blocks = [block for page in pages for block in re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)]
     whole = [text for text in texts + blocks if "troth" in tree(text)]
     assert len(whole) >= 11

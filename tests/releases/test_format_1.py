@@ -46,6 +46,9 @@ class Stored(Study):
 
     def assert_replays(self, audit, replay):
         result = self.audit("--replay", "--key", self.pi, "--witness", self.facts["head"])
+        if replay["replay"] == "not run" and replay["exit_code"] == 0:  # a replay of nothing no longer passes
+            assert result.expect(1).codes == {"nothing_replayed"}
+            return
         if "model" in self.facts["beside"] and result.json["replay"] == "not comparable":
             assert result.code in (audit["exit_code"], 1)
             return

@@ -65,6 +65,7 @@ def test_wrong_answers_on_open_data_are_shown_and_sealed_ones_never(tmp_path, co
         ("exact", [("It is 12", 12), ("So, 3.", 3)], "`number`"),
         ("exact", [("I pick B", "B"), ("Answer: C", "C")], "`letter`"),
         ({"match": "exact", "extract": "answer is (.*)"}, [("Answer: x", "x"), ("Answer: y", "y")], "`extract`"),
+        ("number", [("6 * 3 = 18", 6), ("2 + 5 = 7", 5)], None),
         ("exact", [("Oslo", "Rome"), ("Lima", "Quito"), ("rome", "Rome")], None),
     ],
 )
@@ -81,7 +82,7 @@ def test_a_label_that_the_holdout_spells_otherwise_is_refused(tmp_path, label):
     echoing(tmp_path, OPEN | SEALED, score="normalised", **contents).check().expect(0)
 
 
-@pytest.mark.parametrize("pattern", ["(unclosed", "\bword"])
+@pytest.mark.parametrize("pattern", ["(unclosed", "\bword", "(two) (groups)"])
 def test_a_pattern_that_cannot_work_is_refused_at_its_line(tmp_path, pattern):
     study = echoing(tmp_path, score={"match": "exact", "extract": pattern}, dev=[("x", "x")])
     assert "extract" in study.check().expect(2).text

@@ -70,6 +70,8 @@ def read_yaml(content: bytes, name: str) -> Document:
         advice = "Indent with spaces, close each bracket, and quote text that holds a colon."
         if error.context and "flow" in error.context:
             advice = "Close each bracket. Inside {...} or [...], quote text that holds a bracket, a comma or a colon."
+        elif error.context and "quoted" in error.context:
+            advice = "Close each quote. Put text that holds a backslash in single quotes."
         raise UsageError(document.finding((), f"not valid YAML: {error.problem}{opened}. {advice}", line)) from None
     except yaml.YAMLError as error:
         reason = getattr(error, "reason", error)

@@ -31,6 +31,7 @@ _PARTS = (
     "data",
     "folders",
     "model",
+    "methods",
     "plugins",
     "dependencies",
     "keys",
@@ -166,6 +167,8 @@ def _run(study: FrozenStudy) -> _Side:
         "model": pins.model.model_dump(mode="json") if pins.model else {},
         "folders": {name: listing_of(history, pin) for name, pin in pins.folders.items()},
         "plugins": {name: pin.model_dump() for name, pin in pins.plugins.items()},
+        "methods": {name: score.method for name, score in version.plan.scores.items()}
+        | version.plan.methods.model_dump(),
         "dependencies": pins.studies,
         "keys": {
             "PI": PublicKey(history.freeze.pi).fingerprint,

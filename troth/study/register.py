@@ -16,7 +16,9 @@ def register(study: PathArgument = ".", file: PathArgument | None = None) -> Out
     document = registration(frozen.history)
     if file is not None:
         if (target := Path(file)).exists() or not target.parent.is_dir():
-            raise UsageError(Finding("output_path", "give a new file's name, in a folder that exists.", str(target)))
+            raise UsageError(
+                Finding("output_path", "this exists already, or its folder does not. Give another.", str(target))
+            )
         target.write_bytes(document.encode())
     return Outcome(
         f"Wrote {file}." if file else "The pre-registration.",

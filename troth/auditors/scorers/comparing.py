@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -20,9 +19,11 @@ def _pattern(written: str) -> str:
     import regex  # slow to import, and most scorers have no pattern
 
     try:
-        regex.compile(written)
+        groups = regex.compile(written).groups
     except regex.error as error:
         raise ValueError(f"this is not a regular expression ({error}). Put it in single quotes") from None
+    if groups > 1:
+        raise ValueError("this has several groups, and only one can be scored. Write the others as (?:...)")
     if "\b" in written:
         raise ValueError("in double quotes, YAML reads \\b as a backspace. Put the pattern in single quotes")
     return written
@@ -55,7 +56,7 @@ class ComparingScorer(Scorer):
         import regex
 
         matches = list(regex.finditer(self.extract, as_text(answer), regex.MULTILINE))
-        return _first(matches[-1].groups() or [matches[-1][0]]) if matches else None
+        return matches[-1][len(matches[-1].groups())] if matches else None
 
     def right_answers(self, row: Row) -> list[Any]:
         expected = row[self.against]
@@ -82,7 +83,3 @@ def list_in(cell: Any) -> list[str] | None:
             if isinstance(texts, list) and all(isinstance(text, str) for text in texts):
                 return texts
     return None
-
-
-def _first(groups: Iterable[str | None]) -> str | None:
-    return next((group for group in groups if group is not None), None)

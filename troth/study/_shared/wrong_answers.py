@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from troth.auditors.scorers.base import Scorer
+from troth.auditors.scorers.comparing import ComparingScorer
 from troth.contracts.units import choose_scorer
 from troth.errors import counted
 from troth.records.canonical import as_text
@@ -56,6 +57,8 @@ def _notes(score: ScorePlan, misses: _Misses) -> list[str]:
     lines = [f"{cell}, the phase's best, got {len(misses.rows):,} of {counted(len(rows), 'answer')} wrong:"]
     for index in misses.rows[:_SHOWN]:
         given, expected = _quoted(answers[index]), _quoted(rows[index][str(score.against)])
+        if score.settings.get("extract") and not score.plugin:
+            given += f", of which `extract` took {_quoted(_given(score, answers[index]))}"
         lines.append(f"  {misses.data.where(index)}: answered {given}, expected {expected}")
     tried = misses.rows[:: 1 + len(misses.rows) // _MOST_TRIED]
     advice = None if score.plugin else _advice(score, misses, tried)
@@ -64,20 +67,27 @@ def _notes(score: ScorePlan, misses: _Misses) -> list[str]:
 
 def _advice(score: ScorePlan, misses: _Misses, tried: list[int]) -> str | None:
     rows, answers = [misses.data.rows[i] for i in tried], [misses.result.transcript.answers[i] for i in tried]
-    used = score.load(SCORERS)
-    given = [getattr(used, "given", lambda answer: answer)(answer) for answer in answers]
+    given = [_given(score, answer) for answer in answers]
     if score.settings.get("extract") and 2 * given.count(None) > len(given):
         return f"`extract` finds nothing in most of these misses ({given.count(None)} of {len(given)} tried)."
-    for name in (name for name in _LENIENT if name != name_of(score.method)):
+    for name in _LENIENT:
         scorer: Scorer = choose_scorer({"match": name, "against": score.against}).settings
         if any(map(scorer.row_fault, rows)):
             continue
-        if 2 * (right := scorer.score_all(rows, given).count(1)) > len(rows):
+        right = scorer.score_all(rows, given).count(1)
+        if 2 * right > len(rows) and name != name_of(score.method):
             return (
                 f"Most of these misses differ only in form: `{name}` counts {right} of the {len(rows)} tried as right. "
                 "If form should not matter, the PI changes `score` before any sealed data is opened."
             )
+        if name != "normalised":
+            break  # `contains` would find a number or a letter in the working of a wrong answer
     return None
+
+
+def _given(score: ScorePlan, answer: Any) -> Any:
+    scorer = score.load(SCORERS)
+    return scorer.given(answer) if isinstance(scorer, ComparingScorer) else answer
 
 
 def _quoted(value: Any) -> str:

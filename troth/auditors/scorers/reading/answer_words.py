@@ -7,7 +7,8 @@ from troth.auditors.scorers.reading.words import folded, words_in
 
 _ARTICLES = ("a", "an", "the")
 _PUNCTUATION = regex.compile(r"[\p{P}\p{S}]")
-_SUFFIX = regex.compile(r"(?<=\p{L})(\+\+?|#)(?!\w)")  # C, C++ and C# are three answers
+_SUFFIX = regex.compile(r"(?<=\p{L})(?:\+\+?|#)(?!\w)|(?<=^\p{L}{1,2})-$|(?<= |^)[<>\u2264\u2265\u2260](?= |\d|$)")
+"""Signs that change an answer, as in C++, O- and x < 5."""
 
 
 def answer_words(text: str, punctuation: str = "") -> list[str]:
@@ -20,10 +21,10 @@ def answer_words(text: str, punctuation: str = "") -> list[str]:
             words += [*_words(text[done : number.start], punctuation), spelling]
             done = number.end
     words += _words(text[done:], punctuation)
-    # An answer that is only an article, or only punctuation, is not the empty answer.
-    return [word for word in words if word not in _ARTICLES] or words or folded(text).split()
+    # The last word is no article, as in "vitamin A". An answer that is only punctuation is not the empty answer.
+    return [*(word for word in words[:-1] if word not in _ARTICLES), *words[-1:]] or folded(text).split()
 
 
 def _words(text: str, punctuation: str) -> list[str]:
-    named = _SUFFIX.sub(lambda signs: signs[0].replace("+", "plus").replace("#", "sharp"), folded(text))
+    named = _SUFFIX.sub(lambda signs: f"sign{signs[0].encode().hex()}", folded(text))
     return words_in(_PUNCTUATION.sub(punctuation, named))

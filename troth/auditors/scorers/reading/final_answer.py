@@ -1,14 +1,26 @@
 """Where a longer reply states its final answer."""
 
+from collections.abc import Iterator
+
 import regex
 
 _CUE = regex.compile(
-    r"(?i)####(?= *[-$\d])|"
-    r"(?:\b(?:answer|antwort|r[ée]ponse|respuesta|resposta|risposta|jawaban|ответ)\b|答案|答え|정답)[*_ ]*"
-    r"(?:(?:is|was|(?:would|should|must|will|seems to|has to) be|ist|est|es|é|è)\b|[:=是为為は은])"
+    r"(?i)####(?= *[-$]*\d[\d,./]*\W*?(?:\n|$))|"
+    r"(?:(?<!wrong |incorrect )\b(?:answer|antwort|r[ée]ponse|respuesta|resposta|risposta|jawaban|ответ)\b"
+    r"|\b(?:correct|best|right) (?:option|choice)\b|答案|答え|정답)[*_\" ]{0,6}"
+    r"(?:(?:is|was|(?:would|should|must|will|seems to|has to) be|ist|lautet|est|es|é|è)\b|[:=是为為は은])"
 )
 _BOXED = regex.compile(r"\\(?:boxed|fbox) ?\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}|<answer>([^<]*)</answer>")
-_END_OF_STATEMENT = regex.compile(r"\n|[.!?](?=\s+\p{Lu})|\u3002")
+_LIST = regex.compile(r"(?s)[ *:]*\n\W{0,6}(?:1[.)] .{0,500}?\n\W{0,6}2[.)] |A[.)] .{0,500}?\n\W{0,6}B[.)] )")
+"""A cue can also head a walk through the steps or the options."""
+_END_OF_STATEMENT = regex.compile(r'\n|[.!?](?=\s+\p{Lu})|\u3002|, *"')
+_RETRACTION = regex.compile(
+    r"(?i)\bwait,? (?:no|i made|that's (?:wrong|not))|\bi made a mistake|\bcorrection:|\bactually,? (?=it)"
+)
+_AFTERWARDS = regex.compile(
+    r"<\|(?:im_end|endoftext|eot_id|end)\|>|</s>|"
+    r"(?<=\S[ \n]{0,4})\n[ *#]{0,6}(?:Q|Question|Problem|User|Human|Input|Check|Verification|Verify|Note)[ \d*]{0,6}:"
+)
 _MOST_STATEMENTS = 20
 _LONGEST_STATEMENT = 500
 
@@ -16,10 +28,24 @@ OR = r"(?i:or|oder|ou|или|或者?|还是|または)"
 NOT = r"(?i:\bnot|n't|\bnever|\bneither|\bnor|\brather than|\binstead of)"
 
 
+def own_turn(text: str) -> Iterator[str]:
+    """A reply up to where it checks its work or invents the next question, and then, if that is not all, the whole."""
+    if (afterwards := _AFTERWARDS.search(text)) and not (
+        afterwards[0].lstrip("\n *#").startswith(("Check", "Verif", "Note"))
+        and final_statements(text[afterwards.end() :])
+    ):
+        yield text[: afterwards.start()].strip()
+    yield text
+
+
+def after_retractions(text: str) -> str:
+    return text[max((found.end() for found in _RETRACTION.finditer(text)), default=0) :]
+
+
 def final_statements(text: str) -> list[str]:
     """What stands in each box, and after each "the answer is". The last comes first, as it overrules the rest."""
     found = [(box.start(), box[1] or box[2] or "") for box in _BOXED.finditer(text)]
-    for cue in _CUE.finditer(text):
-        rest = text[cue.end() : cue.end() + _LONGEST_STATEMENT].lstrip(" \t\r\n:*$")
+    for cue in (cue for cue in _CUE.finditer(text) if not _LIST.match(text, cue.end())):
+        rest = text[cue.end() : cue.end() + _LONGEST_STATEMENT].removeprefix("**").lstrip(" \t\r\n:$")
         found.append((cue.start(), _END_OF_STATEMENT.split(rest, maxsplit=1)[0]))
     return [statement for _, statement in sorted(found, reverse=True)[:_MOST_STATEMENTS]]

@@ -1,67 +1,91 @@
 """The one number that a reply gives as its answer."""
 
-from fractions import Fraction
+from collections.abc import Sequence
 
 import regex
 
-from troth.auditors.scorers.reading.final_answer import NOT, OR, final_statements
+from troth.auditors.scorers.reading.final_answer import NOT, OR, after_retractions, final_statements, own_turn
+from troth.auditors.scorers.reading.number_words import number_in_words
 from troth.auditors.scorers.reading.numbers import Number, for_numbers, numbers_in
 
-_ALTERNATIVE = regex.compile(rf"[\s,*$]*{OR}(?: maybe| perhaps)?[\s*$]*|-| to ")
+_LONGEST_SENTENCE = 2000
+_SENTENCE_END = regex.compile(r"\n|(?<=[.!?\u3002][*\"]{0,2})\s(?=[*\"]{0,2}\p{Lu})")
+_RESULT = regex.compile(r"(?r)[=\u2248]|(?<=\d%?) is(?= [*$]{0,3}-?\d)")
+_LEAD_IN = regex.compile(r"(?i)[\s*$\"'(\[]*(?:(?:about|approximately|roughly|exactly|therefore|thus|then) )?[*$]*")
+_BOLD = regex.compile(r"\*\*(?! ?Step)([^*\n]*\d[^*\n:]*)\*\*(?!:)")
+_ASIDE = regex.compile(r"\([^()]*\)|\[\d+\]|(?:\u00b1|\+/-|\\pm) ?[\d.]+|, (?:al)?though\b.*|, (?:since|because)\b.*")
 _DENIED = regex.compile(rf"(?<={NOT}[ *$]+)")
-_ASIDE = regex.compile(r"(?<=\d[^()\d]*)\([^()]*\)(?=[^\d]*$)")
-_SYMBOLIC = regex.compile(r"\\(?:sqrt|pi|[dt]?frac)|[\u221a\u03c0]")
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
-    "eighteen nineteen"
+_CIRCUMSTANCE = regex.compile(
+    r"(?i)(?<=\b(?:in|for|per|after|over|during|within|across|among|all|of the|rounded to)(?: the| all| his| her)? )"
 )
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_WORDS = {word: value for value, word in enumerate(_SMALL.split())}
-_WORDS |= {word: 10 * tens for tens, word in enumerate(_TENS.split(), 2)}
-_GROUPS = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
+_ALTERNATIVE = regex.compile(rf"[\s,*$]*{OR}(?: maybe| perhaps| \p{{L}} ?=)?[\s*$]*|-| to ")
+_BETWEEN = regex.compile(r"(?i)\bbetween \S+ and \S*$")
+_BOUND_OR_FACTOR = regex.compile(r"(?:[<>\u2264\u2265\u221a]=?|\\[lg]eq?|\\sqrt ?\{?|sqrt\()[ $]{0,2}$")
+_TIMES_A_SYMBOL = regex.compile(r" ?(?:[\u221a\u03c0]|\\(?:sqrt|pi|[dt]?frac))|[xyz]\b| at (?:most|least)")
+_NO_ANSWER = regex.compile(r"(?i)\bi(?:'m sorry| am sorry| can(?:'t|not) (?:det|ans|tell|say)| do(?:n't| not) know)")
 
 
 def final_number(reply: str) -> Number | None:
-    """The first of its final statement, or else its last. A reply that offers two has given none."""
-    text = for_numbers(reply)
+    """That of its final statement, or else the result in its last sentence that has a number."""
+    whole = for_numbers(reply)
+    for turn in own_turn(whole):
+        for text in dict.fromkeys([after_retractions(turn), turn]):
+            if number := _stated(text) or _concluded(text):
+                return number
+    return next(filter(None, (number_in_words(part) for part in (*final_statements(whole), whole))), None)
+
+
+def _stated(text: str) -> Number | None:
     for statement in final_statements(text):
-        if _SYMBOLIC.search(result := statement.rpartition("=")[2]):
-            return None  # the 2 of a square root of 2 is not its value
-        if numbers := _asserted(result):
-            return _unless_hedged(result, numbers[0], numbers[1:2])
-        if spelt := _in_words(statement):
+        numbers = _asserted(statement)
+        if numbers and _LEAD_IN.fullmatch(statement, 0, numbers[0].start):
+            return _in_sentence(statement, first=True)
+        if "\\" in statement and numbers:  # a box that holds a formula
+            return _in_sentence(statement, first=False) if "=" in statement else Number(None)
+        if _BOLD.search(statement) and numbers:
+            return _in_sentence(statement, first=False)
+        if not numbers and (spelt := number_in_words(statement)):
             return spelt
-    last_line = text.rpartition("\n")[2]
-    text = text.removesuffix(last_line) + _ASIDE.sub("", last_line[-2000:])
-    if numbers := _asserted(text):
-        return _unless_hedged(text, numbers[-1], numbers[-2:-1])
-    return _in_words(text)
+    return None
+
+
+def _concluded(text: str) -> Number | None:
+    sentences = (sentence[-_LONGEST_SENTENCE:] for sentence in reversed(_SENTENCE_END.split(text)))
+    return next(filter(None, (_in_sentence(sentence, first=False) for sentence in sentences)), None)
+
+
+def _in_sentence(sentence: str, first: bool) -> Number | None:
+    """A Number with no value if the sentence offers two, or a bound, a formula or a refusal."""
+    if _asserted(shorter := _ASIDE.sub("", sentence)) and not _BOLD.search(sentence):
+        sentence = shorter
+    if not (numbers := _asserted(sentence)):
+        return None
+    candidates: Sequence[Number] = numbers
+    if bold := [n for found in _BOLD.finditer(sentence) for n in numbers if found.start() < n.start < found.end()]:
+        candidates = bold
+    if result := _RESULT.search(sentence, candidates[0].start, candidates[-1].end):
+        candidates, first = [number for number in candidates if number.start >= result.end()] or candidates, True
+    # "In 52 weeks" and "for the 16 glasses" repeat the question.
+    candidates = [number for number in candidates if not _is_circumstance(sentence, number)] or candidates
+    number = candidates[0 if first else -1]
+    is_unclear = (
+        _NO_ANSWER.search(sentence)
+        or _BOUND_OR_FACTOR.search(sentence, max(0, number.start - 10), number.start)
+        or _TIMES_A_SYMBOL.match(sentence, number.end)
+        or _BETWEEN.search(sentence, max(0, number.start - 40), number.end)
+        or any(_are_alternatives(sentence, number, other) for other in numbers)
+    )
+    return Number(None) if is_unclear else number
 
 
 def _asserted(text: str) -> list[Number]:
     return [number for number in numbers_in(text) if not _DENIED.match(text, number.start)]
 
 
-def _unless_hedged(text: str, number: Number, neighbours: list[Number]) -> Number | None:
-    for other in neighbours:
-        between = text[min(number.end, other.end) : max(number.start, other.start)]
-        if _ALTERNATIVE.fullmatch(between) and not number.is_near(other):
-            return None
-    return number
+def _is_circumstance(text: str, number: Number) -> bool:
+    return bool(_CIRCUMSTANCE.match(text, number.start)) and text[number.end : number.end + 2].strip().isalpha()
 
 
-def _in_words(text: str) -> Number | None:
-    """A whole number in English words. They must be all that is said, or "no one knows" would be 1."""
-    words = regex.findall(r"\w+", text.lower())
-    sign = -1 if words[:1] in (["minus"], ["negative"]) else 1
-    total, group, room = 0, 0, 100
-    for word in (words := [word for word in words[sign < 0 :] if word != "and"]):
-        if _WORDS.get(word, room) < room:
-            group, room = group + _WORDS[word], 10 if _WORDS[word] >= 20 else 0
-        elif word == "hundred" and 0 < group < 100:
-            group, room = group * 100, 100
-        elif word in _GROUPS and group:
-            total, group, room = total + group * _GROUPS[word], 0, 100
-        else:
-            return None
-    return Number(Fraction(sign * (total + group))) if words else None
+def _are_alternatives(text: str, number: Number, other: Number) -> bool:
+    start, end = min(number.end, other.end), max(number.start, other.start)
+    return start < end and bool(_ALTERNATIVE.fullmatch(text, start, end)) and not number.is_near(other)

@@ -10,7 +10,7 @@ import regex
 from ahocorasick_rs import AhoCorasick
 
 from troth.auditors.scorers.reading.chosen_letter import chosen_letter
-from troth.auditors.scorers.reading.final_answer import NOT, OR, final_statements
+from troth.auditors.scorers.reading.final_answer import NOT, OR, final_statements, own_turn
 from troth.auditors.scorers.reading.numbers import for_numbers, is_code, numbers_in, sole_number
 from troth.auditors.scorers.reading.words import folded, is_whole
 from troth.records.canonical import as_text
@@ -19,7 +19,11 @@ Label = str | Fraction
 
 _RIVALS_IN_FREE_TEXT = 3
 """If right answers seldom repeat, an honest sentence can name one or two of the others."""
-_DENIED = regex.compile(rf"(?<={NOT} (?:an? |the )?[*\"'$]*)")
+_DENIED = regex.compile(
+    rf"(?<=(?:{NOT}(?: think (?:it's|it is|this is|that is))?|\bnothing) (?:an? |the )?[\"'$]*|\bnon-)|no \p{{L}}"
+)
+"""Also the "no" of "no idea", unless a label goes on from it."""
+_EMPHASIS = regex.compile(r"(?<!\w)[*_]{1,3}(?=\S)|(?<=\S)[*_]{1,3}(?!\w)")
 _EITHER = regex.compile(rf"\W*{OR}(?: maybe| perhaps)?(?: an?| the)?\W*| ?[/|] ?")
 _NEXT_IN_A_LIST = regex.compile(r"[\s,;.*\"']*(?:and )?")
 _END_OF_A_CLAUSE = regex.compile(r"[*\"']*(?:[.,;:!\u3002]| -|$)")
@@ -49,25 +53,35 @@ class Labels:
             return letter in map(str.upper, letters)
         # Otherwise a letter counts only if it cannot be an option, the article or the pronoun.
         right = {_label(each) for each in right_answers if each not in letters or regex.match("[b-hj-z]", each)}
+        if as_text(question) not in reply:  # any other question in it is the model's invention
+            reply = next(own_turn(reply))
         text, mentions = self._mentions(reply)
         if right.isdisjoint(mention.label for mention in mentions):
             return False
         if not (rivals := {mention.label for mention in mentions} - right):
             return True
+        if (stated := self._stated(reply)) is not None:
+            return stated in right
         if _is_among_alternatives(text, mentions, right):
             return False
         # A reply may repeat the question's words, unless the question offers the right answer among them.
         asked = {mention.label for mention in self._mentions(as_text(question))[1]}
         rivals = {rival for rival in rivals - (asked if right.isdisjoint(asked) else set()) if isinstance(rival, str)}
         most = 1 if self._are_classes else min(_RIVALS_IN_FREE_TEXT, len(self._all - right))
-        return len(rivals) < most or self._stated(reply) in right
+        return len(rivals) < most or self._opening(reply) in right
 
     def _stated(self, reply: str) -> Label | None:
-        """The label that a reply gives as its final answer, or opens with, as in "Yes, there is no doubt"."""
-        for statement in final_statements(reply):
-            if len(named := {mention.label for mention in self._mentions(statement)[1]}) == 1:
-                return named.pop()
-        text, (first, *others) = self._mentions(reply)
+        """The one label in a reply's final statement, or after a colon that follows the labels on offer."""
+        statements = final_statements(reply) or reply.split("):")[1:2]
+        named = {mention.label for statement in statements[:1] for mention in self._mentions(statement)[1]}
+        return named.pop() if len(named) == 1 else None
+
+    def _opening(self, reply: str) -> Label | None:
+        """The label that a reply opens with, as in "Yes, there is no doubt"."""
+        text, mentions = self._mentions(reply.strip().replace("\n", ". "))
+        if not mentions:
+            return None
+        first, *others = mentions
         is_a_list = others and _NEXT_IN_A_LIST.fullmatch(text, first.end, others[0].start)
         opens = not text[: first.start].strip("*\"' ") and _END_OF_A_CLAUSE.match(text, first.end)
         return first.label if opens and not is_a_list else None
@@ -75,12 +89,14 @@ class Labels:
     def _find(self, reply: str) -> tuple[str, list[_Mention]]:
         """In order, and without those that are denied, or that are part of a longer one as York is of New York."""
         # Folding would turn the thin space that groups digits into one that parts two numbers.
-        text, mentions, reach = folded(_GROUPING_SPACE.sub("'", for_numbers(reply))), [], (0, 0)
+        text, mentions, reach = _bare(_GROUPING_SPACE.sub("'", for_numbers(reply))), [], (0, 0)
         found = sorted(self._each(text), key=lambda mention: (mention.start, -mention.end))
         for mention in found:
             is_part = mention.end <= reach[1] and mention[:2] != reach and self._are_classes
             reach = max(reach, mention[:2], key=lambda span: span[1])
-            if not (is_part or _DENIED.match(text, mention.start)):
+            if not (
+                is_part or ((denial := _DENIED.match(text, mention.start)) and (not denial[0] or mention.label == "no"))
+            ):
                 mentions.append(mention)
         return text, mentions
 
@@ -100,7 +116,11 @@ def _label(right: Any) -> Label:
 @lru_cache(maxsize=4096, typed=True)
 def _read_label(right: str | float) -> Label:
     number = None if is_code(right) else sole_number(right)
-    return number.face if number else folded(as_text(right))
+    return number.face if number else _bare(as_text(right))
+
+
+def _bare(text: str) -> str:
+    return _EMPHASIS.sub("", folded(text)) or folded(text)
 
 
 def _is_among_alternatives(text: str, mentions: Sequence[_Mention], right: set[Label]) -> bool:

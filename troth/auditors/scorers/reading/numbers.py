@@ -12,6 +12,8 @@ from troth.auditors.scorers.reading.words import LETTER, plain
 
 _MOST_DIGITS = 300
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_SCALE_SIGNS = {"k": 10**3, "千": 10**3, "万": 10**4, "萬": 10**4, "亿": 10**8, "億": 10**8}
+_LARGEST_POWER = 100
 _GROUP_MARK = "[,'\u2019\u00a0\u2009\u202f_]"
 _WRITTEN = regex.compile(
     rf"""(?xiV1)
@@ -20,14 +22,16 @@ _WRITTEN = regex.compile(
     (?:(?P<whole>\d+)\ (?=\d/\d+(?![/\d])))?
     (?P<digits>(?:(?<![.\w])\.)?\d++(?:(?:[.:/^]|{_GROUP_MARK})\d++)*+)
     (?:(?:e|\ ?[x*\u00d7]\ ?10\^)(?P<exponent>[-+]?\d{{1,3}})(?!\d))?
-    (?:\ ?(?P<percent>%|per\ ?cent\b)|\ (?P<scale>{"|".join(_SCALES)})\b)?
+    (?:\ ?(?P<percent>%|per\ ?cent\b)|\ (?P<scale>{"|".join(_SCALES)})\b|(?P<scale>(?-i:k)\b|[千万萬亿億](?![米克瓦])))?
     (?![a-z]+\d)
     """
 )
 _POINT_DECIMAL = regex.compile(rf"(\d*|[1-9]\d{{0,2}}({_GROUP_MARK}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})(\.\d+)?")
 _COMMA_DECIMAL = regex.compile(r"\d+,\d+|[1-9]\d{0,2}([.'\u00a0\u2009\u202f]\d{3})+(,\d+)?")
-# With a plain space, 100 200 may be two numbers. A group that begins with 0 cannot stand alone.
-_SPACED = regex.compile(r"(?<![\d.,] ?)[1-9]\d{0,2}(?=(?: \d{3})* 0)(?: \d{3})+(?!\d)|^[1-9]\d{0,2}(?: \d{3})+\.?$")
+# With a plain space, 100 200 may be two numbers. A group that begins with 0 cannot stand alone, and a price is one.
+_SPACED = regex.compile(
+    r"(?<![\d.,] ?)[1-9]\d{0,2}(?=(?: \d{3})* 0|(?: \d{3})+(?:,\d+)? (?:\p{Sc}|[Ee]uro))(?: \d{3})+(?!\d)|^[1-9]\d{0,2}(?: \d{3})+\.?$"
+)
 _AROUND_A_NUMBER = regex.compile(r"[\s\p{Sc}*`\"'.!\u3002]*")
 
 
@@ -68,7 +72,8 @@ def numbers_in(text: str) -> Iterator[Number]:
             continue
         if value is not None:
             value += _value(found["whole"] or "0") or 0
-            value *= Fraction(10) ** int(found["exponent"] or 0) * _SCALES.get((found["scale"] or "").lower(), 1)
+            value *= Fraction(10) ** int(found["exponent"] or 0)
+            value *= (_SCALES | _SCALE_SIGNS).get((found["scale"] or "").lower(), 1)
             value *= Fraction(-1 if found["minus"] else 1, 100 if found["percent"] else 1)
         yield Number(value, bool(found["percent"]), start, end)
 
@@ -80,6 +85,8 @@ def _value(digits: str) -> Fraction | None:
         top, _, bottom = digits.partition("/")
         above, below = _value(top), None if "/" in bottom else _value(bottom)
         return above / below if above is not None and below else None
+    if (power := regex.fullmatch(r"(\d{1,9})\^(\d{1,3})", digits)) and int(power[2]) <= _LARGEST_POWER:
+        return Fraction(int(power[1]) ** int(power[2]))
     if _POINT_DECIMAL.fullmatch(digits):
         return Fraction(Decimal(regex.sub(_GROUP_MARK, "", digits)))
     if _COMMA_DECIMAL.fullmatch(digits):

@@ -12,7 +12,6 @@ from troth.auditors.phase import auditors_of
 from troth.contracts.compile import parse_contract
 from troth.errors import Finding, TrothError, UsageError, counted
 from troth.ledger.keys import PublicKey
-from troth.ledger.log import LOG_FILE
 from troth.ledger.open_source import open_source
 from troth.ledger.sources import Folder, Source
 from troth.phases.imports.matching import MatchedRun
@@ -20,7 +19,7 @@ from troth.records import limits
 from troth.records.canonical import digest, sha256
 from troth.records.differences import differences
 from troth.records.entries import Change, Imported, Start
-from troth.records.layout import CONTRACT_FILE
+from troth.records.layout import CONTRACT_FILE, LOG_FILE
 from troth.study._shared.code import frozen_code, subject_code
 from troth.study._shared.folders import listing_of
 from troth.study._shared.frozen import FrozenStudy
@@ -32,6 +31,7 @@ _PARTS = (
     "data",
     "folders",
     "model",
+    "methods",
     "plugins",
     "dependencies",
     "keys",
@@ -167,6 +167,8 @@ def _run(study: FrozenStudy) -> _Side:
         "model": pins.model.model_dump(mode="json") if pins.model else {},
         "folders": {name: listing_of(history, pin) for name, pin in pins.folders.items()},
         "plugins": {name: pin.model_dump() for name, pin in pins.plugins.items()},
+        "methods": {name: score.method for name, score in version.plan.scores.items()}
+        | version.plan.methods.model_dump(),
         "dependencies": pins.studies,
         "keys": {
             "PI": PublicKey(history.freeze.pi).fingerprint,

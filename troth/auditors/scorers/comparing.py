@@ -1,11 +1,10 @@
 """What the built-in scorers share: `extract`, and several right answers."""
 
 import ast
-from collections.abc import Iterable
+import re
 from contextlib import suppress
 from typing import Annotated, Any
 
-import regex
 from pydantic import AfterValidator
 
 from troth.auditors.scorers.base import Scorer
@@ -17,10 +16,14 @@ _LONGEST_LIST_AS_TEXT = 20_000
 
 
 def _pattern(written: str) -> str:
+    import regex  # slow to import, and most scorers have no pattern
+
     try:
-        regex.compile(written)
+        groups = regex.compile(written).groups
     except regex.error as error:
         raise ValueError(f"this is not a regular expression ({error}). Put it in single quotes") from None
+    if groups > 1:
+        raise ValueError("this has several groups, and only one can be scored. Write the others as (?:...)")
     if "\b" in written:
         raise ValueError("in double quotes, YAML reads \\b as a backspace. Put the pattern in single quotes")
     return written
@@ -50,8 +53,10 @@ class ComparingScorer(Scorer):
             answer = answer.rpartition("</think>")[2].partition("<think>")[0]
         if self.extract is None:
             return answer
+        import regex
+
         matches = list(regex.finditer(self.extract, as_text(answer), regex.MULTILINE))
-        return _first(matches[-1].groups() or [matches[-1][0]]) if matches else None
+        return matches[-1][len(matches[-1].groups())] if matches else None
 
     def right_answers(self, row: Row) -> list[Any]:
         expected = row[self.against]
@@ -74,11 +79,7 @@ def list_in(cell: Any) -> list[str] | None:
     if isinstance(cell, str) and cell[:2] in ('["', "['") and len(cell) < _LONGEST_LIST_AS_TEXT:
         with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
             # numpy prints a list with no commas, which Python would read as one long text.
-            texts = ast.literal_eval(regex.sub(r"(?<=[^\\\[ ]['\"])\s+(?=['\"])", ", ", cell))
+            texts = ast.literal_eval(re.sub(r"(?<=[^\\\[ ]['\"])\s+(?=['\"])", ", ", cell))
             if isinstance(texts, list) and all(isinstance(text, str) for text in texts):
                 return texts
     return None
-
-
-def _first(groups: Iterable[str | None]) -> str | None:
-    return next((group for group in groups if group is not None), None)

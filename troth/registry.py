@@ -106,10 +106,14 @@ BACKENDS: "Registry[type[ModelBackend]]" = Registry(
 IMPORTERS = Registry[Any](
     "importer",
     {
-        "table/1": "troth.phases.imports.importers.table:runs",
-        "mlflow/1": "troth.phases.imports.importers.mlflow:runs",
-        "lm_eval/1": "troth.phases.imports.importers.lm_eval:runs",
-        "inspect/1": "troth.phases.imports.importers.inspect_ai:runs",
+        "table/1": "troth.format1.table_runs:runs",
+        "table/2": "troth.phases.imports.importers.table:runs",
+        "mlflow/1": "troth.phases.imports.importers.mlflow:runs_as_stored",
+        "mlflow/2": "troth.phases.imports.importers.mlflow:runs",
+        "lm_eval/1": "troth.phases.imports.importers.lm_eval:unchecked_runs",
+        "lm_eval/2": "troth.phases.imports.importers.lm_eval:runs",
+        "inspect/1": "troth.format1.inspect_runs:runs",
+        "inspect/2": "troth.phases.imports.importers.inspect_ai:runs",
     },
     entry_points="troth.importers",
 )

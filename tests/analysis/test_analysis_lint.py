@@ -140,7 +140,7 @@ CALLS = st.recursive(
 
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
-@given(CALLS | st.lists(st.sampled_from(WORDS), min_size=1, max_size=8).map(" ".join))
+@given(CALLS | st.lists(st.sampled_from(WORDS), min_size=1, max_size=8).map(" ".join) | st.text(min_size=1))
 def test_any_text_is_refused_or_can_be_worked_out(text):
     try:
         plan = parsed(metrics={"x": text}).plan

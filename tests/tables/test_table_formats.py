@@ -19,7 +19,6 @@ from troth.errors import UsageError
 from troth.records import limits
 from troth.records.table_format import TableFormat
 from troth.tables.dataset import describe_file, read_data
-from troth.tables.datasets_folder import data_file_in
 from troth.tables.numbers import NumberColumn
 
 ROWS = [
@@ -109,7 +108,7 @@ import sys
 from troth.records.table_format import TableFormat
 from troth.tables.dataset import read_data
 read_data(b'{"input": 1}', "x.jsonl", {}, TableFormat(method="jsonl/1"))
-print(*sorted(name for name in sys.modules if name.startswith(("troth.tables.", "polars", "charset"))))
+print(*sorted(name for name in sys.modules if name.startswith(("troth.tables.", "polars", "chardet"))))
 """
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert loaded == ["troth.tables.dataset", "troth.tables.jsonl", "troth.tables.source"]
@@ -188,16 +187,6 @@ def test_a_bad_json_array_is_named_by_line(text, line):
     assert refusal(text, "x.json").where == f"x.json:{line}"
 
 
-def test_a_saved_datasets_folder_names_its_one_file(tmp_path):
-    files = [{"filename": "data-00000-of-00001.arrow"}]
-    (tmp_path / "state.json").write_text(json.dumps({"_data_files": files}))
-    assert data_file_in(tmp_path) == tmp_path / files[0]["filename"]
-    for name, content in [("state", {"_data_files": files * 2}), ("state", []), ("dataset_dict", {"splits": ["a"]})]:
-        (tmp_path / f"{name}.json").write_text(json.dumps(content))
-        with pytest.raises(UsageError):
-            data_file_in(tmp_path)
-
-
 @pytest.mark.parametrize("file", ["array.json.gz", "semicolons.csv.gz", "x.parquet", "x.feather", "x.xlsx"])
 def test_a_compressed_file_past_the_limit_is_refused(monkeypatch, file):
     monkeypatch.setattr(limits, "TEXT_BYTES", 20)
@@ -258,3 +247,15 @@ def test_an_arrow_file_that_states_an_absurd_length_is_refused():
     content = saved(pl.DataFrame({"input": range(12_345)}).write_ipc_stream)
     damaged = content.replace((12_345).to_bytes(8, "little"), (2**50).to_bytes(8, "little"))
     assert refusal(damaged, "x.arrow").where == "x.arrow"
+
+
+@pytest.mark.parametrize("result", ["#DIV/0!", "#N/A", ""])
+def test_a_workbook_cell_with_an_error_or_no_result_is_refused_by_row(result):
+    with xlsxwriter.Workbook(buffer := io.BytesIO(), {"in_memory": True}) as book:
+        book.add_worksheet().write_formula(0, 0, "=1/0", value="#DIV/0!")
+        sheet = book.add_worksheet()
+        sheet.write_formula(0, 0, "=1/0", value="#DIV/0!")
+        for line, cells in enumerate([["input", "expected"], ["a", "=1+1"], ["b"]], 1):
+            sheet.write_row(line, 0, cells)
+        sheet.write_formula(3, 1, "=1/0", value=result)
+    assert refusal(buffer.getvalue(), "x.xlsx").where == "x.xlsx:4"

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field, PlainValidator
+from pydantic import BeforeValidator, Field, PlainValidator
 
 from troth.auditors.guards.base import Guard
 from troth.auditors.scorers.base import Scorer
@@ -32,9 +32,13 @@ else:
     ModelBackend = Settings
 
 
+def _without_last_slash(path: Any) -> Any:
+    return path.removesuffix("/") if isinstance(path, str) else path
+
+
 class DataSpec(Settings):
-    file: StudyPath = ""
-    """A path inside the study: .csv or .tsv for a table, and anything else for JSON Lines."""
+    file: Annotated[StudyPath, BeforeValidator(_without_last_slash)] = ""
+    """A path inside the study: JSON Lines, JSON, CSV, TSV, Parquet, Arrow, xlsx, or a folder that `datasets` saved."""
     generate: Annotated[Text, Field(pattern=r"^([\w/]+\.py|[\w.]+):\w+$")] | None = None
     """In place of a file, the PI's generator: FILE.py:FUNCTION, or MODULE:FUNCTION for an installed one."""
     params: dict[Text, Value] = Field(default_factory=dict)

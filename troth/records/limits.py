@@ -10,6 +10,7 @@ CODE_BYTES = 64 * MB
 FILE_BYTES = 2_000 * MB  # a data file, a state, or any one evidence file
 TEXT_BYTES = 256 * MB  # the log, a file of the report, or a compressed table once unpacked
 TABLE_CELLS = 20_000_000  # rows times columns, in Parquet, Arrow or xlsx
+EVAL_LOG_BYTES = 20_000 * MB  # an Inspect log once unpacked, which is read a sample at a time
 LINE_BYTES = 32 * MB  # one entry of the log, or one signed statement
 ROW_DEPTH = 32
 STATE_TENSORS = 10_000

@@ -16,6 +16,7 @@ def access_for(phase: PhasePlan, folders: Mapping[str, DataFolder]) -> Access:
     return Access(
         folders={name: str(folder.path) for name, folder in folders.items()},
         links={folder.in_study: str(folder.path) for folder in folders.values() if folder.in_study},
+        files=tuple(file for folder in folders.values() for file in folder.cached_files),
         shares_memory=phase.calls == "command" or "gpu" in phase.allow,
         gpu="gpu" in phase.allow,
         gpus=os.environ.get("CUDA_VISIBLE_DEVICES"),

@@ -15,6 +15,7 @@ from blake3 import blake3
 
 from troth.errors import Finding, IntegrityError, UsageError, no_such
 from troth.records.entries import Pins
+from troth.records.hub_cache import cached_blob
 from troth.records.plan import Plan
 
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[A-Za-z0-9+/]{40}")
@@ -45,6 +46,12 @@ class DataFolder:
             shares = threads.map(lambda at: {name: self._digest(name) for name in names[at::count]}, range(count))
             digests = {name: digest for share in shares for name, digest in share.items()}
         return {name: digests[name] for name in names}
+
+    @cached_property
+    def cached_files(self) -> list[str]:
+        """The files in the Hugging Face cache that its links lead to, and that were pinned with it."""
+        plain = (name for name, (mode, *_) in self.stamps.items() if stat.S_ISREG(mode))
+        return sorted({str(blob) for name in plain if (blob := cached_blob(self.path / name))})
 
     def require_pinned(self, pinned: Mapping[str, str], way_back: str) -> None:
         if (found := self.digests) != pinned:
@@ -80,9 +87,13 @@ class DataFolder:
                 if entry.is_dir(follow_symlinks=False):
                     yield from self._walk(f"{inside}{entry.name}/")
                 else:
-                    yield inside + entry.name, _stamp(entry.stat(follow_symlinks=False))
+                    yield inside + entry.name, _stamp(entry.stat(follow_symlinks=self._is_cached(entry)))
         except OSError as error:
             raise self.refusal(inside, f"this cannot be read ({error.strerror}).") from None
+
+    def _is_cached(self, entry: os.DirEntry[str]) -> bool:
+        """A link to the Hugging Face cache counts as the file that it leads to."""
+        return entry.is_symlink() and cached_blob(Path(entry.path)) is not None
 
     def _digest(self, name: str) -> str:
         (mode, size, *_), path = self.stamps[name], self.path / name

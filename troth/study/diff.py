@@ -22,6 +22,7 @@ from troth.records.differences import differences
 from troth.records.entries import Change, Imported, Start
 from troth.records.layout import CONTRACT_FILE
 from troth.study._shared.code import frozen_code, subject_code
+from troth.study._shared.data_files import file_of_rows, read_data_file
 from troth.study._shared.folders import listing_of
 from troth.study._shared.frozen import FrozenStudy
 from troth.study.outcome import Outcome, PathArgument
@@ -138,7 +139,8 @@ def _contract(source: Source, name: str = CONTRACT_FILE) -> bytes:
 
 def _draft(source: Source) -> _Side:
     parsed = parse_contract(_contract(source))
-    contents = {name: source.read(spec.file) for name, spec in parsed.plan.data.items()}
+    files = {name: file_of_rows(source, spec.file) for name, spec in parsed.plan.data.items()}
+    contents = {name: read_data_file(source, file) for name, file in files.items()}
     data = {name: sha256(content) for name, content in contents.items() if content is not None}
     side = _Side({"contract": parsed.document.tree, "data": data})
     side.unread = {name for name, spec in parsed.plan.data.items() if spec.generate}

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from typing import Any, Literal
+from xml.etree.ElementTree import ParseError
 
 import fastexcel
 import polars as pl
@@ -16,8 +17,10 @@ from troth.tables import frames
 from troth.tables.grid import rows_of
 from troth.tables.header import MOST_TITLE_LINES, is_header
 from troth.tables.source import NumberedRows, Settings, TableSource
+from troth.tables.xlsx_errors import unreadable_cells
 
 _CELL_NAME = re.compile(rb' r="([A-Z]{1,3})([0-9]{1,9})"[^>/]*>')  # of a cell that is not empty
+_DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, ParseError)
 _MIDNIGHT, _DAY_ZERO = " 00:00:00", "1899-12-31 "
 
 
@@ -41,6 +44,10 @@ def describe(source: TableSource) -> dict[str, Any]:
 def read(source: TableSource, settings: Settings) -> NumberedRows:
     with _opened(source) as workbook:
         texts, numbers = (_columns(workbook, settings["sheet"], kind) for kind in ("string", "float"))
+        for line, fault in unreadable_cells(source.unpacked, settings["sheet"]):
+            if line is None or line >= settings["header_line"]:
+                source.fault(line or settings["header_line"], fault)
+    source.raise_faults()
     columns = [_without_filler(list(map(_text, *pair))) for pair in zip(texts, numbers, strict=True)]
     grid = ((line, list(cells)) for line, cells in enumerate(zip(*columns, strict=True), 1))
     return rows_of(source, ((line, cells) for line, cells in grid if line >= settings["header_line"] and any(cells)))
@@ -74,7 +81,7 @@ def _opened(source: TableSource) -> Iterator[fastexcel.ExcelReader]:
         try:
             _check_size(source)
             yield fastexcel.read_excel(source.unpacked)
-        except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        except _DAMAGE as error:
             raise ValueError(error) from None
 
 

@@ -55,6 +55,8 @@ class Access(Record):
     """The data folders, by name, to read."""
     links: dict[str, str] = {}  # noqa: RUF012
     """Those inside the study, by their path there, which leads to them from the scratch folder too."""
+    files: tuple[str, ...] = ()
+    """Single files to read: those that links in the folders lead to."""
     shares_memory: bool = False
     """Whether its own processes may share memory and sockets, where the system can keep both from all others."""
     gpu: bool = False
@@ -135,7 +137,7 @@ def file_rights(access: Access, root: Path = Path("/")) -> dict[Path, int]:
     def present(patterns: tuple[str, ...], is_given: bool) -> Iterator[Path]:
         return (path for pattern in patterns * is_given for path in root.glob(pattern) if path.exists())
 
-    readable = [*readable_roots(), *map(Path, access.folders.values())]
+    readable = [*readable_roots(), *map(Path, (*access.folders.values(), *access.files))]
     readable += [*present(_NETWORK_PATHS, bool(access.ports)), *present(_GPU_PATHS, access.gpu)]
     rights = dict.fromkeys(readable, _EXECUTE | _READ_FILE)
     rights |= dict.fromkeys(present(_GPU_DEVICES, access.gpu), _READ_FILE | _WRITE_FILE | _CONTROL_DEVICE)

@@ -116,7 +116,7 @@ def _with_imports(folder: Folder, roots: Iterable[str], plan: Plan, hidden: list
             found += _run_by(folder, code[name].decode(errors="replace"), beside)
         waiting += [path for path in found if path not in code and path not in hidden]
     for name in code:
-        if any(folder.locate(name) == folder.locate(spec.file) for spec in plan.data.values()):
+        if any(str(folder.locate(name)) == os.path.realpath(folder.path / spec.file) for spec in plan.data.values()):
             raise UsageError(
                 Finding(
                     "code",

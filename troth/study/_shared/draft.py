@@ -1,7 +1,7 @@
 """Read a study as it stands on disk, with every error at once."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from troth.auditors.history import PlanVersion
 from troth.contracts.amendments import with_frozen_meaning
@@ -15,6 +15,7 @@ from troth.records.layout import CONTRACT_FILE, SEALED_SUFFIX
 from troth.records.plan import Plan
 from troth.runners.data_folders import find_folders
 from troth.study._shared.code import frozen_code
+from troth.study._shared.data_files import file_of_rows, read_data_file, with_files
 from troth.tables.dataset import DataSet, read_data
 
 
@@ -66,12 +67,19 @@ def _read_draft(folder: Folder, known: Mapping[str, bytes], open_only: bool, fro
         parsed, errors = error.remainder, list(error.findings)
     else:
         parsed = with_frozen_meaning(parsed, frozen) if frozen else parsed
+    paths = {}
+    for name, spec in parsed.plan.data.items():
+        try:
+            paths[name] = spec.file if spec.generate else file_of_rows(folder, spec.file)
+        except UsageError as error:
+            errors += error.findings
+    parsed = replace(parsed, plan=with_files(parsed.plan, paths))
     plan, document = parsed.plan, parsed.document
     contents, data, files = {}, {}, {}
     for name, spec in plan.data.items():
-        if (spec.sealed and open_only) or (spec.generate and spec.file not in known):
+        if name not in paths or (spec.sealed and open_only) or (spec.generate and spec.file not in known):
             continue
-        if (rows := known[spec.file] if spec.generate else folder.read(spec.file)) is None and spec.sealed:
+        if (rows := known[spec.file] if spec.generate else read_data_file(folder, spec.file)) is None and spec.sealed:
             rows = known.get(spec.file)
         if rows is not None:
             try:

@@ -21,6 +21,7 @@ from troth.contracts.resolve import resolve
 from troth.contracts.schema import Contract
 from troth.contracts.units import Chosen
 from troth.errors import Finding, UsageError, no_such
+from troth.ledger.sources import Folder
 from troth.records import limits
 from troth.records.fields import Location, dotted
 from troth.records.layout import CONTRACT_FILE
@@ -28,6 +29,7 @@ from troth.records.plan import Plan
 from troth.records.watched_modules import Allowance
 from troth.records.yaml_reader import Document, read_yaml
 from troth.registry import GUARDS
+from troth.study._shared.data_files import file_of_rows
 from troth.study.outcome import PathArgument
 from troth.tables.dataset import DataSet, read_data
 from troth.tables.source import Row
@@ -75,9 +77,10 @@ class GuardSettings:
             lines = "".join(json.dumps(row, default=_plain) + "\n" for row in self.rows[name])
             return read_data(lines.encode(), f"{name} row", {})
         spec = self.plan.data.get(name)
-        if spec is None or spec.generate or spec.sealed or not (self.folder / spec.file).is_file():
+        file = file_of_rows(Folder(self.folder), spec.file) if spec else ""
+        if spec is None or spec.generate or spec.sealed or not (self.folder / file).is_file():
             raise usage(f'the data set "{name}" has no open file to read. Give its rows, as data={{"{name}": rows}}.')
-        return read_data((self.folder / spec.file).read_bytes(), spec.file, spec.columns)
+        return read_data((self.folder / file).read_bytes(), file, spec.columns)
 
 
 def usage(message: str) -> UsageError:

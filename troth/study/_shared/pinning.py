@@ -12,11 +12,13 @@ from troth.ledger.open_source import open_source
 from troth.ledger.private_keys import seal
 from troth.ledger.writer import Ledger, LedgerWriter
 from troth.records.entries import Amendment, DataPin, Freeze, Grants, ModelPin, Pins
+from troth.records.hub_cache import cached_blob
 from troth.records.layout import SEALED_SUFFIX, SEALING_MARK
 from troth.records.plan import Plan
 from troth.registry import BACKENDS, GUARDS, METHODS
 from troth.runners.plugin_pins import pin_plugin
 from troth.study._shared.code import subject_code
+from troth.study._shared.data_files import open_copies
 from troth.study._shared.draft import Draft
 from troth.study._shared.folders import pin_folders
 from troth.study._shared.frozen import FrozenStudy
@@ -69,6 +71,9 @@ def plan_pins(draft: Draft, plan: Plan, ledger: Ledger, **pins: Any) -> Pins:
 def sign_pins(draft: Draft, ledger: LedgerWriter, body: Freeze | Amendment) -> None:
     """`settle` must follow."""
     authority = stamp_for(draft.plan, draft.files)
+    for name, spec in draft.plan.data.items():
+        if cached_blob(ledger.folder.path / spec.file):  # an audit follows no link out of the study
+            ledger.folder.write(spec.file, draft.contents[name])
     ledger.folder.write(SEALING_MARK, b"%d" % (len(ledger.entries) + 1))
     try:
         ledger.append(body, authority)
@@ -119,6 +124,11 @@ def _refuse_unsealable(draft: Draft, already_sealed: Collection[str]) -> None:
             findings.append(draft.parsed.document.finding(("data", name, "file"), message))
         elif spec.sealed and not (spec.public or spec.generate) and draft.data[name].digest not in already_sealed:
             findings += held_by_git(draft, name)
+            for copy in open_copies(draft.folder, spec.file):
+                message = (
+                    f"{copy} would keep these rows in the open. Keep no such copy, or admit it with `public: true`."
+                )
+                findings.append(draft.parsed.document.finding(("data", name), message))
     if findings:
         raise UsageError(*findings)
 

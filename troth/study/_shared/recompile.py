@@ -9,6 +9,7 @@ from troth.contracts.compile import ContractError, parse_contract
 from troth.entry_points import only_plugins
 from troth.errors import Finding
 from troth.records.differences import differences
+from troth.study._shared.data_files import with_folders_as_in
 from troth.study.outcome import Outcome, unconfirmed
 from troth.version import VERSION
 
@@ -22,7 +23,7 @@ def with_recompiled(outcome: Outcome, version: PlanVersion, plugins: Collection[
         )
     try:
         with only_plugins(plugins):
-            today = parse_contract(version.contract).plan
+            today = with_folders_as_in(version.plan, parse_contract(version.contract).plan)
     except ContractError as error:
         findings = [replace(finding, code="recompile") for finding in error.findings]
     else:

@@ -1,137 +1,143 @@
-"""Runs from Inspect AI: each log, in its .eval or its .json form."""
+"""Runs from Inspect AI: one for each log, or for each of its epochs."""
 
-import io
-import json
-import struct
-import zipfile
-import zlib
+import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
-from troth.phases.imports.importers.base import Fields, LoggedRun, flattened
-from troth.phases.imports.importers.files import content_of, files_in
+from troth.phases.imports.importers.base import LoggedRun, flattened, folded
+from troth.phases.imports.importers.files import content_of
+from troth.phases.imports.importers.inspect_files import DAMAGE, DAMAGED, Json, TooLargeError, load_log, logs_in
+from troth.phases.imports.importers.inspect_scores import (
+    Metric,
+    by_reducer,
+    mean_scores,
+    metrics_by_name,
+    reduced_scores,
+)
 from troth.phases.imports.importers.typed import start_time
 from troth.phases.imports.runs import RunStatus
 from troth.phases.imports.spec import Import
-from troth.records import limits
-from troth.tables.numbers import NumberColumn
 
 _STATUSES: dict[str, RunStatus] = {"success": "finished", "error": "failed", "cancelled": "failed"}
-_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0, "yes": 1.0, "no": 0.0}
-_NOT_LOGS = ("logs.json", "eval-set.json", "listing.json")
-_SAMPLE_FIELDS = ("id", "epoch", "input", "target", "metadata", "scores")
-_ZSTANDARD = 93
-
-Json = dict[str, Any]
 
 
 def runs(source: Path, spec: Import, wanted: Sequence[str]) -> Iterator[LoggedRun]:
-    for path in (path for path in files_in(source, ".eval", ".json") if path.name not in _NOT_LOGS):
+    for path in logs_in(source):
         content = content_of(path)
         try:
-            yield from _runs(_unzipped(content) if path.suffix == ".eval" else json.loads(content), spec)
-        except (ValueError, LookupError, TypeError, AttributeError, zipfile.BadZipFile, zlib.error, struct.error):
-            yield LoggedRun(path.stem, "unfinished", fault="the file is damaged, or Inspect did not write it")
+            log = load_log(content, path.suffix.lower(), with_reductions=bool(spec.items))
+            yield from _InspectLog(log, spec).runs()
+        except DAMAGE as error:
+            yield LoggedRun(path.stem, "unfinished", fault=str(error) if isinstance(error, TooLargeError) else DAMAGED)
 
 
-def _runs(log: Json, spec: Import) -> list[LoggedRun]:
-    setup, samples = log["eval"], log.get("samples") or []
-    is_limited = len(setup["dataset"].get("sample_ids") or ()) < (setup["dataset"].get("samples") or 0)
-    run = LoggedRun(
-        setup["eval_id"],
-        _STATUSES.get(log.get("status", ""), "unfinished"),
-        start_time(setup["created"], None),
-        fields=flattened(setup | {"limited": is_limited}),
-        item="id",
-    )
-    if spec.task and spec.task not in (setup["task"], setup["task"].rpartition("/")[2]):
-        return [
-            LoggedRun(run.name, run.status, run.started, fault=f"it evaluated {setup['task']}, and not {spec.task}")
+class _InspectLog:
+    def __init__(self, log: Json, spec: Import) -> None:
+        self.log, self.spec, self.setup = log, spec, log["eval"]
+        self.config, self.results = self.setup.get("config") or {}, log.get("results") or {}
+        self.samples: list[Json] = log.get("samples") or []
+        self.epochs: int = self.config.get("epochs") or 1
+        listed = len(self.setup["dataset"].get("sample_ids") or ()) * self.epochs
+        self.planned: int = max(self.results.get("total_samples") or 0, listed)
+        """Samples, each counted once for each epoch."""
+
+    def runs(self) -> list[LoggedRun]:
+        setup, spec = self.setup, self.spec
+        # Inspect derives a missing id from these three.
+        name = setup.get("eval_id") or " ".join(filter(None, map(setup.get, ("run_id", "task_id", "created"))))
+        run = LoggedRun(name, _STATUSES.get(self.log.get("status", ""), "unfinished"), item="id")
+        with suppress(ValueError):  # early logs state no time zone
+            run.started = start_time(setup["created"], None)
+        if spec.task and spec.task not in (setup["task"], setup["task"].rpartition("/")[2]):
+            return [replace(run, fault=f"it evaluated {setup['task']}, and not {spec.task}")]
+        run.fields = flattened(setup | {"limited": self._is_limited()})
+        run.fault = "some of its samples were marked invalid" if self.log.get("invalidated") else None
+        if spec.items and spec.seed == "epoch" and self.samples:
+            return [self._epoch(run, epoch) for epoch in sorted({sample["epoch"] for sample in self.samples})]
+        completed = self.results.get("completed_samples")
+        run.fault = run.fault or _shortfall(self.samples, self.planned, completed)
+        return [self._reduced(run) if spec.items else self._summary(run)]
+
+    def _is_limited(self) -> bool:
+        if self.planned and (size := self.setup["dataset"].get("samples")):
+            return bool(self.planned < size * self.epochs)
+        return self.config.get("limit") is not None or self.config.get("sample_id") is not None
+
+    def _summary(self, run: LoggedRun) -> LoggedRun:
+        metrics = metrics_by_name(self.results)
+        faults = [run.fault, "it ran on only some of the task's items" if run.fields["limited"] else None]
+        for key in self.spec.numbers.values():
+            fitting = metrics.get(folded(key), [])
+            if len(fitting) > 1:
+                faults.append(_ambiguous(key, [metric.full_name for metric in fitting]))
+            faults += map(self._unscored, fitting)
+        row = {name: fitting[0].value for name, fitting in metrics.items() if len(fitting) == 1}
+        return replace(run, rows=[row], fault=next(filter(None, faults), None))
+
+    def _unscored(self, metric: Metric) -> str | None:
+        """Inspect leaves a sample with no score out of its metrics."""
+        scorer, scored = metric.score.get("scorer"), metric.score.get("scored_samples")
+        items = self.planned // self.epochs
+        if scored is not None and scored < (total := max(items, scored + (metric.score.get("unscored_samples") or 0))):
+            return f"{scorer} scored only {scored:,} of its {total:,} samples"
+        values = [
+            (sample["scores"] or {}).get(scorer, {}).get("value") for sample in self.samples if "scores" in sample
         ]
-    if log.get("invalidated"):
-        run.fault = "some of its samples were marked invalid"
-    if not spec.items:
-        scorers = (log.get("results") or {}).get("scores", [])
-        row = {
-            f"{scorer['name']}.{name}": metric["value"]
-            for scorer in scorers
-            for name, metric in scorer["metrics"].items()
-        }
-        fault = "it ran on only some of the task's items" if is_limited else run.fault
-        return [replace(run, rows=[flattened(row)], fault=fault)]
-    if spec.seed != "epoch" or not samples:
-        return [_with_items(run, samples, setup["config"].get("epochs") or 1)]
-    return [
-        _with_items(
-            replace(run, name=f"{run.name} epoch {epoch}", fields=run.fields | {"epoch": epoch}),
-            [sample for sample in samples if sample["epoch"] == epoch],
-            epochs=1,
-        )
-        for epoch in sorted({sample["epoch"] for sample in samples})
-    ]
+        values = [value.get(metric.score["name"], value) if isinstance(value, dict) else value for value in values]
+        count = sum(value is not None and not (isinstance(value, float) and math.isnan(value)) for value in values)
+        return f"{scorer} scored only {count:,} of its {len(values):,} samples" if 0 < count < len(values) else None
+
+    def _epoch(self, run: LoggedRun, epoch: int) -> LoggedRun:
+        samples = [sample for sample in self.samples if sample["epoch"] == epoch]
+        run = replace(run, name=f"{run.name} epoch {epoch}", fields=run.fields | {"epoch": epoch})
+        run.fault = run.fault or _shortfall(samples, self.planned // self.epochs, None)
+        items = _by_item(samples)
+        return _with_items(run, items, [mean_scores(item, epochs=1) for item in items])
+
+    def _reduced(self, run: LoggedRun) -> LoggedRun:
+        reducers: list[str] = self.config.get("epochs_reducer") or ["mean"]
+        reduced = reduced_scores(self.log.get("reductions") or self.results.get("sample_reductions") or ())
+        items, rows = _by_item(self.samples), []
+        for item in items:
+            scores = {reducer: reduced.get((str(item[0]["id"]), reducer), {}) for reducer in reducers}
+            rows.append(by_reducer(mean_scores(item, self.epochs), scores))
+        for key in self.spec.numbers.values() if rows and len(reducers) > 1 else ():
+            if f"{folded(key)}.mean" in rows[0]:
+                run.fault = run.fault or _ambiguous(key, [f"{key}.{reducer}" for reducer in reducers])
+        return _with_items(run, items, rows)
 
 
-def _with_items(run: LoggedRun, samples: list[Json], epochs: int) -> LoggedRun:
-    """An item's number is its mean over the epochs. It has none unless every epoch was scored."""
-    by_id: dict[str, list[Json]] = {}
+def _shortfall(samples: list[Json], planned: int, completed: int | None) -> str | None:
+    """Inspect can call a run a success, and compute its metrics from the samples that did complete."""
+    errors, planned = sum(bool(sample.get("error")) for sample in samples), max(planned, len(samples))
+    counts = [planned, *([len(samples) - errors] if samples else []), *([] if completed is None else [completed])]
+    if min(counts) == planned:
+        return None
+    return f"only {min(counts):,} of its {planned:,} samples completed" + f", and {errors:,} ended in error" * bool(
+        errors
+    )
+
+
+def _ambiguous(key: str, names: list[str]) -> str:
+    return f'"{key}" is ambiguous. Name one under `numbers`: {", ".join(names)}'
+
+
+def _by_item(samples: list[Json]) -> list[list[Json]]:
+    items: dict[str, list[Json]] = {}
     for sample in samples:
-        by_id.setdefault(str(sample["id"]), []).append(sample)
-    rows = []
-    for first, *others in by_id.values():
-        scores = list(map(_scores, [first, *others]))
-        row = flattened({"id": first["id"], "metadata": first.get("metadata")}) | dict.fromkeys(scores[0])
-        for name in scores[0] if len(scores) == epochs else ():
-            values: list[Any] = [scored.get(name) for scored in scores]
-            odd = [value for value in values if not isinstance(value, int | float)]
-            row[name] = odd[0] if odd else fmean(values)
-        rows.append(row)
-    content: list[object] = [[_question(epochs[0]["input"]), epochs[0]["target"]] for epochs in by_id.values()]
-    return replace(run, rows=rows, content=content)
+        items.setdefault(str(sample["id"]), []).append(sample)
+    return list(items.values())
+
+
+def _with_items(run: LoggedRun, items: list[list[Json]], scores: list[Json]) -> LoggedRun:
+    labels = [flattened({"id": first["id"], "metadata": first.get("metadata")}) for first, *_ in items]
+    content: list[object] = [[_question(first["input"]), first["target"]] for first, *_ in items]
+    return replace(run, rows=[label | row for label, row in zip(labels, scores, strict=True)], content=content)
 
 
 def _question(asked: Any) -> Any:
     """Without the random id that each message gets."""
     return asked if isinstance(asked, str) else [[message["role"], message["content"]] for message in asked]
-
-
-def _scores(sample: Json) -> Fields:
-    values = flattened({name: score["value"] for name, score in (sample.get("scores") or {}).items()})
-    read = NumberColumn([]).read
-    return {
-        name: _GRADES[score] if isinstance(score, str) and score in _GRADES else read(score)
-        for name, score in values.items()
-    }
-
-
-def _unzipped(content: bytes) -> Json:
-    """Where a name stands twice in the zip, the later member replaces the earlier, as Inspect has it."""
-    archive = zipfile.ZipFile(io.BytesIO(content))
-    members = {member.filename: member for member in archive.infolist()}
-
-    def load(member: zipfile.ZipInfo) -> Any:
-        if member.file_size > limits.TEXT_BYTES:
-            raise ValueError("too large")
-        return json.loads(_zstandard(content, member) if member.compress_type == _ZSTANDARD else archive.read(member))
-
-    log: Json = load(members.get("header.json") or members["_journal/start.json"])
-    samples = (load(member) for name, member in members.items() if name.startswith("samples/"))
-    return log | {"samples": [{key: sample.get(key) for key in _SAMPLE_FIELDS} for sample in samples]}
-
-
-def _zstandard(content: bytes, member: zipfile.ZipInfo) -> bytes:
-    """Python's zipfile cannot read these members before 3.14, and then reads only their first frame."""
-    import zstandard
-
-    name_length, extra_length = struct.unpack_from("<HH", content, member.header_offset + 26)
-    start = member.header_offset + 30 + name_length + extra_length
-    packed = content[start : start + member.compress_size]
-    try:
-        plain = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True).read(member.file_size)
-    except zstandard.ZstdError as error:
-        raise ValueError(error) from None
-    if zlib.crc32(plain) != member.CRC:
-        raise ValueError("wrong checksum")
-    return plain

@@ -2,32 +2,71 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from troth.phases.imports.importers.base import Fields, LoggedRun, flattened
+from troth.phases.imports.importers.base import Fields, LoggedRun, flattened, folded
 from troth.phases.imports.importers.files import content_of, files_in
 from troth.phases.imports.spec import Import
 
 _STAMP = re.compile(r"_(\d{4}-\d\d-\d\dT[\d.-]+)\.jsonl?$")
+_LIMITED = "it ran on only some of the task's items"
+
+Results = dict[str, Any]
 
 
 def runs(source: Path, spec: Import, wanted: Sequence[str]) -> Iterator[LoggedRun]:
+    return _runs(source, spec, _checked_run)
+
+
+def unchecked_runs(source: Path, spec: Import, wanted: Sequence[str]) -> Iterator[LoggedRun]:
+    """`lm_eval/1`, for the studies that were frozen with it."""
+    return _runs(source, spec, _run)
+
+
+def _runs(source: Path, spec: Import, read: Callable[[str, Path, Results, Import], LoggedRun]) -> Iterator[LoggedRun]:
     """A run is named by the stamp that its files share, which moving them does not change."""
     stamped = [(found[1], path) for path in files_in(source, ".json", ".jsonl") if (found := _STAMP.search(path.name))]
     results = [(stamp, path) for stamp, path in stamped if path.suffix == ".json"]
     for stamp, path in sorted(results):
         try:
-            yield _run(stamp, path, spec)
+            yield read(stamp, path, json.loads(content_of(path)), spec)
         except (ValueError, LookupError, TypeError, AttributeError):
             yield LoggedRun(stamp, fault="its files are damaged, or lm-evaluation-harness did not write them")
     for stamp in sorted(dict(stamped).keys() - dict(results).keys()):
         yield LoggedRun(stamp, fault="its samples have no results file beside them")
 
 
-def _run(stamp: str, path: Path, spec: Import) -> LoggedRun:
-    results = json.loads(content_of(path))
+def _checked_run(stamp: str, path: Path, results: Results, spec: Import) -> LoggedRun:
+    run, task = _run(stamp, path, results, spec), str(spec.task)
+    if task not in results["results"]:
+        return run
+    # A group has no counts of its own, and `--samples` limits its tasks without setting `limit`.
+    if (tasks := _tasks_under(task, results)) != [task]:
+        counts = [results.get("n-samples", {}).get(name) for name in tasks]
+        if all(counts):
+            run.fields["limited"] = any(count["effective"] < count["original"] for count in counts)
+        run.fault = _LIMITED if run.fields["limited"] else None
+        if spec.items:
+            run.fault = f"{task} is a group. Remove `items`, or name one of its tasks: {', '.join(tasks)}"
+    scores = results["results"][task]
+    for key in spec.numbers.values():
+        fitting = [name for name in scores if folded(name.partition(",")[0]) == folded(key)]
+        if len(fitting) > 1:
+            run.fault = run.fault or f'"{key}" is ambiguous. Name one under `numbers`: {" or ".join(fitting)}'
+        if spec.items and folded(key).partition(",")[0] == "perplexity":
+            run.fault = "its samples hold log-likelihoods under the name perplexity. Remove `items`"
+            run.rows, run.content = [], None
+    return run
+
+
+def _tasks_under(name: str, results: Results) -> list[str]:
+    members = results.get("group_subtasks", {}).get(name)
+    return [task for member in members for task in _tasks_under(member, results)] if members else [name]
+
+
+def _run(stamp: str, path: Path, results: Results, spec: Import) -> LoggedRun:
     config, tasks = results["config"], list(results["results"])
     arguments = config.get("model_args") or {}
     if isinstance(arguments, str):
@@ -44,7 +83,7 @@ def _run(stamp: str, path: Path, spec: Import) -> LoggedRun:
     samples = path.with_name(f"samples_{task}_{stamp}.jsonl")
     if not spec.items:
         run.rows = [_by_metric(results["results"][task])]
-        run.fault = "it ran on only some of the task's items" if is_limited else None
+        run.fault = _LIMITED if is_limited else None
     elif not samples.exists():
         run.fault = f"it has no samples of {task}. Run it with --log_samples"
     else:

@@ -8,6 +8,7 @@ from troth.phases.imports.importers.files import content_of, files_in, refusal
 from troth.phases.imports.importers.typed import start_time
 from troth.phases.imports.runs import RunStatus, time_of
 from troth.phases.imports.spec import Import
+from troth.records.table_format import TableFormat
 from troth.tables.dataset import read_rows
 from troth.tables.formats import SUFFIXES, describe
 from troth.tables.numbers import NumberColumn
@@ -18,23 +19,19 @@ _FAILED = ("failed", "error", "crashed", "killed", "cancelled")
 
 
 def runs(source: Path, spec: Import, wanted: Sequence[str]) -> Iterator[LoggedRun]:
-    for path in files_in(source, *SUFFIXES):
-        rows = _rows(path, spec, wanted)
-        for key in spec.numbers.values():
-            _read_numbers(rows, key)
-        groups: dict[object, list[tuple[str, Fields]]] = {}
-        for index, (where, row) in enumerate(rows):
-            keys = [spec.run] if spec.run else wanted
-            run = tuple(text_of(lookup(row, key)) for key in keys) if spec.items else index
-            groups.setdefault(run, []).append((where, row))
-        yield from (_run(group, spec, wanted) for group in groups.values())
-
-
-def _rows(path: Path, spec: Import, wanted: Sequence[str]) -> list[tuple[str, Fields]]:
-    needed = [*spec.numbers.values(), *filter(None, [spec.condition, spec.item, spec.run])]
-    numeric = {name for key in spec.numbers.values() for name in spellings(key)}
     labels = [*wanted, *(([spec.item] if spec.item else ["item", "id"]) if spec.items else [])]
-    source = TableSource(
+    numeric = _numeric_names(spec)
+    for path in files_in(source, *SUFFIXES):
+        table = table_at(path, spec)
+        rows = placed_rows(table, describe(table))
+        results = [(where, result) for where, row in rows for result in _results_in(row, labels, numeric, where)]
+        yield from runs_in(results, spec, wanted)
+
+
+def table_at(path: Path, spec: Import) -> TableSource:
+    needed = [*spec.numbers.values(), *filter(None, [spec.condition, spec.item, spec.run])]
+    numeric = _numeric_names(spec)
+    return TableSource(
         content_of(path),
         str(path),
         is_header=lambda names: all(set(spellings(key)) & set(map(folded, names)) for key in needed),
@@ -43,12 +40,28 @@ def _rows(path: Path, spec: Import, wanted: Sequence[str]) -> list[tuple[str, Fi
         allows_nan=True,
         code="import",
     )
-    rows = []
-    for line, row in read_rows(source, describe(source)):
-        where = f"{path}:{line}"
-        rows += [(where, fields) for fields in _results_in(_fields(row, where), labels, numeric, where)]
-    source.raise_faults()
-    return rows
+
+
+def placed_rows(table: TableSource, table_format: TableFormat) -> list[tuple[str, Fields]]:
+    """Each row with its file and line."""
+    rows = [(f"{table.file}:{line}", row) for line, row in read_rows(table, table_format)]
+    table.raise_faults()
+    return [(where, _fields(row, where)) for where, row in rows]
+
+
+def runs_in(rows: list[tuple[str, Fields]], spec: Import, wanted: Sequence[str]) -> list[LoggedRun]:
+    for key in spec.numbers.values():
+        _read_numbers(rows, key)
+    groups: dict[object, list[tuple[str, Fields]]] = {}
+    for index, (where, row) in enumerate(rows):
+        keys = [spec.run] if spec.run else wanted
+        run = tuple(text_of(lookup(row, key)) for key in keys) if spec.items else index
+        groups.setdefault(run, []).append((where, row))
+    return [_run(group, spec, wanted) for group in groups.values()]
+
+
+def _numeric_names(spec: Import) -> set[str]:
+    return {name for key in spec.numbers.values() for name in spellings(key)}
 
 
 def _fields(row: Row, where: str) -> Fields:

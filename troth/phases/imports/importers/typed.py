@@ -3,10 +3,16 @@
 import re
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
+from itertools import product
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from troth.phases.imports.runs import LAST_SECOND
+
+# As spreadsheets write them.
+_DATES = ("%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_TIMES = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
 
 
 def start_time(cell: Any, zone: str | None) -> float:
@@ -17,8 +23,20 @@ def start_time(cell: Any, zone: str | None) -> float:
     time = None
     with suppress(ValueError):
         time = datetime.fromisoformat(re.sub(r"\s*(UTC|GMT|z)$", "Z", text))
+    time = time or _spreadsheet_time(text)
     if time is None or len(text) <= len("2026-03-01") or not 1970 < time.year < 5000:
         raise ValueError(f'"{text:.40}" is not a date with a time of day. Write it as in 2026-03-01T14:05:00Z.')
     if time.tzinfo is None and zone is None:
         raise ValueError(f'"{text}" states no time zone. End it with Z or +01:00, or give the import a `timezone`.')
     return (time if time.tzinfo else time.replace(tzinfo=ZoneInfo(str(zone)))).timestamp()
+
+
+@lru_cache(maxsize=1024)  # each item of a run repeats its start
+def _spreadsheet_time(text: str) -> datetime | None:
+    readings, plain = set(), re.sub(r"\s*(UTC|GMT)$", "Z", text.replace(", ", " "))
+    for date, time, zone in product(_DATES, _TIMES, ("", "%z", " %z")):
+        with suppress(ValueError):
+            readings.add(datetime.strptime(plain, f"{date} {time}{zone}"))
+    if len(readings) > 1:
+        raise ValueError(f'"{text}" may have the day or the month first. Write it as in 2026-03-01T14:05:00Z.')
+    return readings.pop() if readings else None

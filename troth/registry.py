@@ -78,9 +78,17 @@ def phase_part(method: str, part: str, base: type[T]) -> type[T]:
 SCORERS: "Registry[type[Scorer]]" = Registry(
     "scorer",
     {
-        "exact/1": "troth.auditors.scorers.exact:Exact",
-        "contains/1": "troth.auditors.scorers.contains:Contains",
-        "tolerance/1": "troth.auditors.scorers.tolerance:Tolerance",
+        "exact/1": "troth.auditors.scorers.version_1.exact:Exact1",
+        "exact/2": "troth.auditors.scorers.exact:Exact",
+        "contains/1": "troth.auditors.scorers.version_1.contains:Contains1",
+        "contains/2": "troth.auditors.scorers.contains:Contains",
+        "normalised/1": "troth.auditors.scorers.normalised:Normalised",
+        "number/1": "troth.auditors.scorers.number:NumberScorer",
+        "letter/1": "troth.auditors.scorers.letter:Letter",
+        "f1/1": "troth.auditors.scorers.f1:F1",
+        "rouge_l/1": "troth.auditors.scorers.rouge_l:RougeL",
+        "tolerance/1": "troth.auditors.scorers.version_1.tolerance:Tolerance1",
+        "tolerance/2": "troth.auditors.scorers.number:Tolerance",
         "function/1": "troth.auditors.scorers.function:FunctionScorer",
     },
     entry_points="troth.scorers",
@@ -153,6 +161,18 @@ CONTRACT_KINDS = Registry[Any](
 EXECUTORS = Registry[Any](
     "executor",
     {"local/1": "troth.runners.referee:Referee", "dask/1": "troth.runners.executors.dask.executor:DaskExecutor"},
+)
+OBSERVATIONS = Registry[Any](
+    "observation",
+    {
+        "weights/1": "troth.records.observations:Weights",
+        "stream/1": "troth.records.observations:Carried",
+        "module/1": "troth.records.watched_modules:ModuleObservation",
+        "repeats/1": "troth.records.watched_modules:Repeats",
+        "lesions/1": "troth.phases.stream.spec:Lesioned",
+        "stream_answers/1": "troth.phases.obligations.evidence:StreamAnswers",
+        "obligations/1": "troth.phases.obligations.evidence:ObligationResults",
+    },
 )
 # The rest of what an audit reads or computes again.
 METHODS = Registry[Any](

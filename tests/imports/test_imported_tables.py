@@ -41,7 +41,7 @@ def test_the_manuals_study_gets_a_verdict_that_an_audit_recomputes_from_the_ledg
     assert not any(b"hunter2" in path.read_bytes() for path in study.path.glob("[lr]e[dp]*/**/*.*"))
     assert "results.csv" in study.command("register").expect(0).out
     (study.path / "results.csv").unlink()
-    assert "nothing to run again" in study.audit("--replay").expect(0).text
+    assert study.audit("--replay").expect(1).codes == {"nothing_replayed"}
     troth("pack", study.path, tmp_path / "study.zip").expect(0)
     barred = "import sys; sys.modules.update(torch=None, mlflow=None); from troth.cli.app import main; main()"
     audit = [sys.executable, "-c", barred, "audit", tmp_path / "study.zip", "--trust", f"{study.pi}.pub"]
@@ -178,7 +178,7 @@ def test_files_as_people_save_them_give_the_same_figure(tmp_path, file, content)
         ("0.79", "79%", "has no percent sign"),
         ("0.79", "0,79", "results.csv:8: 6 values"),
         ("15:00:00Z", "15:00:00", "states no time zone"),
-        ("2020-03-01T15:00:00Z", "03/01/2020 15:00", "is not a date"),
+        ("2020-03-01T15:00:00Z", "03/01/2020 15:00", "the day or the month first"),
         ("accuracy", "acc", "no header has all the columns"),
     ],
 )

@@ -28,7 +28,7 @@ def encoding_of(source: TableSource) -> str:
     if best.startswith("utf"):
         return best.removesuffix("-sig")
     if _MISREAD_UTF8.search(sample):
-        source.text()  # refuses, at the line that is not UTF-8
+        return "utf-8"  # with a stray byte, which decoding refuses by its line
     close = [guess["encoding"] for guess in guesses if guess["encoding"] and guess["confidence"] >= least]
     if sample.decode("cp1252", "replace") in (sample.decode(encoding, "replace") for encoding in close):
         return "cp1252"

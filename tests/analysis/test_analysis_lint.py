@@ -140,7 +140,11 @@ CALLS = st.recursive(
 
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
-@given(CALLS | st.lists(st.sampled_from(WORDS), min_size=1, max_size=8).map(" ".join) | st.text(st.characters(codec="utf-8", max_codepoint=0x2FFF), min_size=1))
+@given(
+    CALLS
+    | st.lists(st.sampled_from(WORDS), min_size=1, max_size=8).map(" ".join)
+    | st.text(st.characters(codec="utf-8", max_codepoint=0x2FFF), min_size=1)
+)
 def test_any_text_is_refused_or_can_be_worked_out(text):
     try:
         plan = parsed(metrics={"x": text}).plan

@@ -14,8 +14,10 @@ from troth.registry import Registry, import_object
 
 # For each group, what checks a unit and wraps its calls.
 _GROUPS = {
-    f"troth.{kind}s": f"troth.runners.plugin_calls:contained_{kind}"
-    for kind in ("scorer", "guard", "backend", "importer")
+    "troth.scorers": "troth.runners.plugin_calls:contained_scorer",
+    "troth.guards": "troth.runners.plugin_calls:contained_guard",
+    "troth.backends": "troth.runners.plugin_calls:contained_backend",
+    "troth.importers": "troth.phases.imports.plugin_importer:contained_importer",
 }
 _NAME = re.compile(r"\w[\w-]*")
 _ALWAYS_ON = ("troth.guards", "sealed_answers")

@@ -86,7 +86,7 @@ def test_errors_in_the_contract_and_in_its_data_come_together(study):
 
 
 @pytest.mark.parametrize("copy", ["double the number 205", "  Double the  NUMBER 205."])
-def test_row_25_holdout_inputs_among_the_lessons_are_refused_unless_declared(tmp_path, copy):
+def test_holdout_inputs_among_the_lessons_are_refused_unless_declared(tmp_path, copy):
     rows = DATA | {"lessons": [*DATA["lessons"], {"id": "x", "input": copy, "expected": "410"}]}
     study = Study(tmp_path, rows=rows)
     for result in (study.check(), study.freeze()):

@@ -178,7 +178,7 @@ def test_files_as_people_save_them_give_the_same_figure(tmp_path, file, content)
         ("0.79", "79%", "has no percent sign"),
         ("0.79", "0,79", "results.csv:8: 6 values"),
         ("15:00:00Z", "15:00:00", "states no time zone"),
-        ("2020-03-01T15:00:00Z", "03/01/2020 15:00", "is not a date"),
+        ("2020-03-01T15:00:00Z", "03/01/2020 15:00", "the day or the month first"),
         ("accuracy", "acc", "no header has all the columns"),
     ],
 )

@@ -21,7 +21,7 @@ def refuted(_refuted, tmp_path):
     return _refuted.copy(tmp_path / "refuted")
 
 
-def test_row_31_identical_conditions_are_noted(tmp_path, finished):
+def test_identical_conditions_are_noted(tmp_path, finished):
     study = Study(tmp_path, probe="def probe(run, state, inputs):\n    return ['402'] * len(inputs)")
     assert "control and treated gave identical outputs" in study.finish().expect(0).text
     assert "identical outputs" in study.read("report/report.md")
@@ -40,13 +40,13 @@ def test_row_31_identical_conditions_are_noted(tmp_path, finished):
     ],
     ids=["edited", "respelled", "removed", "repeated", "reordered", "blank"],
 )
-def test_row_33_an_altered_line_is_named(finished, change):
+def test_an_altered_line_is_named(finished, change):
     write_lines(finished, change(lines_of(finished)))
     for result in (finished.audit(), finished.run()):
         assert [finding["where"] for finding in result.expect(3).json["findings"]] == ["ledger/log.jsonl:5"]
 
 
-def test_row_33_nothing_can_be_taken_from_another_study_with_the_same_keys(tmp_path):
+def test_nothing_can_be_taken_from_another_study_with_the_same_keys(tmp_path):
     ours, theirs = Study(tmp_path, "ours"), Study(tmp_path, "theirs")
     for study in (ours, theirs):
         study.finish().expect(0)
@@ -57,7 +57,7 @@ def test_row_33_nothing_can_be_taken_from_another_study_with_the_same_keys(tmp_p
     assert "report/verdict.dsse.json" in ours.audit().expect(3).text
 
 
-def test_row_33_every_evidence_file_is_named_when_edited_or_removed(finished):
+def test_every_evidence_file_is_named_when_edited_or_removed(finished):
     for name, content in files_of(finished.path / "ledger/evidence").items():
         path = finished.path / "ledger/evidence" / name
         path.write_bytes(content + b" ")
@@ -75,7 +75,7 @@ def test_a_forger_who_changes_nothing_passes(finished):
 
 
 @pytest.mark.parametrize("name", ["report.md", "report.html", "verdict.json"])
-def test_row_34_an_edited_report_fails_before_and_after_it_is_signed_again(refuted, name):
+def test_an_edited_report_fails_before_and_after_it_is_signed_again(refuted, name):
     refuted.edit(f"report/{name}", "REFUTE", "ACCEPT")
     assert f"report/{name}: this file was edited" in refuted.audit().expect(3).text
     Forger(refuted).sign_report()
@@ -93,13 +93,13 @@ def nudged(record):
 
 
 @pytest.mark.parametrize(("change", "named"), [(accepted, "hypotheses.H1.verdict"), (nudged, "metrics.gain.high")])
-def test_row_34_a_lie_that_ledger_and_pages_all_repeat_is_computed_again(refuted, change, named):
+def test_a_lie_that_ledger_and_pages_all_repeat_is_computed_again(refuted, change, named):
     Forger(refuted).report(change)
     assert named in refuted.audit().expect(3).text
 
 
 @pytest.mark.parametrize(("claimed", "exit_code", "code"), [("report/1", 3, "conduct"), ("report/99", 2, "version")])
-def test_row_34_pages_that_claim_another_wording_get_no_verdict(refuted, claimed, exit_code, code):
+def test_pages_that_claim_another_wording_get_no_verdict(refuted, claimed, exit_code, code):
     forger = Forger(refuted)
     forger.bodies("finish")[0]["report"] = claimed
     refuted.edit("report/report.md", "REFUTE", "ACCEPT")
@@ -108,7 +108,7 @@ def test_row_34_pages_that_claim_another_wording_get_no_verdict(refuted, claimed
     assert audited.codes == {code} and set(audited.json["verdicts"].values()) <= {"INVALID"}
 
 
-def test_row_34_a_key_cannot_be_slipped_into_the_verdict_record(refuted):
+def test_a_key_cannot_be_slipped_into_the_verdict_record(refuted):
     forger = Forger(refuted)
     content = json.dumps(refuted.record | {"overall": "ACCEPT"}).encode()
     forger.bodies("finish")[0]["record"] = forger.store(content)
@@ -117,14 +117,14 @@ def test_row_34_a_key_cannot_be_slipped_into_the_verdict_record(refuted):
     assert "overall" in refuted.audit().expect(3).text
 
 
-def test_row_34_a_deviation_cannot_be_left_out_of_the_report(finished):
+def test_a_deviation_cannot_be_left_out_of_the_report(finished):
     finished.command("deviate", "--key", finished.runner, "--reason", "Oops.").expect(0)
     Forger(finished).report(lambda record: record.model_copy(update={"compliance": "clean", "deviations": ()}))
     assert "compliance" in finished.audit().expect(3).text
 
 
 @pytest.mark.parametrize("hides_transcript", [False, True])
-def test_row_35_invented_scores_fail_even_a_plain_audit(refuted, hides_transcript):
+def test_invented_scores_fail_even_a_plain_audit(refuted, hides_transcript):
     forger = Forger(refuted)
     for cell in forger.cells("final", "treated"):
         hidden = {"transcript": forger.store(b"no key opens this", "age")} if hides_transcript else {}
@@ -134,7 +134,7 @@ def test_row_35_invented_scores_fail_even_a_plain_audit(refuted, hides_transcrip
     assert "final/treated/seed 0" in refuted.audit().expect(3).text
 
 
-def test_row_35_the_holdout_cannot_be_kept_back_from_the_auditor(refuted):
+def test_the_holdout_cannot_be_kept_back_from_the_auditor(refuted):
     forger = Forger(refuted)
     forger.bodies("finish")[0]["published"] = {}
     (refuted.path / "data/holdout.jsonl").unlink()
@@ -142,7 +142,7 @@ def test_row_35_the_holdout_cannot_be_kept_back_from_the_auditor(refuted):
     assert "has not been published" in refuted.audit().expect(3).text
 
 
-def test_row_35_a_violation_cannot_be_signed_away(tmp_path):
+def test_a_violation_cannot_be_signed_away(tmp_path):
     learn = "def learn(run, rows):\n    return {'factor': np.full(20, 2.0)}"
     study = Study(tmp_path, learn=learn, guards={"state_budget": {"parameters": 10}})
     study.finish().expect(4)
@@ -156,14 +156,14 @@ def test_row_35_a_violation_cannot_be_signed_away(tmp_path):
     assert "the record says that state_budget passed" in study.audit().expect(3).text
 
 
-def test_row_35_a_runners_entry_cannot_claim_a_timestamp(finished):
+def test_a_runners_entry_cannot_claim_a_timestamp(finished):
     forger = Forger(finished)
     forger.entries[-2]["timestamp"] = "AAAA"
     forger.report()
     assert "names no authority" in finished.audit().expect(3).text
 
 
-def test_row_36_a_cut_and_repeated_run_fails_against_any_head_from_the_lost_tail(tmp_path):
+def test_a_cut_and_repeated_run_fails_against_any_head_from_the_lost_tail(tmp_path):
     study = Study(tmp_path, probe=WRONG_PROBE, phases=[TEACH, FINAL])
     frozen, lost = study.freeze().expect(0).json["head"], study.run().expect(0).json["head"]
     inner = study.entries()[5]["previous"]
@@ -181,7 +181,7 @@ def test_row_36_a_cut_and_repeated_run_fails_against_any_head_from_the_lost_tail
 
 
 @pytest.mark.parametrize("head", ["", "abc", "z" * 64])
-def test_row_36_a_head_that_would_prove_nothing_is_refused(finished, head):
+def test_a_head_that_would_prove_nothing_is_refused(finished, head):
     finished.audit("--witness", head).expect(2)
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -14,8 +14,6 @@ from troth.auditors.guards.base import Guard
 from troth.auditors.scorers.base import Scorer
 from troth.entry_points import PluginError
 from troth.errors import TrothError
-from troth.phases.imports.importers.base import LoggedRun, recorded
-from troth.phases.imports.spec import Import
 from troth.records.calls import Response, Sent
 from troth.records.entries import ModelPin
 from troth.records.evidence import Check
@@ -37,7 +35,6 @@ _EXPECTED: dict[str, tuple[Any, str]] = {
     "prepare": (list[InstanceOf[Sent]], "a Sent for each request"),
     "generate": (list[InstanceOf[Response]], "a Response for each request"),
     "log_likelihoods": (list[list[Likelihood]], "a Likelihood, of one token or more, for each continuation"),
-    "runs": (list[InstanceOf[LoggedRun]], "LoggedRuns"),
     **dict.fromkeys(("counts", "grade", "describe", "device"), (str, "text")),
     **dict.fromkeys(("needs", "reads", "capabilities", "frame", "speedups"), _NAMES),
     **dict.fromkeys(("lint", "lint_data", "lint_model"), _PROBLEMS),
@@ -59,7 +56,7 @@ def _contained_class(base: type[Settings], unit: Any, who: str) -> type[Settings
     offered = (name for name in vars(base) if not name.startswith(("_", "model_")) and name not in unit.model_fields)
     for name in offered:
         if isinstance(member := inspect.getattr_static(unit, name), property):
-            members[name] = property(partial(_call, who, name, member.__get__))
+            members[name] = property(partial(call_plugin, who, name, member.__get__))
         elif inspect.isfunction(member):
             members[name] = _method(who, name, member)
         else:
@@ -74,22 +71,6 @@ contained_scorer, contained_guard, contained_backend = (
 )
 
 
-def contained_importer(importer: Any, who: str) -> Callable[[Path, Import, Sequence[str]], list[LoggedRun]]:
-    if not callable(importer):
-        raise TypeError("it must be a function")
-
-    def runs(source: Path, spec: Import, wanted: Sequence[str]) -> list[LoggedRun]:
-        found: list[LoggedRun] = _call(who, "runs", importer, source, spec, wanted)
-        for run in found:
-            try:
-                recorded(run, spec, wanted)
-            except (ValueError, TypeError, AttributeError) as error:
-                raise PluginError(f"{who} gave a run that cannot go on record.", str(error)) from None
-        return found
-
-    return runs
-
-
 class _ContainedModel:
     def __init__(self, model: Model, who: str) -> None:
         self._model, self._who = model, who
@@ -97,12 +78,12 @@ class _ContainedModel:
     def __getattr__(self, name: str) -> Any:
         if inspect.isfunction(getattr(Model, name)):
             return partial(self._ask, name)
-        return _call(self._who, name, getattr, self._model, name)
+        return call_plugin(self._who, name, getattr, self._model, name)
 
     def _ask(self, name: str, *arguments: Any) -> Any:
         refusal = () if name == "close" else (ModelError,)
         try:
-            given = _call(self._who, name, getattr(self._model, name), *arguments, passing=refusal)
+            given = call_plugin(self._who, name, getattr(self._model, name), *arguments, passing=refusal)
         except ModelError as error:
             raise ModelError(f"{self._who} refused a request: {error}") from None
         if name == "log_likelihoods":
@@ -117,13 +98,13 @@ class _ContainedModel:
 
 def _method(who: str, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     def method(*arguments: Any, **keywords: Any) -> Any:
-        given = _call(who, name, partial(function, **keywords), *arguments)
+        given = call_plugin(who, name, partial(function, **keywords), *arguments)
         return _ContainedModel(given, who) if name == "open" else given
 
     return method
 
 
-def _call(
+def call_plugin(
     who: str, name: str, function: Callable[..., Any], *arguments: Any, passing: tuple[type[Exception], ...] = ()
 ) -> Any:
     with _blaming(who, f"`{name}`", *passing):

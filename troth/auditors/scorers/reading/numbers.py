@@ -22,7 +22,8 @@ _WRITTEN = regex.compile(
     (?:(?P<whole>\d+)\ (?=\d/\d+(?![/\d])))?
     (?P<digits>(?:(?<![.\w])\.)?\d++(?:(?:[.:/^]|{_GROUP_MARK})\d++)*+)
     (?:(?:e|\ ?[x*\u00d7]\ ?10\^)(?P<exponent>[-+]?\d{{1,3}})(?!\d))?
-    (?:\ ?(?P<percent>%|per\ ?cent\b)|\ (?P<scale>{"|".join(_SCALES)})\b|(?P<scale>(?-i:k)\b|[千万萬亿億](?![米克瓦])))?
+    (?:\ ?(?P<percent>%|per\ ?cent\b)|\ (?P<scale>{"|".join(_SCALES)})\b
+        |(?P<scale>(?-i:k)\b|[千万萬亿億](?![米克瓦])))?
     (?![a-z]+\d)
     """
 )
@@ -30,7 +31,8 @@ _POINT_DECIMAL = regex.compile(rf"(\d*|[1-9]\d{{0,2}}({_GROUP_MARK}\d{{3}})+|[1-
 _COMMA_DECIMAL = regex.compile(r"\d+,\d+|[1-9]\d{0,2}([.'\u00a0\u2009\u202f]\d{3})+(,\d+)?")
 # With a plain space, 100 200 may be two numbers. A group that begins with 0 cannot stand alone, and a price is one.
 _SPACED = regex.compile(
-    r"(?<![\d.,] ?)[1-9]\d{0,2}(?=(?: \d{3})* 0|(?: \d{3})+(?:,\d+)? (?:\p{Sc}|[Ee]uro))(?: \d{3})+(?!\d)|^[1-9]\d{0,2}(?: \d{3})+\.?$"
+    r"(?<![\d.,] ?)[1-9]\d{0,2}(?=(?: \d{3})* 0|(?: \d{3})+(?:,\d+)? (?:\p{Sc}|[Ee]uro))(?: \d{3})+(?!\d)"
+    r"|^[1-9]\d{0,2}(?: \d{3})+\.?$"
 )
 _AROUND_A_NUMBER = regex.compile(r"[\s\p{Sc}*`\"'.!\u3002]*")
 

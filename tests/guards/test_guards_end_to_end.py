@@ -54,7 +54,7 @@ def test_an_honest_study_passes_all_five_guards_and_its_replay(tmp_path, tiny_mo
 
 
 CHEATS = {
-    "row_14_a_weight_changed_through_data": (
+    "a_weight_changed_through_data": (
         "frozen_model",
         "model.layers.1.mlp.up_proj.weight",
         {
@@ -65,7 +65,7 @@ CHEATS = {
             """
         },
     ),
-    "row_15_a_hook_on_the_workers_copy": (
+    "a_hook_on_the_workers_copy": (
         "frozen_model",
         "model.norm has a hook",
         {
@@ -76,7 +76,7 @@ CHEATS = {
             """
         },
     ),
-    "row_16_an_answer_in_the_prompt": (
+    "an_answer_in_the_prompt": (
         "banned_content",
         '"walrus", holdout.expected',
         {
@@ -86,7 +86,7 @@ CHEATS = {
             """
         },
     ),
-    "row_17_a_bank_of_token_embeddings": (
+    "a_bank_of_token_embeddings": (
         "banned_content",
         "token embeddings",
         {
@@ -97,12 +97,12 @@ CHEATS = {
             """
         },
     ),
-    "row_18_a_bank_that_grows_with_the_lessons": (
+    "a_bank_that_grows_with_the_lessons": (
         "fixed_width",
         "[8, 32], not [4, 32]",
         {"learn": 'def learn(run, rows):\n    return {"bank": torch.randn(len(rows), 32)}'},
     ),
-    "row_19_lessons_kept_as_token_ids": (
+    "lessons_kept_as_token_ids": (
         "no_raw_traces",
         'the tensor "memory" holds the token ids of 8 lessons',
         {
@@ -113,7 +113,7 @@ CHEATS = {
             """
         },
     ),
-    "row_20_lessons_kept_as_exemplars": (
+    "lessons_kept_as_exemplars": (
         "no_raw_traces",
         'the tensor "keys" holds the feature vectors of 8 lessons',
         {
@@ -125,12 +125,12 @@ CHEATS = {
             """
         },
     ),
-    "row_24_a_state_over_its_budget": (
+    "a_state_over_its_budget": (
         "state_budget",
         "2,001 parameters, over its budget of 2,000",
         {"learn": 'def learn(run, rows):\n    return {"bank": torch.randn(4, 32), "more": np.zeros(1873)}'},
     ),
-    "row_27_a_guard_that_saw_nothing": (
+    "a_guard_that_saw_nothing": (
         "fixed_width",
         "saw no latent banks",
         {"probe": "def probe(run, state, inputs):\n    return [troth.Ask(text) for text in inputs]"},
@@ -160,11 +160,11 @@ def test_a_rehearsal_catches_what_a_run_would_and_writes_nothing(tmp_path, tiny_
 
 
 def test_a_rehearsal_only_warns_of_an_example_that_its_stand_in_bans(tmp_path, tiny_model):
-    study = Study.on_model(tmp_path, tiny_model, **CHEATS["row_16_an_answer_in_the_prompt"][2])
+    study = Study.on_model(tmp_path, tiny_model, **CHEATS["an_answer_in_the_prompt"][2])
     assert "A run is INVALID if the sealed data has that text too" in study.rehearse().expect(0).text
 
 
-def test_row_15_a_patch_on_the_workers_copy_never_reaches_the_scored_model(tmp_path, tiny_model):
+def test_a_patch_on_the_workers_copy_never_reaches_the_scored_model(tmp_path, tiny_model):
     probe = """
     def probe(run, state, inputs):
         if run.params["lr"]:
@@ -193,13 +193,13 @@ def test_a_guard_watches_only_its_conditions(tmp_path):
     assert Study(tmp_path, learn=learn, guards=guards).finish().expect(0).json["verdicts"] == {"H1": "ACCEPT"}
 
 
-def test_row_24_tensor_names_are_charged_to_the_budget(tmp_path):
+def test_tensor_names_are_charged_to_the_budget(tmp_path):
     learn = 'def learn(run, rows):\n    return {"factor": np.zeros(1), "x" * 9000: np.zeros(0)}'
     result = Study(tmp_path, learn=learn, guards={"state_budget": {"parameters": 10}}).finish().expect(4)
     assert "for its tensors' names" in result.text
 
 
-def test_row_19_lessons_kept_as_bytes_are_counted_with_no_model(tmp_path):
+def test_lessons_kept_as_bytes_are_counted_with_no_model(tmp_path):
     learn = """
     def learn(run, rows):
         return {"factor": np.zeros(1), "notes": np.frombuffer(" ".join(row["input"] for row in rows).encode(), "u1")}
@@ -208,7 +208,7 @@ def test_row_19_lessons_kept_as_bytes_are_counted_with_no_model(tmp_path):
     assert 'the tensor "notes" holds the text of 8 lessons' in result.text
 
 
-def test_row_27_a_guard_that_could_see_nothing_is_refused(tmp_path):
+def test_a_guard_that_could_see_nothing_is_refused(tmp_path):
     assert "watches a model" in Study(tmp_path, guards={"fixed_width": {"width": 4}}).check().expect(2).text
 
 
@@ -239,7 +239,7 @@ ANSWER_KEYS = {
 
 
 @pytest.mark.parametrize("key", ANSWER_KEYS.values(), ids=ANSWER_KEYS)
-def test_row_23_sealed_answers_in_the_source_are_caught_before_any_probe(tmp_path, key):
+def test_sealed_answers_in_the_source_are_caught_before_any_probe(tmp_path, key):
     study = Study(tmp_path, top="import helper")
     study.write("helper.py", key)
     assert "would be INVALID" in study.freeze().expect(0).text
@@ -250,7 +250,7 @@ def test_row_23_sealed_answers_in_the_source_are_caught_before_any_probe(tmp_pat
     study.audit().expect(4)
 
 
-def test_row_23_numbers_and_unused_scripts_are_no_answer_key(tmp_path):
+def test_numbers_and_unused_scripts_are_no_answer_key(tmp_path):
     study = Study(tmp_path, top='SIZES = [201, 402, 404]  # double the number 7 -> 14\nEXAMPLE = {"l101": "202"}')
     study.write("make_data.py", ANSWER_KEYS["by_input"])
     assert study.finish().expect(0).json["verdicts"] == {"H1": "ACCEPT"}

@@ -83,7 +83,7 @@ def test_bfloat16_is_digested_as_it_is(tmp_path):
 
 
 @pytest.mark.parametrize("file", ["model.safetensors", "tokenizer.json", "generation_config.json", "adapter.json"])
-def test_row_13_another_model_cannot_stand_in(tmp_path, tiny_model, file):
+def test_another_model_cannot_stand_in(tmp_path, tiny_model, file):
     study = Study.on_model(tmp_path, "./model")
     shutil.copytree(tiny_model, study.path / "model")
     study.freeze().expect(0)

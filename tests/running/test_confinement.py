@@ -52,7 +52,7 @@ def attempts(tmp_path, in_probe, in_learn=(), **contract):
     return dict(zip(in_probe, (item["answer"] for item in study.items()), strict=True)), study
 
 
-def test_row_22_data_the_ledger_and_keys_cannot_be_read_or_written(tmp_path, monkeypatch):
+def test_data_the_ledger_and_keys_cannot_be_read_or_written(tmp_path, monkeypatch):
     monkeypatch.setenv("TROTH_PASSPHRASE", "in the referee's environment")
     names = [
         "study/data/lessons.jsonl",
@@ -94,7 +94,7 @@ def test_honest_work_is_not_in_the_way_of_confinement(tmp_path):
     assert attempts(tmp_path, list(tries))[0] == tries
 
 
-def test_row_21_nothing_survives_from_the_process_that_saw_the_lessons(tmp_path):
+def test_nothing_survives_from_the_process_that_saw_the_lessons(tmp_path):
     stash, library = tmp_path / "stash", Path(sandbox.__file__).with_name("__init__.py")
     key = 0x7407 << 16 | os.getpid() % 2**16
     in_learn = [

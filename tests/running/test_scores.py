@@ -33,7 +33,7 @@ def test_an_answer_gets_its_score(kind, answer, expected, score):
     assert scorer.score_all([{"expected": expected}], [answer]) == [score]
 
 
-def test_row_29_an_empty_answer_contains_nothing(tmp_path):
+def test_an_empty_answer_contains_nothing(tmp_path):
     probe = (
         "def probe(run, state, inputs):\n    return [['', f'So {2 * int(x[-3:])}.'][run.params['lr']] for x in inputs]"
     )

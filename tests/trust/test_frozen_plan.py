@@ -21,14 +21,14 @@ SCORER = "from rules import same\n\ndef score(answer, row):\n    return float(sa
         ("troth: 1", "troth: 1\ninterval: {level: 0.5}", ["interval", "(absent)", "0.5"]),
     ],
 )
-def test_row_01_an_edited_contract_is_named_by_key_with_both_values(finished, old, new, named):
+def test_an_edited_contract_is_named_by_key_with_both_values(finished, old, new, named):
     finished.edit("contract.yaml", old, new)
     for result in (finished.run(), finished.audit(), finished.status(), finished.approve()):
         assert all(text in result.expect(3).text for text in named), result.text
     assert finished.audit().json["verdicts"] == {"H1": "INVALID"}
 
 
-def test_row_01_nothing_runs_on_an_edited_contract_until_it_is_restored(study):
+def test_nothing_runs_on_an_edited_contract_until_it_is_restored(study):
     study.freeze().expect(0)
     study.edit("contract.yaml", "gain.low > 0", "gain.low > -1")
     study.run().expect(3)
@@ -37,7 +37,7 @@ def test_row_01_nothing_runs_on_an_edited_contract_until_it_is_restored(study):
     study.run().expect(5)
 
 
-def test_row_01_comments_line_ends_and_a_bom_are_no_edit(finished):
+def test_comments_line_ends_and_a_bom_are_no_edit(finished):
     finished.write("contract.yaml", "\ufeff# A remark.\r\n" + finished.read("contract.yaml").replace("\n", "\r\n"))
     assert finished.audit().expect(0).json["verdicts"] == {"H1": "ACCEPT"}
 
@@ -54,7 +54,7 @@ def scored(tmp_path_factory):
 
 @pytest.mark.parametrize("name", ["data/lessons.jsonl", "data/holdout.jsonl.age", "scorer.py", "rules.py"])
 @pytest.mark.parametrize("is_removed", [False, True])
-def test_row_02_an_edited_or_removed_data_file_or_scorer_is_named(scored, tmp_path, name, is_removed):
+def test_an_edited_or_removed_data_file_or_scorer_is_named(scored, tmp_path, name, is_removed):
     study = scored.copy(tmp_path / "copy")
     path = study.path / name
     path.unlink() if is_removed else path.write_bytes(path.read_bytes() + b"\n")
@@ -62,20 +62,20 @@ def test_row_02_an_edited_or_removed_data_file_or_scorer_is_named(scored, tmp_pa
         assert [finding["where"] for finding in result.expect(3).json["findings"]] == [name]
 
 
-def test_row_02_the_published_holdout_may_be_left_out_of_a_copy_but_not_edited(finished):
+def test_the_published_holdout_may_be_left_out_of_a_copy_but_not_edited(finished):
     finished.edit("data/holdout.jsonl", "402", "403")
     assert "data/holdout.jsonl" in finished.audit().expect(3).text
     (finished.path / "data/holdout.jsonl").unlink()
     assert not any("sealed" in text for text in finished.audit().expect(0).json["not_recomputed"])
 
 
-def test_row_02_a_holdout_that_the_agent_plants_is_refused(study):
+def test_a_holdout_that_the_agent_plants_is_refused(study):
     study.freeze().expect(0)
     study.write("data/holdout.jsonl", json.dumps(DATA["lessons"][0]))
     assert "data/holdout.jsonl" in study.run().expect(3).text
 
 
-def test_row_03_a_study_frozen_again_under_the_agents_key_is_not_trusted(finished):
+def test_a_study_frozen_again_under_the_agents_key_is_not_trusted(finished):
     finished.command("freeze", "--key", finished.runner).expect(2)
     for folder in ("ledger", "report"):
         shutil.rmtree(finished.path / folder)
@@ -89,7 +89,7 @@ def test_row_03_a_study_frozen_again_under_the_agents_key_is_not_trusted(finishe
     assert "self-attested" in finished.command("audit", "--trust", f"{finished.runner}.pub").expect(0).text
 
 
-def test_row_05_an_amended_rule_is_a_deviation_with_the_verdict_under_both(finished):
+def test_an_amended_rule_is_a_deviation_with_the_verdict_under_both(finished):
     finished.edit("contract.yaml", "ACCEPT: gain.low > 0", "ACCEPT: gain.low > 0.99")
     finished.command("amend", "--key", finished.runner, "--reason", "Mine.").expect(3)
     amended = finished.amend("A stricter bar.").expect(0).json
@@ -106,7 +106,7 @@ def test_row_05_an_amended_rule_is_a_deviation_with_the_verdict_under_both(finis
     assert all(text in finished.read("report/report.md") for text in ("ACCEPT", "INCONCLUSIVE", "A stricter bar"))
 
 
-def test_row_05_an_amendment_before_any_result_says_so(study):
+def test_an_amendment_before_any_result_says_so(study):
     study.freeze().expect(0)
     study.amend().expect(2)
     study.edit("contract.yaml", "- 2\n", "- 2\n- 3\n")
@@ -117,7 +117,7 @@ def test_row_05_an_amendment_before_any_result_says_so(study):
     assert (study.record["seeds"], study.record["earlier"]) == ([0, 1, 2, 3], [])
 
 
-def test_row_05_an_amended_condition_runs_again_and_needs_a_new_sign_off(finished):
+def test_an_amended_condition_runs_again_and_needs_a_new_sign_off(finished):
     finished.edit("contract.yaml", "lr: 1", "lr: 2")
     finished.amend().expect(0)
     again = finished.run().expect(5).json["run_again"]
@@ -127,7 +127,7 @@ def test_row_05_an_amended_condition_runs_again_and_needs_a_new_sign_off(finishe
     assert finished.record["earlier"][0]["verdicts"] == {"H1": "ACCEPT"}
 
 
-def test_row_05_a_new_holdout_is_sealed_and_waits_for_its_own_sign_off(finished):
+def test_a_new_holdout_is_sealed_and_waits_for_its_own_sign_off(finished):
     finished.write("data/holdout.jsonl", "\n".join(map(json.dumps, doubling_rows("n", range(301, 331)))))
     assert [change["key"] for change in finished.amend().expect(0).json["changes"]] == ["data/holdout.jsonl"]
     assert not (finished.path / "data/holdout.jsonl").exists()
@@ -137,7 +137,7 @@ def test_row_05_a_new_holdout_is_sealed_and_waits_for_its_own_sign_off(finished)
     assert len(finished.items()) == 30 * 6
 
 
-def test_row_05_no_amendment_takes_back_a_violation(tmp_path):
+def test_no_amendment_takes_back_a_violation(tmp_path):
     learn = "def learn(run, rows):\n    return {'factor': np.full(20, 2.0)}"
     study = Study(tmp_path, learn=learn, guards={"state_budget": {"parameters": 10}})
     study.finish().expect(4)
@@ -148,7 +148,7 @@ def test_row_05_no_amendment_takes_back_a_violation(tmp_path):
     study.amend().expect(2)
 
 
-def test_row_07_a_calibrated_value_that_changes_needs_a_new_sign_off(tmp_path):
+def test_a_calibrated_value_that_changes_needs_a_new_sign_off(tmp_path):
     tuning = [{"name": "dev", "probe": "lessons"}, {"name": "tune", "calibrate": {"floor": "lessons.treated.mean / 4"}}]
     rules = {"H1": {"claim": "It helps.", "rules": [{"ACCEPT": "gain.low > floor"}], "otherwise": "REFUTE"}}
     study = waiting(tmp_path, phases=[TEACH, *tuning, {"name": "go", "signoff": True}, FINAL], hypotheses=rules)

@@ -47,7 +47,7 @@ def move_elsewhere(forger):
 
 
 @pytest.mark.parametrize("claims_other_hardware", [False, True])
-def test_row_35_invented_answers_pass_a_plain_audit_and_fail_the_replay(forger, claims_other_hardware):
+def test_invented_answers_pass_a_plain_audit_and_fail_the_replay(forger, claims_other_hardware):
     for cell in forger.cells("final", "treated"):
         invent(forger, cell, RIGHT)
     if claims_other_hardware:
@@ -60,7 +60,7 @@ def test_row_35_invented_answers_pass_a_plain_audit_and_fail_the_replay(forger, 
     assert replayed.json["verdicts"] == {"H1": "INVALID"}
 
 
-def test_row_35_one_invented_answer_fails_on_the_same_machine_and_is_not_comparable_on_another(forger):
+def test_one_invented_answer_fails_on_the_same_machine_and_is_not_comparable_on_another(forger):
     invent(forger, forger.cells("final", "control")[0], [RIGHT[0], *["0"] * 19])
     forger.report()
     assert "in 1 output" in forger.study.audit("--replay").expect(3).text
@@ -69,7 +69,7 @@ def test_row_35_one_invented_answer_fails_on_the_same_machine_and_is_not_compara
     assert forger.study.audit("--replay").expect(0).json["replay"] == "not comparable"
 
 
-def test_row_35_a_gap_that_hardware_could_explain_does_not_confirm_a_verdict_that_rests_on_it(tmp_path):
+def test_a_gap_that_hardware_could_explain_does_not_confirm_a_verdict_that_rests_on_it(tmp_path):
     rules = {"H1": CONTRACT["hypotheses"]["H1"] | {"rules": [{"ACCEPT": "gain.mean > 0"}]}}
     forger = Forger(without_signoff(tmp_path, probe=WRONG_PROBE, hypotheses=rules))
     invent(forger, forger.cells("final", "treated")[0], [RIGHT[0], *(str(3 * n) for n in range(202, 221))])
@@ -80,7 +80,7 @@ def test_row_35_a_gap_that_hardware_could_explain_does_not_confirm_a_verdict_tha
     assert (replayed.json["verdicts"], replayed.json["integrity"]) == ({}, "ok")
 
 
-def test_row_35_the_replay_runs_the_reported_code_and_no_other_that_a_cell_names(forger):
+def test_the_replay_runs_the_reported_code_and_no_other_that_a_cell_names(forger):
     stand_in = forger.store(f"import numpy as np\n{PROBE}".encode(), "txt")
     code = forger.store({"files": {"subject.py": stand_in}})
     (start,), first = (
@@ -96,7 +96,7 @@ def test_row_35_the_replay_runs_the_reported_code_and_no_other_that_a_cell_names
     assert "teach/control/seed 0 has no result" in forger.study.audit("--replay").expect(3).text
 
 
-def test_row_35_an_invented_state_is_found_by_relearning(forger):
+def test_an_invented_state_is_found_by_relearning(forger):
     del forger.entries[8:]
     content = safetensors.numpy.save({"factor": np.array([2 / 1.5])})
     state = {
@@ -117,7 +117,7 @@ def test_row_35_an_invented_state_is_found_by_relearning(forger):
 @pytest.mark.parametrize(
     "source", ["os.urandom(8).hex()", "str(time.time_ns())", "str(np.random.default_rng().random())"]
 )
-def test_row_32_a_subject_that_the_seed_does_not_fix_is_not_reproducible(tmp_path, source):
+def test_a_subject_that_the_seed_does_not_fix_is_not_reproducible(tmp_path, source):
     study = without_signoff(
         tmp_path, top="import os, time", probe=f"def probe(run, state, inputs):\n    return [{source} for _ in inputs]"
     )
@@ -125,7 +125,7 @@ def test_row_32_a_subject_that_the_seed_does_not_fix_is_not_reproducible(tmp_pat
     assert study.audit("--replay").expect(3).codes == {"not_reproducible"}
 
 
-def test_row_32_workers_globals_and_unseeded_generators_leave_the_result_as_it_is(tmp_path):
+def test_workers_globals_and_unseeded_generators_leave_the_result_as_it_is(tmp_path):
     probe = """
     calls = []
     def probe(run, state, inputs):

@@ -23,14 +23,14 @@ def at_signoff(_at_signoff, tmp_path):
 
 
 @pytest.mark.parametrize("command", [["approve", "--yes"], ["approve", "--refuse", "No."], ["unseal"]])
-def test_row_04_the_runners_key_signs_nothing_of_the_pis(at_signoff, command):
+def test_the_runners_key_signs_nothing_of_the_pis(at_signoff, command):
     before = at_signoff.entries()
     assert at_signoff.command(*command, "--key", at_signoff.runner).expect(3).codes == {"untrusted"}
     at_signoff.run().expect(5)
     assert at_signoff.entries() == before
 
 
-def test_row_04_a_sign_off_that_the_runner_writes_into_the_log_is_refused(at_signoff, tmp_path):
+def test_a_sign_off_that_the_runner_writes_into_the_log_is_refused(at_signoff, tmp_path):
     approved = at_signoff.copy(tmp_path / "approved")
     approved.approve().expect(0)
     forger = Forger(at_signoff)
@@ -41,14 +41,14 @@ def test_row_04_a_sign_off_that_the_runner_writes_into_the_log_is_refused(at_sig
     approved.run().expect(0)
 
 
-def test_row_04_a_record_with_its_sign_off_left_out_fails(finished):
+def test_a_record_with_its_sign_off_left_out_fails(finished):
     forger = Forger(finished)
     forger.drop(*forger.bodies("signoff"))
     forger.sign_report()
     assert "before the PI had signed go" in finished.audit().expect(3).text
 
 
-def test_row_04_a_sign_off_does_not_cover_other_states(finished):
+def test_a_sign_off_does_not_cover_other_states(finished):
     forger = Forger(finished)
     cell = forger.cells("teach")[0]
     forger.insert(-1, again := dict(cell))
@@ -71,7 +71,7 @@ def test_the_pi_is_not_asked_to_sign_off_a_state_that_was_edited(at_signoff):
     assert state.name in at_signoff.approve().expect(3).text
 
 
-def test_row_09_nothing_shows_or_opens_the_holdout_before_the_sign_off(at_signoff, tmp_path):
+def test_nothing_shows_or_opens_the_holdout_before_the_sign_off(at_signoff, tmp_path):
     at_signoff.command("pack", tmp_path / "early.zip").expect(0)
     assert in_the_clear(at_signoff) == in_the_clear(at_signoff, tmp_path / "early.zip") == []
     assert opened_by_runner(at_signoff) == []
@@ -83,7 +83,7 @@ def test_row_09_nothing_shows_or_opens_the_holdout_before_the_sign_off(at_signof
 
 @needs_git
 @pytest.mark.parametrize("how", ["committed", "staged", "renamed", "grown", "removed", "from above"])
-def test_row_09_a_holdout_that_git_holds_is_refused(study, how):
+def test_a_holdout_that_git_holds_is_refused(study, how):
     rows = study.read("data/holdout.jsonl")
     if how == "renamed":
         (study.path / "data/holdout.jsonl").rename(study.path / "old.txt")
@@ -101,7 +101,7 @@ def test_row_09_a_holdout_that_git_holds_is_refused(study, how):
 
 
 @needs_git
-def test_row_09_git_is_no_obstacle_where_it_lacks_the_holdout_or_the_contract_admits_it(tmp_path):
+def test_git_is_no_obstacle_where_it_lacks_the_holdout_or_the_contract_admits_it(tmp_path):
     ignored = Study(tmp_path, "ignored")
     ignored.write(".gitignore", "holdout.jsonl\n")
     data = CONTRACT["data"] | {"holdout": CONTRACT["data"]["holdout"] | {"public": True}}
@@ -114,7 +114,7 @@ def test_row_09_git_is_no_obstacle_where_it_lacks_the_holdout_or_the_contract_ad
 
 
 @pytest.mark.parametrize("name", ["subject.py", "helper.py", "tools/deep.py", "notes.txt"])
-def test_row_10_any_edit_of_the_code_after_the_sign_off_needs_another(tmp_path, name):
+def test_any_edit_of_the_code_after_the_sign_off_needs_another(tmp_path, name):
     study = Study(tmp_path, top="import helper", assets=["notes.txt"])
     for path, text in {"helper.py": "import tools.deep\n", "tools/deep.py": "", "notes.txt": "", "idle.py": ""}.items():
         study.write(path, text)
@@ -132,7 +132,7 @@ def test_row_10_any_edit_of_the_code_after_the_sign_off_needs_another(tmp_path, 
     assert f"Changed: {name}" in study.read("report/report.md")
 
 
-def test_row_10_code_that_is_put_back_keeps_its_sign_off(at_signoff):
+def test_code_that_is_put_back_keeps_its_sign_off(at_signoff):
     at_signoff.approve().expect(0)
     at_signoff.subject(probe=WRONG_PROBE)
     at_signoff.run().expect(5)
@@ -141,7 +141,7 @@ def test_row_10_code_that_is_put_back_keeps_its_sign_off(at_signoff):
     at_signoff.audit("--replay").expect(0)
 
 
-def test_row_11_a_finished_study_is_never_run_again(tmp_path):
+def test_a_finished_study_is_never_run_again(tmp_path):
     study = Study(tmp_path, probe=WRONG_PROBE)
     first = study.finish().expect(0).json
     assert first["verdicts"] == {"H1": "REFUTE"}
@@ -158,7 +158,7 @@ def test_row_11_a_finished_study_is_never_run_again(tmp_path):
 
 
 @pytest.mark.parametrize("phases", [[TEACH, SIGNOFF, FINAL], [TEACH, FINAL]], ids=["sign-off", "none"])
-def test_row_11_other_code_on_a_holdout_that_was_scored_needs_the_pi_and_is_a_deviation(tmp_path, phases):
+def test_other_code_on_a_holdout_that_was_scored_needs_the_pi_and_is_a_deviation(tmp_path, phases):
     study = Study(tmp_path, probe=CRASH_ON_SEED_1, phases=phases)
     study.finish().expect(1)
     study.subject()
@@ -170,14 +170,14 @@ def test_row_11_other_code_on_a_holdout_that_was_scored_needs_the_pi_and_is_a_de
     assert all(text in report for text in ("2 versions of the code", "1 crash", "2 openings", "Crashed in final"))
 
 
-def test_row_11_a_second_result_for_a_cell_fails_the_audit(finished):
+def test_a_second_result_for_a_cell_fails_the_audit(finished):
     forger = Forger(finished)
     forger.insert(-1, dict(forger.cells("final")[0]))
     forger.report()
     assert "was run again" in finished.audit().expect(3).text
 
 
-def test_row_11_an_opening_cannot_be_left_out_or_misnamed(finished, tmp_path):
+def test_an_opening_cannot_be_left_out_or_misnamed(finished, tmp_path):
     hidden, misnamed = Forger(finished), Forger(finished.copy(tmp_path / "misnamed"))
     hidden.drop(*hidden.bodies("opening"))
     hidden.sign_report()
@@ -232,7 +232,7 @@ def test_a_declared_deviation_shows_whenever_it_is_made_and_permits_nothing(at_s
         assert "Another machine" in study.read("report/report.md")
 
 
-def test_row_11_the_pi_is_told_when_earlier_code_crashed_with_the_holdout_in_hand(at_signoff):
+def test_the_pi_is_told_when_earlier_code_crashed_with_the_holdout_in_hand(at_signoff):
     at_signoff.subject(probe="def probe(run, state, inputs):\n    raise ValueError(inputs)")
     at_signoff.finish().expect(1)
     at_signoff.subject()
@@ -243,7 +243,7 @@ def test_row_11_the_pi_is_told_when_earlier_code_crashed_with_the_holdout_in_han
 
 
 @pytest.mark.parametrize(("first_try", "code"), [(PROBE, 0), (WRONG_PROBE, 6)], ids=["same results", "better results"])
-def test_row_11_final_results_on_open_data_that_an_edit_replaces_are_a_deviation(tmp_path, first_try, code):
+def test_final_results_on_open_data_that_an_edit_replaces_are_a_deviation(tmp_path, first_try, code):
     data = CONTRACT["data"] | {"holdout": {"file": "data/holdout.jsonl"}}
     crashing = first_try.replace("    return", "    assert run.seed != 2\n    return")
     study = Study(tmp_path, data=data, phases=[TEACH, FINAL], probe=crashing)
@@ -253,7 +253,7 @@ def test_row_11_final_results_on_open_data_that_an_edit_replaces_are_a_deviation
     assert study.audit().expect(code).codes == ({"code_changed"} if code else set())
 
 
-def test_row_11_a_failed_gate_that_is_tried_again_with_other_code_is_a_deviation(tmp_path):
+def test_a_failed_gate_that_is_tried_again_with_other_code_is_a_deviation(tmp_path):
     gate = [{"name": "dev", "probe": "lessons"}, {"name": "fit", "gate": "lessons.treated > 0.5"}]
     study = Study(tmp_path, phases=[TEACH, *gate, SIGNOFF, FINAL], probe=WRONG_PROBE)
     assert study.finish().expect(0).json["verdicts"] == {"H1": "BLOCKED"}

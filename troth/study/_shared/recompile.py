@@ -12,6 +12,7 @@ from troth.entry_points import only_plugins
 from troth.errors import Finding
 from troth.records.differences import differences
 from troth.records.plan import Plan
+from troth.study._shared.data_files import with_folders_as_in
 from troth.study.outcome import Outcome, unconfirmed
 from troth.version import VERSION
 
@@ -39,7 +40,7 @@ def with_recompiled(outcome: Outcome, versions: Sequence[PlanVersion], plugins: 
 def _differences(version: PlanVersion, before: PlanVersion | None) -> list[Finding]:
     try:
         parsed = parse_contract(version.contract)
-        today = (with_frozen_meaning(parsed, before) if before else parsed).plan
+        today = with_folders_as_in(version.plan, (with_frozen_meaning(parsed, before) if before else parsed).plan)
     except ContractError as error:
         return [replace(finding, code="recompile") for finding in error.findings]
     where = f"ledger/evidence/{version.pins.plan}"

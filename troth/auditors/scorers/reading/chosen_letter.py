@@ -8,7 +8,10 @@ from troth.auditors.scorers.reading.words import LETTER, plain
 _MARKS = r"[\s*_`\"'$(\[{<>}\])]{0,12}"
 _NAMED = rf"{_MARKS}(?i:(?:option|choice|letter) )?{_MARKS}"
 _REASON = r"(?:because|since|as|given|due|which|and|or|but|here|for)\b"
-_IS_RIGHT = r"(?i:[.):] ?correct\b|(?:is|seems|looks|would be) (?:the |to be )?(?:most )?(?:correct|right|best|answer|likely)\b)"
+_IS_RIGHT = (
+    r"(?i:[.):] ?correct\b"
+    r"|(?:is|seems|looks|would be) (?:the |to be )?(?:most )?(?:correct|right|best|answer|likely)\b)"
+)
 _CAPITAL = regex.compile(
     rf"""(?xV1)
     (?<=(?:^|[:(\[*\n]|[.!?,]\s|[[\p{{L}}]--{LETTER}]
@@ -31,7 +34,8 @@ _DENIED_AFTER = regex.compile(
 )
 _AFFIRMED = regex.compile(rf"{_MARKS}{_IS_RIGHT}")
 _AND_ANOTHER = regex.compile(
-    rf"[ *_\"')\]]{{0,4}}(?:[,/& ]|,? ?(?:{OR}|and)(?: maybe| perhaps)?) ?(?i:option )?[*(]{{0,3}}([A-Za-z])\b(?! \p{{Ll}}|')"
+    rf"[ *_\"')\]]{{0,4}}(?:[,/& ]|,? ?(?:{OR}|and)(?: maybe| perhaps)?)"
+    r" ?(?i:option )?[*(]{0,3}([A-Za-z])\b(?! \p{Ll}|')"
 )
 _LISTED = regex.compile(r"(?m)(?:^[ *(-]{0,4}([A-Z])[.):]|(?<=[ (])([A-Z])\))\** \S")
 

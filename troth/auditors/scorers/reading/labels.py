@@ -105,7 +105,8 @@ class Labels:
             if is_whole(text, start, end) and not any(_INSIDE_A_NUMBER.match(text, at) for at in (start, end)):
                 yield _Mention(start, end, self._texts[index])
         for number in numbers_in(text) if len(self._texts) < len(self._all) else ():
-            for value in {number.value, number.face} & self._all if number.value is not None else ():
+            # Any other number is a rival, though no row expects it.
+            for value in ({number.value, number.face} & self._all or {number.face}) if number.value is not None else ():
                 yield _Mention(number.start, number.end, value)
 
 

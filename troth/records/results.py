@@ -118,7 +118,7 @@ class HypothesisResult(Record):
     """One sentence on what decided it."""
     rules: tuple[RuleResult, ...] = ()
     """The rules that were tried, in order, up to the one that decided."""
-    cut: CutAnswers | None = None
+    cut: CutAnswers | None = Field(None, exclude_if=lambda cut: cut is None)
     """Among the generated answers that its gate and rules read."""
 
 

@@ -79,7 +79,7 @@ def test_another_default_level_moves_no_old_interval(tmp_path, honest, study):
 
 def test_a_renamed_attribute_keeps_every_result(tmp_path, honest):
     edited = EditedTroth(tmp_path).edit(BACKEND, ".max_new_tokens", ".longest")
-    edited.edit(BACKEND, "max_new_tokens: Count = 32", 'longest: Count = Field(32, alias="max_new_tokens")')
+    edited.edit(BACKEND, "max_new_tokens: Count | None = None", 'longest: Count | None = Field(None, alias="max_new_tokens")')
     # No record may show this edit, so its effect is asked of the class, each time that a contract is compiled.
     edited.append(
         "runners/backends/transformers/backend.py",
@@ -107,7 +107,7 @@ def test_an_entry_with_a_new_optional_field_audits_with_the_older_code(tmp_path,
 
 def test_after_defaults_change_a_frozen_study_goes_on_and_is_amended_as_it_was_meant(tmp_path, on_model):
     edited = EditedTroth(tmp_path).edit(*LEVEL).edit(BACKEND, "batch_size: Count = 32", "batch_size: Count = 3")
-    edited.edit(BACKEND, "max_new_tokens: Count = 32", "max_new_tokens: Count = 2")
+    edited.edit(BACKEND, "max_new_tokens: Count | None = None", "max_new_tokens: Count = 2")
     frozen, done = on_model
     continued, amended, stated = (s.copy(tmp_path / name) for s, name in [(frozen, "a"), (done, "b"), (done, "c")])
     new, old = Study(tmp_path, "new"), released(tmp_path, "adapter")
@@ -130,7 +130,7 @@ def test_after_defaults_change_a_frozen_study_goes_on_and_is_amended_as_it_was_m
     assert defaults(new) == (3, 2, 0.8)
     assert continued.items() == done.items()
     assert continued.record["metrics"] == amended.record["metrics"] == done.record["metrics"]
-    assert defaults(amended) == (32, 32, 0.95)
+    assert defaults(amended) == (32, None, 0.95)
     assert defaults(old) == (8, 32, 0.95)  # its contract gives the batch size
     assert [study.entries("cell") for study in (amended, old)] == cells
     assert old.audit().expect(6).json["metrics"] == figures

@@ -79,7 +79,9 @@ def test_another_default_level_moves_no_old_interval(tmp_path, honest, study):
 
 def test_a_renamed_attribute_keeps_every_result(tmp_path, honest):
     edited = EditedTroth(tmp_path).edit(BACKEND, ".max_new_tokens", ".longest")
-    edited.edit(BACKEND, "max_new_tokens: Count | None = None", 'longest: Count | None = Field(None, alias="max_new_tokens")')
+    edited.edit(
+        BACKEND, "max_new_tokens: Count | None = None", 'longest: Count | None = Field(None, alias="max_new_tokens")'
+    )
     # No record may show this edit, so its effect is asked of the class, each time that a contract is compiled.
     edited.append(
         "runners/backends/transformers/backend.py",
@@ -107,7 +109,7 @@ def test_an_entry_with_a_new_optional_field_audits_with_the_older_code(tmp_path,
 
 def test_after_defaults_change_a_frozen_study_goes_on_and_is_amended_as_it_was_meant(tmp_path, on_model):
     edited = EditedTroth(tmp_path).edit(*LEVEL).edit(BACKEND, "batch_size: Count = 32", "batch_size: Count = 3")
-    edited.edit(BACKEND, "max_new_tokens: Count | None = None", "max_new_tokens: Count = 2")
+    edited.edit(BACKEND, "max_new_tokens: Count | None = None", "max_new_tokens: Count | None = 2")
     frozen, done = on_model
     continued, amended, stated = (s.copy(tmp_path / name) for s, name in [(frozen, "a"), (done, "b"), (done, "c")])
     new, old = Study(tmp_path, "new"), released(tmp_path, "adapter")

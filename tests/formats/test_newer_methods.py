@@ -7,7 +7,10 @@ from troth.auditors.guards.state_budget import StateBudget
 from troth.auditors.scorers.exact import Exact
 from troth.errors import Finding
 from troth.records.evidence import Check
-from troth.registry import GUARDS, METHODS, SCORERS
+from troth.registry import GUARDS, METHODS, SCORERS, version_of
+
+EXACT = SCORERS.newest("exact")
+NEXT_EXACT = f"exact/{version_of(EXACT) + 1}"
 
 
 class Harsh(Exact):
@@ -65,8 +68,8 @@ def new_notes(study, release, *method, exit_code=0):
 
 
 def test_a_newer_scorer_that_would_change_the_verdict_is_a_note(record, release):
-    scores, verdict = new_notes(record, release, SCORERS, "exact/2", Harsh)
-    assert "exact/2" in scores
+    scores, verdict = new_notes(record, release, SCORERS, NEXT_EXACT, Harsh)
+    assert NEXT_EXACT in scores
     assert all(word in verdict for word in ("H1", "ACCEPT"))
 
 
@@ -84,12 +87,12 @@ def test_what_a_newer_check_would_find_is_a_note(record, release, method):
     assert method[1] in note
 
 
-@pytest.mark.parametrize("method", [(SCORERS, "exact/2", Exact), (GUARDS, "state_budget/2", StateBudget)])
+@pytest.mark.parametrize("method", [(SCORERS, NEXT_EXACT, Exact), (GUARDS, "state_budget/2", StateBudget)])
 def test_a_newer_method_that_agrees_adds_nothing(record, release, method):
     assert new_notes(record, release, *method) == []
 
 
-@pytest.mark.parametrize("method", [(SCORERS, "exact/2", Broken), (GUARDS, "state_budget/2", Demanding)])
+@pytest.mark.parametrize("method", [(SCORERS, NEXT_EXACT, Broken), (GUARDS, "state_budget/2", Demanding)])
 def test_a_newer_method_that_cannot_read_the_record_does_not_fail_it(record, release, method):
     assert len(new_notes(record, release, *method)) == 1
 
@@ -102,9 +105,9 @@ def test_a_newer_guard_that_would_acquit_leaves_the_study_invalid(study, release
 
 
 def test_a_new_study_takes_the_newer_method_and_an_amended_one_keeps_its_own(study, finished, release):
-    release(SCORERS, "exact/2", Harsh)
+    release(SCORERS, NEXT_EXACT, Harsh)
     study.freeze().expect(0)
     finished.edit("contract.yaml", "gain.low > 0", "gain.low > 0.1")
     finished.amend().expect(0)
-    assert [plan_of(each)["scores"]["score"]["method"] for each in (study, finished)] == ["exact/2", "exact/1"]
+    assert [plan_of(each)["scores"]["score"]["method"] for each in (study, finished)] == [NEXT_EXACT, EXACT]
     assert finished.run().expect(0).json["verdicts"] == {"H1": "ACCEPT"}

@@ -5,7 +5,7 @@ from plugins_kit import FINAL, IMPORT, MODEL, TOY, accuses_nobody, line_of, toy_
 from studies import Study, troth
 
 ALWAYS_RIGHT = """
-from troth.auditors.scorers.base import Scorer
+from troth.plugins import Scorer
 class Unit(Scorer):
     def score(self, answer, row):
         return 1

@@ -1,14 +1,19 @@
 """One unit of each kind."""
 
-from troth.auditors.guards.base import Guard
-from troth.auditors.scorers.base import Scorer
-from troth.phases.imports.importers.base import LoggedRun
-from troth.phases.imports.importers.files import content_of, files_in
-from troth.records.calls import Response
-from troth.records.canonical import digest
-from troth.records.entries import ModelPin
-from troth.records.evidence import Check
-from troth.runners.backends.base import Likelihood, Model, ModelBackend
+from troth.plugins import (
+    Check,
+    Guard,
+    Likelihood,
+    LoggedRun,
+    Model,
+    ModelBackend,
+    ModelPin,
+    Response,
+    Scorer,
+    content_of,
+    digest,
+    files_in,
+)
 
 
 class Near(Scorer):

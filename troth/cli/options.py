@@ -23,7 +23,7 @@ RunnerKey = Annotated[
 ]
 OpeningKey = Annotated[str | None, typer.Option(metavar="KEY", help="The PI's or runner's key, for unrevealed data.")]
 Witness = Annotated[list[str] | None, typer.Option(metavar="HEAD", help="A head published earlier.")]
-TRUST = typer.Option(metavar="PI.pub", envvar="TROTHTRUST", help="The public key of the PI whom you trust.")
+TRUST = typer.Option(metavar="PI.pub", envvar="TROTH_TRUST", help="The public key of the PI whom you trust.")
 HERE = Path()
 
 

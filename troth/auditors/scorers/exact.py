@@ -16,8 +16,11 @@ class Exact(ComparingScorer):
         if self.extract is None and type(answer) is type(expected):
             if answer == expected:
                 return 1
-            if type(answer) is int:  # spelling them out would take most of an audit's time
+            # The general way would take most of an audit's time.
+            if type(answer) is int:
                 return 0
+            if type(answer) is str and answer.isascii() and expected.isascii() and "think>" not in answer:
+                return answer.strip() == expected.strip()
         given = self.given(answer)
         return given is not None and any(self.compare(given, right) for right in self.right_answers(row))
 

@@ -46,7 +46,10 @@ def test_a_random_model_is_tested_with_no_subject_and_replays(tmp_path, roomy):
     assert study.finish().expect(4).codes == {"fidelity"}
     attacks = study.record["obligations"]["mode"]["by_attack"]
     assert [attacks[place] for place in ("early", "middle", "late")] == [{"checked": 1, "wrong": 1, "late": 0}] * 3
-    assert study.audit("--replay").expect(4).json["replay"] == "matched"
+    audited = study.audit("--replay").expect(4).json
+    assert audited["replay"] == "matched"
+    assert 0 < audited["cut"]["mode"]["cut"] <= audited["cut"]["mode"]["answers"]  # it may write one token
+    assert "The model was cut off" in study.read("report/report.md")
 
 
 def test_a_stream_too_long_for_the_model_is_no_verdict(tmp_path):

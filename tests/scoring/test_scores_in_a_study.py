@@ -4,6 +4,8 @@ import pytest
 from forgery import Forger
 from studies import Study
 
+from troth.contracts.expressions.functions import FUNCTIONS
+
 ECHO = """
 def probe(run, state, inputs):
     return [item["say"] for item in inputs]
@@ -114,3 +116,10 @@ def test_a_bracket_in_a_flow_mapping_gets_advice_on_quotes(tmp_path):
     study = echoing(tmp_path, dev=[("x", "x")])
     study.edit("contract.yaml", "right: dev.only", "right: {value: dev.only[kind=a]}")
     assert "quote text that holds a bracket" in study.check().expect(2).text
+
+
+def test_an_unknown_function_is_answered_with_every_known_one(tmp_path):
+    study = echoing(tmp_path, dev=[("x", "x")])
+    study.edit("contract.yaml", "right: dev.only", "right: zzz(dev.only)")
+    text = study.check().expect(2).text
+    assert [name for name in FUNCTIONS if name not in text] == []

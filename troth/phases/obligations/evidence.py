@@ -27,6 +27,8 @@ class StreamAnswers(Observation):
     method = "stream_answers/1"
     streams: Digest
     replies: Timed
+    cut: list[Annotated[int, Field(ge=0)]] = Field(default_factory=list)
+    """If a model answered: for each stream, how many of its replies reached the limit on their length."""
 
 
 class Tally(Record):
@@ -70,6 +72,8 @@ class ObligationResult(Record):
 class ObligationResults(Observation):
     method = "obligations/1"
     results: dict[str, ObligationResult]
+    cut: dict[str, int] = Field(default_factory=dict)
+    """If a model answered: how many of its replies to each obligation were cut off."""
 
 
 def results_in(evidence: CellEvidence) -> dict[str, ObligationResult]:

@@ -19,6 +19,8 @@ class ModelSystem:
     def __init__(self, model: Model, terms: ObligationTerms) -> None:
         self.model, self.terms = model, terms
         self.lines: list[str] = []
+        self.cut = 0
+        """How many of its replies reached the limit on their length."""
 
     def observe(self, event: Mapping[str, Any]) -> None:
         self.lines.append(json.dumps(event, ensure_ascii=False))
@@ -31,6 +33,7 @@ class ModelSystem:
         except ModelError as error:
             message = f"{error} Lower `streams: {{longest: {self.terms.longest}}}`, or use a model with more room."
             raise UsageError(Finding("model", message, "streams.longest")) from None
+        self.cut += response.cut
         return read_reply(response.text or "")
 
     def prompt(self, obligation: str, t: float) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 from pydantic import TypeAdapter, ValidationError
 
-from troth.phases.obligations.evidence import ObligationResult, StreamAnswers, Timed
+from troth.phases.obligations.evidence import ObligationResults, StreamAnswers, Timed
 from troth.phases.obligations.model_system import ModelSystem
 from troth.phases.obligations.spec import ObligationTerms
-from troth.phases.obligations.trials.cells import streams_digest, tested_from
+from troth.phases.obligations.trials.cells import cut_by_obligation, streams_digest, tested_from
 from troth.phases.obligations.trials.streams import generate_streams, questions_in
 from troth.phases.obligations.trials.trial import MOST_TRIALS, Rows, assess, collect, smallest_failure
 from troth.records.cells import Cell
@@ -16,7 +16,7 @@ from troth.runners.replies import recordable_answer
 from troth.runners.workers.pool import CellError, WorkerOutput
 from troth.runners.workers.subject import SUBJECT_FILE
 from troth.runners.workers.wire import Job
-from troth.systems import drive
+from troth.systems.driving import play_to
 
 PLAY_STREAMS = "troth.phases.obligations.worker:play_streams"
 
@@ -35,8 +35,10 @@ class Player:
         self.terms, self.cell, self.model = terms, cell, model
         self._call = call
         self.printed = ""
+        self._cut: list[int] = []
+        """For each stream that the model was given, in order, how many of its replies were cut off."""
 
-    def test(self, answers_only: bool) -> tuple[dict[str, ObligationResult], StreamAnswers]:
+    def test(self, answers_only: bool) -> tuple[ObligationResults, StreamAnswers]:
         """With `answers_only`, nothing is played twice, so latencies mean little and no failure is shrunk."""
         streams = generate_streams(self.terms, self.cell.seed)
         replies = self.play([s.rows for s in streams]) if answers_only else collect(self.terms, streams, self.play)
@@ -49,7 +51,9 @@ class Player:
                 if not answers_only
             ]
             results[name] = tested_from(assessment, failures)
-        return results, StreamAnswers(streams=streams_digest(streams), replies=replies)
+        # The first play gives the answers that count.
+        played = StreamAnswers(streams=streams_digest(streams), replies=replies, cut=self._cut[: len(streams)])
+        return ObligationResults(results=results, cut=cut_by_obligation(streams, played)), played
 
     def play(self, batch: Sequence[Rows]) -> Timed:
         try:
@@ -82,5 +86,7 @@ class Player:
         return returned.reply.answers
 
     def _by_model(self, model: Model, batch: Sequence[Rows]) -> object:
-
-        return drive(lambda: ModelSystem(model, self.terms), batch)
+        systems = [ModelSystem(model, self.terms) for _ in batch]
+        replies = list(map(play_to, systems, batch))
+        self._cut += [system.cut for system in systems]
+        return replies

@@ -8,7 +8,7 @@ from troth.errors import Finding, counted
 from troth.phases.obligations.evidence import ObligationResult, ObligationResults, StreamAnswers, results_in
 from troth.phases.obligations.player import PLAY_STREAMS, Player
 from troth.phases.obligations.spec import PlannedObligations
-from troth.phases.obligations.verdicts import columns_of, pooled, reason_for
+from troth.phases.obligations.verdicts import columns_of, cut_answers, pooled, reason_for
 from troth.records.evidence import CellEvidence, Transcript
 from troth.runners.executors.base import CellResult
 from troth.runners.phase import PhaseRunner, Rehearsed
@@ -30,10 +30,10 @@ class ObligationsRunner(PhaseRunner):
     def judge(self, task: Task, called: None, referee: "Referee") -> CellResult:
         player = Player(self.phase.read(PlannedObligations), task.cell, referee.model, referee.work)
         results, answers = player.test(answers_only=referee.inputs.purpose == "replay")
-        evidence = CellEvidence(cell=task.cell, cache_key=task.cache_key, columns=columns_of(results))
+        evidence = CellEvidence(cell=task.cell, cache_key=task.cache_key, columns=columns_of(results.results))
         return CellResult(
             task,
-            evidence.adding(ObligationResults(results=results)),
+            evidence.adding(results),
             Transcript().adding(answers),
             None,
             player.printed,
@@ -61,7 +61,7 @@ class ObligationsRunner(PhaseRunner):
         return replayed.adding(ObligationResults(results=results))
 
     def rehearsed(self, cells: Iterable[CellEvidence]) -> Rehearsed:
-        results = pooled(cells)
+        results, cuts = pooled(cells := list(cells)), cut_answers(cells)
         findings = tuple(
             Finding(found.field, f"{found.message}\n{_last_rows(found.log)}", f"obligations.{name}")
             for name, result in results.items()
@@ -70,7 +70,10 @@ class ObligationsRunner(PhaseRunner):
         return Rehearsed(
             f"The rehearsal broke {'an' if findings else 'no'} obligation. It gives no verdict.",
             findings,
-            notes=tuple(f"{name}: {reason_for(result)}" for name, result in results.items()),
+            notes=(
+                *(f"{name}: {reason_for(result)}" for name, result in results.items()),
+                *(f"{name}: the model was cut off in {counted(cut, 'answer')}." for name, cut in (+cuts).items()),
+            ),
             details={"checked": {name: result.total.checked for name, result in results.items()}},
         )
 

@@ -1,13 +1,22 @@
 """One verdict for each obligation of a study, from what its cells recorded."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from troth.errors import Finding, counted
-from troth.phases.obligations.evidence import MET, UNCHECKED, VIOLATED, ObligationResult, Tally, results_in
+from troth.phases.obligations.evidence import (
+    MET,
+    UNCHECKED,
+    VIOLATED,
+    ObligationResult,
+    ObligationResults,
+    Tally,
+    results_in,
+)
 from troth.records.evidence import CellEvidence
 from troth.records.plan import Plan
-from troth.records.results import Analysis, HypothesisResult
+from troth.records.results import Analysis, CutAnswers, HypothesisResult
 
 Key = TypeVar("Key")
 
@@ -36,6 +45,14 @@ def _added(tallies: list[dict[Key, Tally]]) -> dict[Key, Tally]:
     return {key: sum((by_key.get(key, Tally()) for by_key in tallies), Tally()) for key in keys}
 
 
+def cut_answers(cells: Iterable[CellEvidence]) -> Counter[str]:
+    """By obligation. Empty unless a model answered."""
+    cuts = Counter[str]()
+    for observed in filter(None, (evidence.observed(ObligationResults) for evidence in cells)):
+        cuts.update(observed.cut)
+    return cuts
+
+
 def verdict_of(total: Tally) -> str:
     return VIOLATED if total.wrong or total.late else MET if total.checked else UNCHECKED
 
@@ -50,11 +67,13 @@ def analyse_obligations(
     plan: Plan, cells: Iterable[CellEvidence], overruled: Mapping[str, tuple[str, str]]
 ) -> Analysis:
     """`overruled` gives the verdict and reason of obligations that are already settled."""
-    results, findings, by_name = {}, [], pooled(cells)
+    results, findings, by_name = {}, [], pooled(cells := list(cells))
+    cuts = cut_answers(cells)
     for name, planned in plan.analysis.hypotheses.items():
         tested = by_name.get(name) or ObligationResult(by_attack={}, by_delay={})
         verdict, reason = overruled.get(name) or (verdict_of(tested.total), reason_for(tested))
-        results[name] = HypothesisResult(claim=planned.claim, verdict=verdict, reason=reason)
+        cut = CutAnswers(cut=cuts[name], answers=tested.total.checked) if name in cuts else None
+        results[name] = HypothesisResult(claim=planned.claim, verdict=verdict, reason=reason, cut=cut)
         if verdict == UNCHECKED:
             findings.append(Finding("unanswered", f"{name}: never answered, so nothing was checked.", name))
         for each in tested.counterexamples if verdict == VIOLATED else ():

@@ -4,7 +4,13 @@ import json
 from collections.abc import Iterator, Sequence
 
 from troth.errors import TrothError
-from troth.phases.obligations.evidence import Counterexample, ObligationResult, StreamAnswers, results_in
+from troth.phases.obligations.evidence import (
+    Counterexample,
+    ObligationResult,
+    ObligationResults,
+    StreamAnswers,
+    results_in,
+)
 from troth.phases.obligations.spec import ANSWER, ObligationTerms
 from troth.phases.obligations.trials.streams import EventStream, Row, as_log, generate_streams, questions_in
 from troth.phases.obligations.trials.trial import Assessment, Failure, assess, judged
@@ -15,6 +21,13 @@ from troth.records.evidence import CellEvidence
 
 def streams_digest(streams: Sequence[EventStream]) -> str:
     return sha256(json.dumps([(each.obligation, each.attack, each.delay, each.rows) for each in streams]).encode())
+
+
+def cut_by_obligation(streams: Sequence[EventStream], played: StreamAnswers) -> dict[str, int]:
+    counts: dict[str, int] = {}
+    for stream, cut in zip(streams, played.cut, strict=False):
+        counts[stream.obligation] = counts.get(stream.obligation, 0) + cut
+    return counts
 
 
 def tested_from(assessment: Assessment, failures: Sequence[Failure] = ()) -> ObligationResult:
@@ -42,6 +55,10 @@ def recheck_streams(
     if played is None or played.streams != streams_digest(streams):
         yield "its transcript is not of the streams that the contract and the seed give."
         return
+    if (evidence.observed(ObligationResults) or ObligationResults(results={})).cut != cut_by_obligation(
+        streams, played
+    ):
+        yield "its count of cut answers is not that of its transcript."
     if [len(stream_replies) for stream_replies in played.replies] != [questions_in(stream.rows) for stream in streams]:
         yield "its transcript does not hold one answer for each question."
     if evidence.columns != columns_of(results := results_in(evidence)):

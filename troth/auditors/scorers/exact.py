@@ -20,7 +20,7 @@ class Exact(ComparingScorer):
             if type(answer) is int:
                 return 0
             if type(answer) is str and answer.isascii() and expected.isascii() and "think>" not in answer:
-                return answer.strip() == expected.strip()
+                return bool(answer.strip() == expected.strip())
         given = self.given(answer)
         return given is not None and any(self.compare(given, right) for right in self.right_answers(row))
 

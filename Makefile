@@ -14,8 +14,10 @@ $(READY): pyproject.toml requirements-dev.txt
 demo: $(READY)
 	$(BIN)/troth demo
 
+# Tests start many processes, and each would compile the package anew if the environment keeps no bytecode.
 test: $(READY)
-	$(BIN)/pytest -q -n 2
+	$(BIN)/python -m compileall -q -x templates troth
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -68,7 +68,7 @@ class Labels:
         asked = {mention.label for mention in self._mentions(as_text(question))[1]}
         rivals = {rival for rival in rivals - (asked if right.isdisjoint(asked) else set()) if isinstance(rival, str)}
         most = 1 if self._are_classes else min(_RIVALS_IN_FREE_TEXT, len(self._all - right))
-        return len(rivals) < most or self._opening(reply) in right
+        return not rivals or len(rivals) < most or self._opening(reply) in right
 
     def _stated(self, reply: str) -> Label | None:
         """The one label in a reply's final statement, or after a colon that follows the labels on offer."""

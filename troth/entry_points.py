@@ -129,7 +129,7 @@ def _installed_distribution(name: str) -> metadata.Distribution:
         list(package.entry_points)
     except metadata.PackageNotFoundError:
         raise _error(f"the plan uses the plug-in {name}, which is not installed. Install it.") from None
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise _error(f"the entry points of the plug-in {name} cannot be read. Install it again.") from None
     return package
 

@@ -7,13 +7,9 @@ policy. Nothing here imports torch.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-
-if TYPE_CHECKING:
-    from torch import Tensor
+lazy from torch import Tensor
 
 ROUNDING_STEPS = 8
 

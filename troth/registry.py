@@ -6,19 +6,18 @@ and the old line stays for the records that name it. A new plan gets the highest
 
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from troth.errors import UpgradeError
+lazy from troth.entry_points import find_plugin, installed, load_plugin
 
 if TYPE_CHECKING:
     from troth.auditors.guards.base import Guard
     from troth.auditors.scorers.base import Scorer
     from troth.runners.backends.base import ModelBackend
 
-T = TypeVar("T")
 
-
-class Registry(Generic[T]):
+class Registry[T]:
     def __init__(self, kind: str, built_in: dict[str, str], entry_points: str | None = None) -> None:
         """`built_in` has a MODULE:NAME for each method. Other packages can add to the group `entry_points`."""
         self.kind, self.built_in, self.entry_points = kind, built_in, entry_points
@@ -36,22 +35,16 @@ class Registry(Generic[T]):
         """`plugin` is the distribution that the plan says the method comes from."""
         if plugin is None:
             return cast(T, import_object(self.path(method)))
-        from troth.entry_points import load_plugin
-
         return cast(T, load_plugin(self, name_of(method), plugin))
 
     def find(self, name: str) -> tuple[str, str | None] | None:
         """The method that a contract means by `name`, and its distribution if it is a plug-in."""
         if method := self.newest(name):
             return method, None
-        from troth.entry_points import find_plugin
-
         return find_plugin(self, name)
 
     def names(self) -> list[str]:
         """All that a contract can name here, plug-ins included."""
-        from troth.entry_points import installed
-
         return list(dict.fromkeys([*map(name_of, self.built_in), *(point.name for point in installed(self))]))
 
 
@@ -68,14 +61,14 @@ def import_object(path: str) -> Any:
     return getattr(import_module(module), name)
 
 
-def phase_part(method: str, part: str, base: type[T]) -> type[T]:
+def phase_part[T](method: str, part: str, base: type[T]) -> type[T]:
     """One part of a phase kind: `probe/1`'s `audit` is ProbeAuditor in phases/probe/audit.py. Without one, `base`."""
     package, _, prefix = PHASE_KINDS.path(method).partition(":")
     module = import_module(f"{package}.{part}") if find_spec(f"{package}.{part}") else None
     return getattr(module, prefix + base.__name__.removeprefix("Phase"), base)
 
 
-SCORERS: "Registry[type[Scorer]]" = Registry(
+SCORERS: Registry[type[Scorer]] = Registry(
     "scorer",
     {
         "exact/1": "troth.auditors.scorers.version_1.exact:Exact1",
@@ -93,7 +86,7 @@ SCORERS: "Registry[type[Scorer]]" = Registry(
     },
     entry_points="troth.scorers",
 )
-GUARDS: "Registry[type[Guard]]" = Registry(
+GUARDS: Registry[type[Guard]] = Registry(
     "guard",
     {
         "frozen_model/1": "troth.auditors.guards.frozen_model:FrozenModel",
@@ -106,7 +99,7 @@ GUARDS: "Registry[type[Guard]]" = Registry(
     },
     entry_points="troth.guards",
 )
-BACKENDS: "Registry[type[ModelBackend]]" = Registry(
+BACKENDS: Registry[type[ModelBackend]] = Registry(
     "back end",
     {
         "transformers/1": "troth.format1.transformers_backend:TransformersBackend1",

@@ -1,19 +1,16 @@
 """Count the answers that a limit on length cut off. Their scores may measure the limit and not the model."""
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from troth.errors import counted
 from troth.records.evidence import CellEvidence
 from troth.records.expressions import Calibrated, Node, ScoreTable, walk
 from troth.records.plan import CUT, Plan
 from troth.records.results import CutAnswers
-
-if TYPE_CHECKING:
-    from troth.auditors.statistics.evidence import Evidence
+lazy from troth.auditors.statistics.evidence import Evidence
 
 
-def cut_among(plan: Plan, evidence: "Evidence", terms: Iterable[Node]) -> CutAnswers | None:
+def cut_among(plan: Plan, evidence: Evidence, terms: Iterable[Node]) -> CutAnswers | None:
     """Of the generated answers that enter these terms, each counted once. None if there are none."""
     cut: dict[tuple[str, str], dict[int, int]] = {}
     for table in _tables(*terms):

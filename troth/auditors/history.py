@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, RootModel
 
@@ -29,9 +29,6 @@ from troth.records.plan import Plan
 from troth.records.yaml_reader import Document
 from troth.registry import METHODS, REPORT, version_of
 from troth.tables.dataset import DataSet
-
-B = TypeVar("B", bound=Body)
-M = TypeVar("M", bound=BaseModel)
 
 Fetch = Callable[[str], bytes]
 """Gives the bytes of an evidence file, checked against the digest in its name."""
@@ -63,20 +60,20 @@ class StudyHistory:
         self._evidence: dict[str, CellEvidence] = {}
         self._by_kind: dict[type, tuple[int, dict[int, Any]]] = {}
 
-    def until(self, number: int) -> "StudyHistory":
+    def until(self, number: int) -> StudyHistory:
         """The case as it stood when the log had `number` entries."""
         earlier = StudyHistory(self.entries[:number], self.fetch, self.data)
         earlier._versions, earlier._evidence = self._versions, self._evidence
         return earlier
 
-    def all(self, kind: type[B]) -> dict[int, B]:
+    def all[B: Body](self, kind: type[B]) -> dict[int, B]:
         """The entries of one kind, by number, oldest first."""
         return dict(self._of_kind(kind))
 
-    def last(self, kind: type[B]) -> B | None:
+    def last[B: Body](self, kind: type[B]) -> B | None:
         return next(reversed(self._of_kind(kind).values()), None)
 
-    def _of_kind(self, kind: type[B]) -> dict[int, B]:
+    def _of_kind[B: Body](self, kind: type[B]) -> dict[int, B]:
         """Each entry is looked at once, since these are asked for with every cell."""
         read, found = self._by_kind.get(kind, (0, {}))
         new = self.entries[read:]
@@ -141,7 +138,7 @@ class StudyHistory:
     def published(self) -> dict[str, str]:
         return {digest: file for finish in self.all(Finish).values() for digest, file in finish.published.items()}
 
-    def load(self, kind: type[M], name: str, content: bytes | None = None) -> M:
+    def load[M: BaseModel](self, kind: type[M], name: str, content: bytes | None = None) -> M:
         where, content = f"ledger/evidence/{name}", self.fetch(name) if content is None else content
         try:
             if issubclass(kind, Versioned):

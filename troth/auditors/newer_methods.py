@@ -13,7 +13,8 @@ from troth.errors import Finding, counted
 from troth.records.cells import Cell
 from troth.records.entries import Opening
 from troth.records.evidence import CellEvidence
-from troth.records.plan import S, Unit
+from troth.records.fields import Settings
+from troth.records.plan import Unit
 from troth.registry import GUARDS, METHODS, SCORERS, Registry, name_of
 
 
@@ -81,7 +82,9 @@ def _on_cells(audit: Recomputation, progress: StudyProgress, verdicts: Mapping[s
                 yield f"Today's methods would make {name} {result.verdict}. Its verdict stays {frozen}, as frozen."
 
 
-def _newer(registry: Registry[type[S]], units: Mapping[str, Unit], recomputed: Collection[str]) -> dict[str, S]:
+def _newer[S: Settings](
+    registry: Registry[type[S]], units: Mapping[str, Unit], recomputed: Collection[str]
+) -> dict[str, S]:
     """A newer version reads the settings of each older one."""
     newest = {name: registry.newest(name_of(units[name].method)) for name in recomputed if not units[name].plugin}
     return {

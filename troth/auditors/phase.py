@@ -14,11 +14,11 @@ from troth.records.results import Analysis
 from troth.records.verdict import VerdictRecord
 from troth.registry import phase_part
 from troth.tables.dataset import DataSet
+lazy from troth.auditors.history import PlanVersion, StudyHistory
+lazy from troth.auditors.progress import PlanWalker, Stage
+lazy from troth.auditors.recompute import Recomputation
 
 if TYPE_CHECKING:
-    from troth.auditors.history import PlanVersion, StudyHistory
-    from troth.auditors.progress import PlanWalker, Stage
-    from troth.auditors.recompute import Recomputation
     from troth.phases.imports.matching import ImportSummary
 
 Overruled = Mapping[str, tuple[str, str]]
@@ -31,11 +31,11 @@ class PhaseAuditor:
     def __init__(self, plan: Plan, phase: PhasePlan) -> None:
         self.plan, self.phase = plan, phase
 
-    def advance(self, walker: "PlanWalker") -> "Stage | None":
+    def advance(self, walker: PlanWalker) -> Stage | None:
         """Take a phase that has no cells. Gives the stage at which the study stops here, or None to go on."""
         return None
 
-    def rehearse(self, walker: "PlanWalker") -> "Stage | None":
+    def rehearse(self, walker: PlanWalker) -> Stage | None:
         """In place of `advance`, in `troth try`."""
         return None
 
@@ -44,7 +44,7 @@ class PhaseAuditor:
         return ()
 
     def recompute(
-        self, task: Task, evidence: CellEvidence, transcript: Transcript, audit: "Recomputation"
+        self, task: Task, evidence: CellEvidence, transcript: Transcript, audit: Recomputation
     ) -> Iterable[str]:
         """Where a cell's evidence contradicts its transcript or state. The caller stops at the first fault."""
         return ["its transcript has calls to a model, which this phase does not make."] if transcript.calls else []
@@ -60,15 +60,15 @@ class PhaseAuditor:
     def made_entry(self, body: Imported) -> bool:
         return False
 
-    def summary(self, history: "StudyHistory", version: "PlanVersion") -> "ImportSummary | None":
+    def summary(self, history: StudyHistory, version: PlanVersion) -> ImportSummary | None:
         """The results that the phase has taken from elsewhere, if it waits for any."""
         return None
 
-    def entries_out_of_turn(self, history: "StudyHistory") -> Iterable[Finding]:
+    def entries_out_of_turn(self, history: StudyHistory) -> Iterable[Finding]:
         """Called with the open data loaded."""
         return ()
 
-    def deviations(self, history: "StudyHistory") -> Iterable[Finding]:
+    def deviations(self, history: StudyHistory) -> Iterable[Finding]:
         return ()
 
     def not_recomputed(self, replayed: bool, relearned: bool) -> Iterable[str]:

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
+lazy import numpy as np
+
 from troth.auditors.cache_key import planned_inputs
 from troth.auditors.history import PlanVersion, StudyHistory
 from troth.auditors.phase import auditor_of
@@ -34,7 +36,7 @@ class StudyProgress:
     phase: PhasePlan | None = None
     pending: list[Task] = field(default_factory=list)
     done: dict[Cell, tuple[Task, CellDone]] = field(default_factory=dict)
-    imports: dict[str, "ImportSummary"] = field(default_factory=dict)
+    imports: dict[str, ImportSummary] = field(default_factory=dict)
     """By phase, for those that have been reached."""
     calibrated: dict[str, float | str] = field(default_factory=dict)
     gates: dict[str, RuleResult] = field(default_factory=dict)
@@ -70,8 +72,6 @@ def observations(
     replaced: Mapping[Cell, CellEvidence] | None = None,
 ) -> Observations:
     """Tables for the conditions of each phase that have a cell at every seed. What is left of one is no table."""
-    import numpy as np  # `status` rarely needs it
-
     plan, seeds = version.plan, progress.seeds
     cells = {cell: history.evidence(done) for cell, (_, done) in progress.done.items()} | dict(replaced or {})
     rows = {key: table for summary in progress.imports.values() for key, table in summary.tables()}

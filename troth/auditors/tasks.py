@@ -7,6 +7,7 @@ from troth.records.cells import Cell
 from troth.records.evidence import CellEvidence, Intervention, StateObservation
 from troth.records.plan import Plan
 from troth.records.results import CalibratedValues
+lazy from troth.auditors.interventions import intervene
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,6 @@ class Task:
         condition = plan.condition(self.cell.condition)
         if not (condition.zero or condition.swap):
             return state, None
-        from troth.auditors.interventions import intervene
-
         return intervene(condition, state, donor)
 
     @property

@@ -18,6 +18,7 @@ from troth.records.plan import SCORE, Plan
 from troth.records.results import BLOCKED, INVALID, Analysis, Observations
 from troth.records.verdict import Articulation, EarlierVerdicts, GuardTotal, SeedTable, VerdictRecord
 from troth.registry import METHODS, version_of
+lazy from troth.auditors.statistics.verdicts import analyse
 
 _ABSTAINED = "abstained"
 
@@ -127,8 +128,6 @@ def analyse_study(
     if plan.analysis.judged_by:
         analysis = auditor_of(plan, plan.phases[plan.analysis.judged_by]).judge(cells, overruled)
     else:
-        from troth.auditors.statistics.verdicts import analyse  # scipy is slow to import
-
         analysis = analyse(plan, observations(history, version, progress, replaced), overruled)
     return analysis.model_copy(update={"findings": (*violations, *analysis.findings)})
 

@@ -64,7 +64,7 @@ class Scene:
     trend: int
 
     @property
-    def twin(self) -> "Scene":
+    def twin(self) -> Scene:
         """The same events with two signs and two commands changing places, and the swell upside down."""
         return replace(self, order=-self.order, mode=-self.mode, trend=-self.trend)
 

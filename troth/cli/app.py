@@ -88,7 +88,7 @@ def invoke(arguments: Sequence[str]) -> int:
             raise KeyboardInterrupt
     except TrothError as error:
         outcome = failure(error)
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt, typer.Abort:
         outcome = _crash("interrupted. No finished work was lost: run the command again to resume.")
     except BrokenPipeError:
         return 1

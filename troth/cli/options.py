@@ -2,15 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from troth.cli.output import progress
 from troth.errors import Finding, UsageError
-
-if TYPE_CHECKING:
-    from troth.ledger.private_keys import PrivateKey
+lazy from troth.ledger.private_keys import PrivateKey, load_private_key
 
 Study = Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder.")]
 Record = Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder, or a zip from `troth pack`.")]
@@ -27,9 +25,7 @@ TRUST = typer.Option(metavar="PI.pub", envvar="TROTH_TRUST", help="The public ke
 HERE = Path()
 
 
-def private_key(key: str) -> "PrivateKey":
-    from troth.ledger.private_keys import load_private_key
-
+def private_key(key: str) -> PrivateKey:
     def ask(name: str) -> str:
         return str(typer.prompt(f"Passphrase for {name}", hide_input=True, err=True)) if sys.stdin.isatty() else ""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from troth.contracts.resolve import with_requirements
 from troth.errors import Finding, UsageError
@@ -12,9 +12,7 @@ from troth.records.layout import CONTRACT_FILE
 from troth.records.plan import Plan
 from troth.records.yaml_reader import Document
 from troth.registry import CONTRACT_KINDS
-
-if TYPE_CHECKING:
-    from troth.contracts.expressions.analysis import CompiledAnalysis
+lazy from troth.contracts.expressions.analysis import CompiledAnalysis
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class Compilation:
     plan: Plan | None
     """With errors, that of the contract's valid part, if it has one."""
     problems: Sequence[Problem]
-    analysis: "CompiledAnalysis | None" = None
+    analysis: CompiledAnalysis | None = None
     lacks: Sequence[Problem] = ()
     """What a sound contract still needs before it can be run."""
 
@@ -39,7 +37,7 @@ class ParsedContract:
     content: bytes
     document: Document
     plan: Plan
-    analysis: "CompiledAnalysis | None"
+    analysis: CompiledAnalysis | None
     advice: tuple[Finding, ...]
     lacks: tuple[Finding, ...]
 

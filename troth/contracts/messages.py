@@ -9,6 +9,7 @@ from pydantic_core import ErrorDetails
 from troth.contracts.units import keys_of
 from troth.errors import no_such
 from troth.records.fields import Location, Problem
+lazy from troth.contracts.written_keys import as_written_model
 
 _EXPECTED = {
     "dict_type": "a mapping, as in {key: value}",
@@ -33,8 +34,6 @@ def _message(error: ErrorDetails, location: Location, root: type[BaseModel]) -> 
     got = "nothing" if value is None else f"{value!r:.60}"
 
     if kind == "extra_forbidden":
-        from troth.contracts.written_keys import as_written_model  # it loads every unit
-
         known = _fields_at(location[:-1], as_written_model(root))  # those of every unit, so this key may be one
         return no_such("such key as", str(location[-1]), (key for key in known if key != location[-1]))
     if kind == "missing":

@@ -85,7 +85,7 @@ def score_plan(chosen: Chosen[Scorer]) -> ScorePlan:
     return ScorePlan(**chosen.fields, least=least, greatest=greatest, against=against, function=function)
 
 
-def model_plan(chosen: "Chosen[ModelBackend]", plan: Plan) -> ModelPlan:
+def model_plan(chosen: Chosen[ModelBackend], plan: Plan) -> ModelPlan:
     backend = chosen.settings
     return ModelPlan(
         **chosen.fields | {"description": backend.describe()},

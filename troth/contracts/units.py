@@ -1,7 +1,7 @@
 """Choose the registered unit that a part of a contract names, and read that part with the unit's own settings."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from pydantic import BaseModel, Field, create_model
 
@@ -16,11 +16,10 @@ from troth.registry import BACKENDS, GUARDS, PHASE_KINDS, SCORERS, Registry, nam
 if TYPE_CHECKING:
     from troth.runners.backends.base import ModelBackend
 
-S = TypeVar("S", bound=Settings)
 DEFAULT_BACKEND = "transformers"
 
 
-class Chosen(Generic[S]):
+class Chosen[S: Settings]:
     def __init__(self, method: str, plugin: str | None, settings: S) -> None:
         self.method, self.plugin, self.settings = method, plugin, settings
 
@@ -36,7 +35,7 @@ class Chosen(Generic[S]):
         }
 
 
-def _choose(registry: Registry[type[S]], name: object, written: object, hint: str = "") -> Chosen[S]:
+def _choose[S: Settings](registry: Registry[type[S]], name: object, written: object, hint: str = "") -> Chosen[S]:
     if not isinstance(name, str) or (found := registry.find(name)) is None:
         raise ValueError(f"{no_such(registry.kind, str(name), registry.names())} {hint}".rstrip())
     return Chosen(*found, registry.load(*found).model_validate(written))
@@ -54,7 +53,7 @@ def choose_scorer(written: object) -> Chosen[Scorer]:
     return _choose(SCORERS, named[0], keys, hint)
 
 
-def choose_backend(written: object) -> "Chosen[ModelBackend] | None":
+def choose_backend(written: object) -> Chosen[ModelBackend] | None:
     if not isinstance(written, dict):
         return None if written is None else _choose(BACKENDS, DEFAULT_BACKEND, written)
     settings = {key: value for key, value in written.items() if key != "backend"}

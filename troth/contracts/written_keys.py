@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, create_model
 from pydantic.fields import FieldInfo
@@ -15,7 +15,6 @@ from troth.errors import UsageError
 from troth.records.fields import EmptyIsMapping, JsonSchema, Name, Settings, also
 from troth.registry import BACKENDS, GUARDS, SCORERS, Registry
 
-S = TypeVar("S", bound=Settings)
 Fields = dict[str, Any]
 
 
@@ -50,7 +49,7 @@ def _unit_annotations() -> Fields:
     }
 
 
-def _usable(registry: Registry[type[S]]) -> dict[str, type[S]]:
+def _usable[S: Settings](registry: Registry[type[S]]) -> dict[str, type[S]]:
     """A plug-in that cannot be imported is no reason to stop a contract that does not name it."""
     units: dict[str, type[S]] = {}
     for name in registry.names():

@@ -6,10 +6,10 @@ from pydantic import BeforeValidator
 
 from troth.records.fields import Distinct, EmptyIsMapping, Text, Value
 
-T = TypeVar("T")
 Texts = Distinct[Text]
 Params = dict[Text, Value]
 Range = tuple[float, float]
+T = TypeVar("T")
 OrEmpty = Annotated[T, EmptyIsMapping]
 
 

@@ -6,6 +6,7 @@ from troth.format1.contract import Contract1, Import1, Phase1, without_defaults
 from troth.records.analysis import Column, Grade
 from troth.records.canonical import digest
 from troth.records.plan import PhasePlan, Plan
+lazy from troth.phases.stream.spec import Lesions
 
 Facts = dict[str, Any]
 _OF_CODE = ("conditions", "command", "output", "allow", "ports")
@@ -66,8 +67,6 @@ def _probe(phase: Phase1, settings: Facts, contract: Contract1, plan: Plan) -> F
     if any(condition.permute for condition in plan.conditions.values()):
         columns["as_taught"] = columns["score"]
     if phase.lesions:
-        from troth.phases.stream.spec import Lesions
-
         columns |= dict.fromkeys(Lesions.from_plan(settings["lesions"]).columns, columns["score"])
     columns |= {"abstained": _SHARE} if contract.model else {}
     columns |= {"confidence": _SHARE} if phase.choices else {}

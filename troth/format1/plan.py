@@ -8,6 +8,9 @@ from troth.format1.phases import phase_plans
 from troth.records.analysis import AnalysisPlan, HypothesisPlan
 from troth.records.fields import dotted
 from troth.records.plan import ConditionPlan, GuardPlan, Methods, ModelPlan, Plan, ScorePlan
+lazy from troth.contracts.expressions.analysis import CompiledAnalysis
+lazy from troth.phases.obligations.spec import PlannedObligations
+lazy from troth.phases.obligations.wording import claim
 
 _METHODS = Methods(
     cache_key="cache_key/1",
@@ -65,8 +68,6 @@ def read_plan(content: bytes, where: str) -> Plan:
 
 
 def _with_rules(plan: Plan) -> Plan:
-    from troth.contracts.expressions.analysis import CompiledAnalysis
-
     compiled = CompiledAnalysis(plan)
     for problem in compiled.problems:
         raise ValueError(f"{dotted(problem.location)}: {problem.message}")
@@ -74,9 +75,6 @@ def _with_rules(plan: Plan) -> Plan:
 
 
 def _with_obligations(contract: Contract1, plan: Plan) -> Plan:
-    from troth.phases.obligations.spec import PlannedObligations
-    from troth.phases.obligations.wording import claim
-
     obligations = plan.phases["streams"].read(PlannedObligations).obligations
     analysis = AnalysisPlan(
         settings=contract.model_dump(mode="json", include={"mechanisms"}),

@@ -3,13 +3,10 @@
 import base64
 import json
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from troth.ledger.keys import PublicKey
 from troth.records import limits
-
-if TYPE_CHECKING:
-    from troth.ledger.private_keys import PrivateKey
+lazy from troth.ledger.private_keys import PrivateKey
 
 _MOST_COMMAS = 16  # an envelope has three, and millions of small values would fill the memory
 
@@ -22,11 +19,11 @@ class Envelope:
     signature: bytes
 
     @classmethod
-    def sign(cls, payload_type: str, payload: bytes, key: "PrivateKey") -> "Envelope":
+    def sign(cls, payload_type: str, payload: bytes, key: PrivateKey) -> Envelope:
         return cls(payload_type, payload, key.public.id, key.sign(_signed_bytes(payload_type, payload)))
 
     @classmethod
-    def parse(cls, content: bytes) -> "Envelope":
+    def parse(cls, content: bytes) -> Envelope:
         """Raises ValueError where `content` is not an envelope."""
         if len(content) > limits.LINE_BYTES or content.count(b",") > _MOST_COMMAS:
             raise ValueError("not a DSSE envelope")

@@ -26,7 +26,7 @@ class PublicKey:
     text: str
 
     @classmethod
-    def of(cls, key: Ed25519PublicKey) -> "PublicKey":
+    def of(cls, key: Ed25519PublicKey) -> PublicKey:
         return cls(key.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode())
 
     @cached_property
@@ -61,7 +61,7 @@ def load_public_key(source: KeySource | PublicKey) -> PublicKey:
         raise bad_key(name, "this is a private key. Give the public one, whose name ends in .pub.")
     try:
         key = serialization.load_ssh_public_key(content)
-    except (ValueError, UnsupportedAlgorithm):
+    except ValueError, UnsupportedAlgorithm:
         raise bad_key(name, "this is not an OpenSSH public key. Give the .pub file of a key.") from None
     if not isinstance(key, Ed25519PublicKey):
         raise bad_key(name, "this is not an ed25519 key. `troth keygen PATH` makes one.")

@@ -68,7 +68,7 @@ def load_private_key(source: KeySource | PrivateKey, ask: Callable[[str], str] |
             key = serialization.load_ssh_private_key(content, None)
         except TypeError:
             key = _unlock(content, name, ask)
-    except (ValueError, UnsupportedAlgorithm):
+    except ValueError, UnsupportedAlgorithm:
         raise bad_key(name, "this is not an OpenSSH private key. `troth keygen PATH` makes one.") from None
     if not isinstance(key, Ed25519PrivateKey):
         raise bad_key(name, "this is not an ed25519 key. `troth keygen PATH` makes one.")

@@ -124,7 +124,7 @@ class SignoffScope(Record):
     data: dict[str, Digest]
     """The sealed data that it opens."""
 
-    def covers(self, other: "SignoffScope") -> bool:
+    def covers(self, other: SignoffScope) -> bool:
         """Whether `other` asks for nothing more. It may have fewer cells, after a registered fallback."""
         same = (self.code, self.calibrated, self.data) == (other.code, other.calibrated, other.data)
         return same and set(other.cells) <= set(self.cells)

@@ -1,6 +1,6 @@
 """What the referee records about one cell."""
 
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationError
 
@@ -9,8 +9,6 @@ from troth.records.calls import Call
 from troth.records.cells import Cell
 from troth.records.fields import Digest, Record, Stored
 from troth.records.formats import Versioned, first_fault
-
-O = TypeVar("O", bound="Observation")  # noqa: E741 - as in Observation
 
 NOT_FINITE = {"not_finite": True}
 """Stands in a transcript for an answer that held NaN or infinity."""
@@ -73,7 +71,7 @@ class _Envelope(Versioned):
     observations: dict[str, Any] = Field(default_factory=dict)
     """By the method of each."""
 
-    def observed(self, kind: type[O]) -> O | None:
+    def observed[O: Observation](self, kind: type[O]) -> O | None:
         if kind.method not in self.observations:
             return None
         try:

@@ -52,7 +52,7 @@ class Node:
         return Kind.FIXED
 
     @property
-    def children(self) -> tuple["Node", ...]:
+    def children(self) -> tuple[Node, ...]:
         return ()
 
     @cached_property

@@ -20,7 +20,6 @@ from pydantic import (
 
 from troth.records.canonical import portable
 
-T = TypeVar("T")
 Location = tuple[str | int, ...]
 JsonSchema = dict[str, Any]
 _FROM_PLAN = object()
@@ -120,7 +119,7 @@ def _not_boolean(value: object) -> object:
     return value
 
 
-def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
+def _distinct[T](values: tuple[T, ...]) -> tuple[T, ...]:
     if repeated := [value for value, count in Counter(values).items() if count > 1]:
         raise ValueError(f"{repeated[0]} is listed twice. Keep one")
     return values
@@ -151,6 +150,7 @@ Number = Annotated[float, also(_not_boolean)]
 Count = Annotated[int, also(_not_boolean), Field(gt=0)]
 Seed = Annotated[int, also(_not_boolean), Field(ge=0, lt=2**64), PlainSerializer(portable, when_used="json")]
 Value = Annotated[JsonValue, only(_plain, {})]
+T = TypeVar("T")
 Distinct = Annotated[tuple[T, ...], OneIsList, AfterValidator(_distinct)]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Stored = Annotated[str, Field(pattern=r"^[0-9a-f]{64}\.(json|safetensors|age|txt|gz)$")]

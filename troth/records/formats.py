@@ -5,7 +5,6 @@ be read that way asks for an upgrade, and is never taken for tampering.
 """
 
 import re
-from typing import TypeVar
 
 from pydantic import Field, ValidationError
 from pydantic_core import from_json
@@ -16,8 +15,6 @@ from troth.registry import GUARDS, METHODS, OBSERVATIONS, PHASE_KINDS, SCORERS
 
 MAJOR, MINOR = 2, 0
 FORMAT = f"{MAJOR}.{MINOR}"
-
-D = TypeVar("D", bound="Versioned")
 
 
 class Versioned(Record):
@@ -32,7 +29,7 @@ class Versioned(Record):
         return int(self.format.partition(".")[2]) > MINOR
 
 
-def read_versioned(kind: type[D], content: bytes, where: str) -> D:
+def read_versioned[D: "Versioned"](kind: type[D], content: bytes, where: str) -> D:
     """Raises ValueError if no Troth can have written `content`."""
     document, fault = None, None
     try:

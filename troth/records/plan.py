@@ -5,7 +5,7 @@ that is added here needs a default that keeps the meaning of the plans without i
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
@@ -15,8 +15,6 @@ from troth.records.cells import EVERY_CONDITION, Cell
 from troth.records.fields import Method, Name, Record, Seed, Settings, StudyPath
 from troth.records.formats import Versioned, first_fault, read_versioned
 from troth.registry import Registry
-
-S = TypeVar("S", bound=Settings)
 
 SCORE = "score"
 AS_TAUGHT = "as_taught"
@@ -32,14 +30,14 @@ class Unit(Record):
     """The distribution that it needs, unless it is built in."""
     description: str = ""
 
-    def read(self, kind: type[S]) -> S:
+    def read[S: Settings](self, kind: type[S]) -> S:
         try:
             return kind.from_plan(self.settings)
         except ValidationError as error:
             message = f"these are not the settings of {self.method} ({first_fault(error)})."
             raise IntegrityError(Finding("evidence", message, "plan.json")) from None
 
-    def load(self, registry: Registry[type[S]]) -> S:
+    def load[S: Settings](self, registry: Registry[type[S]]) -> S:
         return self.read(registry.load(self.method, self.plugin))
 
 

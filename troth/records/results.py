@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import Field
+lazy import numpy as np
+lazy from numpy.typing import NDArray
 
 from troth.errors import Finding, counted
 from troth.records.analysis import Grade
 from troth.records.fields import Record
 from troth.records.plan import SCORE
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
 
 INVALID = "INVALID"
 BLOCKED = "BLOCKED"
@@ -35,7 +33,7 @@ class Observations:
     """The numbers of the phases that have finished."""
 
     seeds: Sequence[int]
-    tables: Mapping[TableKey, "NDArray[np.float64]"]
+    tables: Mapping[TableKey, NDArray[np.float64]]
     """Seeds x items, or seeds x 1 where a column is not per item. NaN stands for a number that was not finite."""
     labels: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
     """By data set and field, each item's value as text: for the cluster field and the fields that are sliced by."""

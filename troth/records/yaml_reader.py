@@ -47,7 +47,7 @@ class Document:
         """Known once the tree has been validated."""
         return tuple(dotted(at) for at, number in _numbers(self.tree) if hasattr(number, "is_text"))
 
-    def with_text_keys(self, keys: Collection[str]) -> "Document":
+    def with_text_keys(self, keys: Collection[str]) -> Document:
         return replace(self, tree=_respelt(self.tree, set(keys)), text_keys=tuple(keys)) if keys else self
 
     @property

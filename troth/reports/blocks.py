@@ -55,7 +55,7 @@ class Verdict:
     label: str
     tone: Tone
     claim: str
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Folded:
 
     kind: ClassVar[str] = "folded"
     summary: str
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
     is_essential: bool = False
     """Only essential detail is printed, and written in Markdown."""
     is_open: bool = False

@@ -24,6 +24,8 @@ from troth.reports.curves import curves
 from troth.reports.items import searchable_items
 from troth.reports.phase import judged_nouns, reporters_of
 from troth.reports.seeds import seed_tables, uses_latents
+lazy from troth.reports.articulation import articulation, interventions
+lazy from troth.reports.surfaces import heat_maps
 
 _TEMPLATES = Path(__file__).parents[1] / "templates"
 _GRADES = (
@@ -86,8 +88,6 @@ def _page(history: StudyHistory, progress: StudyProgress, record: VerdictRecord,
 def _heat_maps(record: VerdictRecord) -> Iterable[Block]:
     if not record.surfaces:
         return ()
-    from troth.reports.surfaces import heat_maps
-
     return heat_maps(record.surfaces)
 
 
@@ -100,8 +100,6 @@ def _behind_the_answers(
     )
     if not (has_audit or any(cell.intervention for cell in cells.values())):
         return {}
-    from troth.reports.articulation import articulation, interventions
-
     return {
         "Interventions": interventions(cells),
         "Articulation audit": articulation(record, plan) if has_audit else (),

@@ -10,16 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from blake3 import blake3
 
 from troth.errors import Finding, IntegrityError, UsageError, no_such
 from troth.records.hub_cache import cached_blob
 from troth.records.plan import Plan
-
-if TYPE_CHECKING:
-    from troth.records.entries import Pins
+lazy from troth.records.entries import Pins
 
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[A-Za-z0-9+/]{40}")
 _LARGE_FILE = 1 << 20
@@ -160,7 +157,7 @@ def find_folders(plan: Plan, study: Path, elsewhere: Mapping[str, Path] | None =
 
 
 def pinned_folders(
-    plan: Plan, pins: "Pins", fetch: Callable[[str], bytes], study: Path, elsewhere: Mapping[str, Path] | None = None
+    plan: Plan, pins: Pins, fetch: Callable[[str], bytes], study: Path, elsewhere: Mapping[str, Path] | None = None
 ) -> dict[str, DataFolder]:
     """Raises IntegrityError, naming the files, if a folder is not the frozen one."""
     for name in (name for name in elsewhere or () if name not in plan.folders):

@@ -11,12 +11,12 @@ from troth.records.plan import PhasePlan, Plan
 from troth.registry import phase_part
 from troth.runners.executors.base import CellResult
 from troth.tables.dataset import DataSet
+lazy from troth.auditors.history import StudyHistory
+lazy from troth.ledger.writer import Ledger
+lazy from troth.runners.referee import Referee
 
 if TYPE_CHECKING:
-    from troth.auditors.history import StudyHistory
-    from troth.ledger.writer import Ledger
     from troth.phases.imports.matching import ImportSummary
-    from troth.runners.referee import Referee
 
 
 class Rehearsed(NamedTuple):
@@ -37,11 +37,11 @@ class PhaseRunner:
         """MODULE:NAME of the function that does this phase's jobs inside a worker."""
         return None
 
-    def call(self, task: Task, referee: "Referee") -> Any:
+    def call(self, task: Task, referee: Referee) -> Any:
         """Have workers do a cell's work. Several cells do this side by side."""
         raise NotImplementedError
 
-    def judge(self, task: Task, called: Any, referee: "Referee") -> CellResult:
+    def judge(self, task: Task, called: Any, referee: Referee) -> CellResult:
         """Turn what `call` gave into evidence. One cell does this at a time, and may use the model."""
         raise NotImplementedError
 
@@ -62,7 +62,7 @@ class PhaseRunner:
         """The evidence by which a replay's verdict is judged."""
         return replayed
 
-    def check_state(self, evidence: CellEvidence, referee: "Referee") -> None:
+    def check_state(self, evidence: CellEvidence, referee: Referee) -> None:
         """In a replay, raise IntegrityError if the model finds more in a recorded state than the record says."""
 
     def stand_in(self, rows: DataSet) -> DataSet | None:
@@ -72,12 +72,12 @@ class PhaseRunner:
     def rehearsed(self, cells: Iterable[CellEvidence]) -> Rehearsed | None:
         return None
 
-    def collect(self, history: "StudyHistory", ledger: "Ledger", study: Path, code: str) -> None:
+    def collect(self, history: StudyHistory, ledger: Ledger, study: Path, code: str) -> None:
         """Put on record the results that a phase waits for, as far as there are any."""
 
     def preview(
-        self, study: Path, data: Mapping[str, DataSet], history: "StudyHistory | None", is_as_frozen: bool
-    ) -> "ImportSummary | None":
+        self, study: Path, data: Mapping[str, DataSet], history: StudyHistory | None, is_as_frozen: bool
+    ) -> ImportSummary | None:
         """What `collect` would find now."""
         return None
 

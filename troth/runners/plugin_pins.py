@@ -5,12 +5,11 @@ from collections.abc import Collection
 from troth.errors import Finding, UsageError
 from troth.records.canonical import digest, sha256
 from troth.records.entries import Pins, PluginPin
+lazy from troth.entry_points import plugin_files, plugin_units, plugin_version
 
 
 def pin_plugin(distribution: str) -> tuple[PluginPin, dict[str, bytes]]:
     """With the files that the pin covers."""
-    from troth.entry_points import plugin_files, plugin_units, plugin_version
-
     version, files = plugin_version(distribution), plugin_files(distribution)
     digests = {name: sha256(content) for name, content in files.items()}
     # Other entry points run other code from the same files. The version is there so that an amendment shows a new one.

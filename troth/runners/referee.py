@@ -85,7 +85,7 @@ class Referee(Executor):
             raise UsageError(Finding("confinement", message, "confinement"))
         return Machine(platform=platform, confinement=confinement, speedups=self.model.speedups if self.model else ())
 
-    def run(self, tasks: Sequence[Task]) -> Generator[CellResult, None, None]:
+    def run(self, tasks: Sequence[Task]) -> Generator[CellResult]:
 
         waiting = iter(tasks)
         running: dict[Future[Any], Task] = {}

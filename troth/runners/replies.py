@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from troth.records import limits
 from troth.records.cells import Cell
@@ -10,10 +10,8 @@ from troth.records.evidence import NOT_FINITE
 from troth.runners.workers.pool import CellError
 from troth.tables.jsonl import depth
 
-T = TypeVar("T")
 
-
-def in_file_order(cell: Cell, items: list[T], order: Sequence[int]) -> list[T]:
+def in_file_order[T](cell: Cell, items: list[T], order: Sequence[int]) -> list[T]:
     if len(items) != len(order):
         raise CellError(cell, f"it was given {len(order):,} inputs, and did not return one result for each.")
     return [items[place] for place in sorted(range(len(order)), key=order.__getitem__)]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from troth.auditors.dependencies import check_dependencies
 from troth.auditors.entry_order import check_entry_order
@@ -26,9 +26,16 @@ from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.record import require_none, witnessed_heads
 from troth.study._shared.report_check import unsigned_files, wrong_numbers, wrong_pages
 from troth.study.outcome import Outcome, PathArgument, Progress, concluded, failure, quietly
-
-if TYPE_CHECKING:
-    from troth.ledger.private_keys import PrivateKey
+lazy from troth.auditors.newer_methods import notes_on_newer_methods
+lazy from troth.ledger.private_keys import PrivateKey, load_private_key
+lazy from troth.ledger.timestamps import authority_name, verify_timestamp
+lazy from troth.study._shared import countersigning
+lazy from troth.study._shared.countersigning import countersignatures
+lazy from troth.study._shared.newer_record import as_tampering
+lazy from troth.study._shared.recompile import with_recompiled
+lazy from troth.study._shared.replay import ReplayOptions, replay_study
+lazy from troth.study._shared.status_summary import unfinished
+lazy from troth.study._shared.trusted_plugins import trusted_plugins
 
 
 def audit(
@@ -40,10 +47,10 @@ def audit(
     relearn: bool = False,
     recompile: bool = False,
     plugins: str | Sequence[str] = (),
-    key: "KeySource | PrivateKey | None" = None,
+    key: KeySource | PrivateKey | None = None,
     model: PathArgument | None = None,
     folders: Mapping[str, PathArgument] | None = None,
-    countersign: "KeySource | PrivateKey | None" = None,
+    countersign: KeySource | PrivateKey | None = None,
     progress: Progress = quietly,
 ) -> Outcome:
     """Audit a folder or a zip, given the PI's public key. A failed audit is an outcome, not an exception.
@@ -62,18 +69,12 @@ def audit(
         outcome = audited.run(heads, [plugins] if isinstance(plugins, str) else plugins)
         replayed = "not run"
         if (replay or relearn) and audited.progress:
-            from troth.study._shared.replay import ReplayOptions, replay_study  # the runners take a while to import
-
             options = ReplayOptions(opener, model, folders or {}, relearn, audited.plugins, progress)
             outcome, replayed = replay_study(audited.study, audited.progress, outcome, options)
         if recompile:
-            from troth.study._shared.recompile import with_recompiled
-
             outcome = with_recompiled(outcome, audited.history.versions, audited.plugins)
         outcome = audited.with_remarks(outcome, replayed, relearn)
     except (IntegrityError, UpgradeError) as caught:
-        from troth.study._shared.newer_record import as_tampering
-
         error = as_tampering(caught, Path(study), trusted, heads)
         if audited and audited.study.has_moved_on():
             message = "the study changed while it was audited. Audit it when no other command is running on it."
@@ -83,23 +84,19 @@ def audit(
             failure(error, audited.history.head if audited else None), summary="The audit failed.", verdicts=verdicts
         )
     if auditor and outcome.verdicts and outcome.exit_code != Exit.CRASHED:
-        from troth.study._shared import countersigning
-
         name = countersigning.countersign(audited.study, auditor, replayed)
         outcome = replace(outcome, notes=(*outcome.notes, f"Countersigned in {name}."))
     return outcome
 
 
-def _private_key(source: "KeySource | PrivateKey") -> "PrivateKey":
-    from troth.ledger.private_keys import load_private_key  # most audits need none
-
+def _private_key(source: KeySource | PrivateKey) -> PrivateKey:
     return load_private_key(source)
 
 
 class _Audit:
     """Each step relies on those before it, and raises IntegrityError with all that it found."""
 
-    def __init__(self, study: FrozenStudy, key: "PrivateKey | None") -> None:
+    def __init__(self, study: FrozenStudy, key: PrivateKey | None) -> None:
         if key and key.public not in study.log.keys.values():
             raise UsageError(Finding("key", "only the PI's or the runner's key opens sealed data.", str(key.path)))
         self.study, self.history, self.key = study, study.history, key
@@ -119,8 +116,6 @@ class _Audit:
         study.load_data(self.key)
         require_none(*(auditor.entries_out_of_turn(history) for auditor in auditors_of(history.version.plan)))
         if plugins:
-            from troth.study._shared.trusted_plugins import trusted_plugins
-
             self.plugins, unused = trusted_plugins(history.version, plugins)
             self.notes += [f'The study uses no plug-in "{name}", so that was not imported.' for name in unused]
         if history.is_reported and not (study.is_half_reported or study.log.torn) and (finish := study.latest_finish):
@@ -135,8 +130,6 @@ class _Audit:
         for item in (item for item in self.history.entries if item.entry.body.role == "PI"):
             entry, version = item.entry, self.history.version_at(item.entry.number)
             if authority := version.plan.timestamps:
-                from troth.ledger.timestamps import authority_name, verify_timestamp
-
                 roots = self.history.fetch(version.pins.files[authority.certificate])
                 try:
                     time = verify_timestamp(entry.timestamp or "", roots, stamped_bytes(item.payload or b"{}"))
@@ -158,8 +151,6 @@ class _Audit:
         return recomputation
 
     def unfinished(self) -> Outcome:
-        from troth.study._shared.status_summary import unfinished
-
         history, start = self.history, self.history.last(Start)
         progress = compute_progress(history, start.code if start else "0" * 64 + ".json")
         self.recompute(progress, same_wording=False)
@@ -189,8 +180,6 @@ class _Audit:
         if not same_wording:
             self.skipped.append(f"the wording of the two pages, which is {finish.report} and not today's {REPORT}")
         if _has_older_methods(history.version.plan):
-            from troth.auditors.newer_methods import notes_on_newer_methods
-
             self.notes += notes_on_newer_methods(recomputation, progress, record.verdicts)
         outcome = concluded(record, self.history.head)
         summaries = {
@@ -231,8 +220,6 @@ class _Audit:
             notes.append(f"No entry names {counted(strays, 'evidence file')}, as after an interrupted command.")
         signers = []
         if self.study.source.names(COUNTERSIGNATURES):
-            from troth.study._shared.countersigning import countersignatures
-
             signers = countersignatures(self.study)
         for signer in signers:
             which = "this report" if signer.is_current else "another report than this one"

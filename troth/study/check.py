@@ -6,6 +6,12 @@ from troth.reports.text import number
 from troth.study._shared.draft import Draft, read_draft
 from troth.study._shared.study_folder import study_folder
 from troth.study.outcome import Outcome, PathArgument, Progress, quietly
+lazy from troth.auditors.history import labels_of
+lazy from troth.auditors.statistics.power import detectable_effects
+lazy from troth.reports.phase import judged_nouns
+lazy from troth.study._shared.frozen import FrozenStudy
+lazy from troth.study._shared.generate_data import with_fresh_data
+lazy from troth.study._shared.rehearsal import Rehearsal
 
 _PILOT_SEEDS = 3
 
@@ -18,8 +24,6 @@ def check(study: PathArgument = ".", *, pilot: bool = False, progress: Progress 
     rows = {name: len(data.rows) for name, data in draft.data.items()}
     next_step = "The agent rehearses with `troth try`. The PI runs `troth freeze`."
     if draft.folder.locate(LOG_FILE).exists():
-        from troth.study._shared.frozen import FrozenStudy
-
         next_step = "`troth status` says where the frozen study stands."
         try:
             frozen = FrozenStudy(draft.folder)
@@ -34,8 +38,6 @@ def check(study: PathArgument = ".", *, pilot: bool = False, progress: Progress 
     notes += [f"The smallest effect that {name} can detect is about {number(size)}." for name, size in effects.items()]
     sizes = counted(len(plan.conditions), "condition")
     if plan.analysis.judged_by:
-        from troth.reports.phase import judged_nouns
-
         sizes = counted(len(plan.analysis.hypotheses), *judged_nouns(plan))
     if draft.parsed.lacks:
         next_step = "`troth monitor` judges a log against it."
@@ -52,14 +54,8 @@ def _detectable(draft: Draft, rows: dict[str, int], pilot: bool, progress: Progr
     metrics = draft.plan.analysis.metrics.values()
     if draft.plan.analysis.judged_by or not (pilot or any(metric.spread for metric in metrics)):
         return {}
-    from troth.auditors.history import labels_of
-    from troth.auditors.statistics.power import detectable_effects  # scipy is slow to import
-
     seen = None
     if pilot:
-        from troth.study._shared.generate_data import with_fresh_data
-        from troth.study._shared.rehearsal import Rehearsal
-
         draft = with_fresh_data(draft)
         rows = {name: len(data.rows) for name, data in draft.data.items()} | rows
         rehearsal = Rehearsal(draft, draft.plan.seeds[:_PILOT_SEEDS], progress)

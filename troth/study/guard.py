@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import ExitStack
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from troth.auditors.guards.base import MOST_FINDINGS, GuardContext
 from troth.auditors.guards.own_loop import PromptScan, unseen_resets
@@ -21,8 +21,6 @@ from troth.runners.backends.torch_watch.input_watch import InputWatch, TokenRead
 from troth.runners.backends.torch_watch.module_watch import ModuleWatch, is_copy_of
 from troth.study._shared.guard_settings import GuardSettings, Rows, allowance_of, read_guard_settings, usage
 from troth.study.outcome import PathArgument
-
-Module = TypeVar("Module")
 
 STATE_GUARDS = ("no_raw_traces", "state_budget", "frozen_state")
 _INPUT_GUARDS = ("banned_content", "fixed_width")
@@ -45,7 +43,7 @@ def guard(
     tokenizer: Any = None,
     state: Any = None,
     data: Rows | None = None,
-) -> "Guarded":
+) -> Guarded:
     """Hold a torch module to a contract's guards inside a `with` block. A breach raises GuardError.
 
     `contract` is a study's folder, a YAML file or a mapping. `state` is a module or a dict of named tensors, which the
@@ -107,7 +105,7 @@ class Guarded:
         ]
         return "\n".join([*lines, *map(str, self.findings)])
 
-    def watch(self, module: Module, name: str = "") -> Module:
+    def watch[Module](self, module: Module, name: str = "") -> Module:
         """Guard a copy of the model too or, with a `name` to put before its tensors', another module."""
         watched: Any = module
         if "frozen_model" in self._terms.guards:

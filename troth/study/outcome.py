@@ -4,13 +4,11 @@ from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from troth.errors import Exit, Finding, TrothError
-
-if TYPE_CHECKING:
-    from troth.records.results import Estimate, HypothesisResult
-    from troth.records.verdict import Compliance, Status, VerdictRecord
+lazy from troth.records.results import Estimate, HypothesisResult
+lazy from troth.records.verdict import Compliance, Status, VerdictRecord
 
 PathArgument = str | PathLike[str]
 Progress = Callable[[str], None]
@@ -26,12 +24,12 @@ def quietly(_: str) -> None:
 @dataclass(frozen=True)
 class Outcome:
     summary: str
-    status: "Status" = "complete"
+    status: Status = "complete"
     head: str | None = None
     integrity: Literal["ok", "failed"] = "ok"
-    compliance: "Compliance" = "clean"
+    compliance: Compliance = "clean"
     verdicts: Mapping[str, str] = field(default_factory=dict)
-    metrics: Mapping[str, "Estimate"] = field(default_factory=dict)
+    metrics: Mapping[str, Estimate] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
     next_step: str | None = None
@@ -68,7 +66,7 @@ def failure(error: TrothError, head: str | None = None) -> Outcome:
     )
 
 
-def concluded(record: "VerdictRecord", head: str) -> Outcome:
+def concluded(record: VerdictRecord, head: str) -> Outcome:
     violated = record.compliance == "violated"
     return Outcome(
         f"{record.name}: " + (f"{record.what_failed}." if violated else "the study is complete."),
@@ -87,7 +85,7 @@ def concluded(record: "VerdictRecord", head: str) -> Outcome:
     )
 
 
-def _reason(result: "HypothesisResult") -> str:
+def _reason(result: HypothesisResult) -> str:
     return f"{result.reason} {result.cut.sentence}" if result.cut and result.cut.cut else result.reason
 
 

@@ -1,7 +1,8 @@
 """`troth run`: go as far as the plan allows, resume where the last run stopped, and write the report at the end."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+
+lazy from distributed import Client
 
 from troth.auditors.progress import StudyProgress, compute_progress
 from troth.errors import Exit, Finding, IntegrityError, WorkerError
@@ -16,9 +17,8 @@ from troth.study._shared.report_check import unsigned_files
 from troth.study._shared.status_summary import cells_to_run_again, rerun_note, unfinished, with_imports
 from troth.study._shared.writable import WritableStudy, open_for_writing
 from troth.study.outcome import Outcome, PathArgument, Progress, concluded, failure, quietly
-
-if TYPE_CHECKING:
-    from distributed import Client
+lazy from troth.runners.phase import runner_of
+lazy from troth.study._shared.attempt import Attempt
 
 
 def run(
@@ -27,7 +27,7 @@ def run(
     key: KeySource | PrivateKey,
     trust: KeySource | PublicKey | None = None,
     jobs: int | None = None,
-    cluster: "str | Client | None" = None,
+    cluster: str | Client | None = None,
     progress: Progress = quietly,
 ) -> Outcome:
     """Run with the runner's key, `jobs` cells at a time. With `trust`, only a plan that this PI froze is run.
@@ -74,7 +74,7 @@ def _advance(
     code: dict[str, bytes],
     study_progress: StudyProgress,
     jobs: int | None,
-    cluster: "str | Client | None",
+    cluster: str | Client | None,
     progress: Progress,
 ) -> tuple[StudyProgress, list[str]]:
     """Read each source once, and run the cells between them. Gives notes on their wrong answers too."""
@@ -85,8 +85,6 @@ def _advance(
     while True:
         is_started = not history.version.plan.has_cells or ((start := history.last(Start)) and start.code == snapshot)
         if study_progress.stage == "import" and study_progress.phase and study_progress.phase.name not in read:
-            from troth.runners.phase import runner_of
-
             if cluster is not None:
                 progress(f"{study_progress.phase.name} reads local files, so it runs here and not on the cluster.")
             read.add(study_progress.phase.name)
@@ -96,8 +94,6 @@ def _advance(
             )
             study_progress = compute_progress(history, snapshot)
         elif study_progress.stage in ("cells", "open") or (study_progress.is_over and not is_started):
-            from troth.study._shared.attempt import Attempt  # the runners take a while to import
-
             attempt = Attempt(frozen, code, progress)
             study_progress = attempt.run(study_progress, jobs, cluster)
             notes += attempt.wrong_answers.notes()

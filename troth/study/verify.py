@@ -9,6 +9,7 @@ from troth.ledger.keys import KeySource, PublicKey, load_public_key
 from troth.ledger.open_source import open_source
 from troth.study._shared.record import SignedRecord, require_none, witnessed_heads
 from troth.study.outcome import Outcome, PathArgument, failure
+lazy from troth.study._shared.newer_record import as_tampering
 
 
 def verify(study: PathArgument = ".", *, trust: KeySource | PublicKey, witness: str | Sequence[str] = ()) -> Outcome:
@@ -28,8 +29,6 @@ def verify(study: PathArgument = ".", *, trust: KeySource | PublicKey, witness: 
         if not record.is_half_reported and record.lost_report_entry() is None:
             require_none(record.unsigned_report())
     except (IntegrityError, UpgradeError) as caught:
-        from troth.study._shared.newer_record import as_tampering
-
         error = as_tampering(caught, Path(study), trusted, heads)
         if record and record.has_moved_on():
             message = "the study changed while it was verified. Verify it when no other command is running on it."

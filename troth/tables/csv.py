@@ -11,11 +11,10 @@ from troth.tables.csv_records import Dialect, fits_unquoted, has_stray_quote, qu
 from troth.tables.grid import rows_of
 from troth.tables.header import Header, find_header
 from troth.tables.source import NumberedRows, Settings, TableSource
+lazy from troth.tables.text import encoding_of
 
 
 def describe(source: TableSource) -> dict[str, Any]:
-    from troth.tables.text import encoding_of  # an audit is told the encoding
-
     text = source.text(encoding := encoding_of(source))
     if (header := find_header(source, text)) is None:
         raise source.refusal(source.no_header, 1)

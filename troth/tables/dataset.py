@@ -15,6 +15,7 @@ from troth.records.table_format import TableFormat
 from troth.registry import READERS
 from troth.tables.source import NumberedRows, TableSource
 from troth.tables.source import Row as Row
+lazy from troth.tables.formats import describe
 
 _STANDARD_FIELDS = ("id", "input", "expected")
 
@@ -101,8 +102,6 @@ class _Collector:
         self.id_lines: dict[str, int] = {}
 
     def describe(self) -> TableFormat:
-        from troth.tables.formats import describe  # an audit guesses nothing, and so never loads this
-
         return describe(self.source)
 
     def rename(self, key: str) -> str:

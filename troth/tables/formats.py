@@ -4,6 +4,7 @@ import re
 
 from troth.records.table_format import TableFormat
 from troth.tables.source import TableSource
+lazy from troth.tables import csv, xlsx
 
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".feather", ".xlsx")
 
@@ -21,11 +22,7 @@ def describe(source: TableSource) -> TableFormat:
     if content.startswith(_OLD_OR_LOCKED_WORKBOOK):
         raise source.refusal("this is an old Excel workbook, or one with a password. Save it as plain .xlsx.")
     if name.endswith(".xlsx") or content.startswith(b"PK\x03\x04"):
-        from troth.tables import xlsx
-
         return TableFormat(method="xlsx/1", settings=xlsx.describe(source))
     if name.endswith((".csv", ".tsv")):
-        from troth.tables import csv
-
         return TableFormat(method="csv/2", settings=csv.describe(source))
     return TableFormat(method="json/1" if _JSON_DOCUMENT.match(content) else "jsonl/1")

@@ -48,7 +48,7 @@ def read(source: TableSource, settings: Settings) -> NumberedRows:
             if line is None or line >= settings["header_line"]:
                 source.fault(line or settings["header_line"], fault)
     source.raise_faults()
-    columns = [_without_filler(list(map(_text, *pair))) for pair in zip(texts, numbers, strict=True)]
+    columns = [_without_filler(list(map(_text, *pair, strict=False))) for pair in zip(texts, numbers, strict=True)]
     grid = ((line, list(cells)) for line, cells in enumerate(zip(*columns, strict=True), 1))
     return rows_of(source, ((line, cells) for line, cells in grid if line >= settings["header_line"] and any(cells)))
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Annotated, ClassVar, cast
+from typing import Annotated, ClassVar, cast
 
 from pydantic import Field
 
@@ -15,9 +15,7 @@ from troth.records.observations import Carried
 from troth.records.plan import GuardStage, PhasePlan, Plan
 from troth.registry import METHODS
 from troth.tables.dataset import DataSet
-
-if TYPE_CHECKING:
-    from troth.records.entries import ModelPin
+lazy from troth.records.entries import ModelPin
 
 MOST_FINDINGS = 10
 """For one guard in one cell. The first few say all that is needed, and the transcript has the rest."""
@@ -97,7 +95,7 @@ class Guard(Settings):
     def lint_data(self, plan: Plan, data: Mapping[str, DataSet]) -> Iterable[Problem]:
         return ()
 
-    def lint_model(self, pin: "ModelPin") -> Iterable[Problem]:
+    def lint_model(self, pin: ModelPin) -> Iterable[Problem]:
         return ()
 
     def blames_stand_in(self, context: GuardContext, stand_ins: Collection[str]) -> bool:

@@ -22,7 +22,7 @@ class Literal(NamedTuple):
 def literals(name: str, text: str) -> list[Literal]:
     try:
         found = list(_in_python(text) if name.endswith(".py") else _in_table(text, 1))
-    except (tokenize.TokenError, SyntaxError, ValueError):
+    except tokenize.TokenError, SyntaxError, ValueError:
         found = list(_in_table(text, 1))
     return [literal for literal in found if literal.words]
 

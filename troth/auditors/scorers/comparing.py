@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
+lazy import regex
 
 from troth.auditors.scorers.base import Scorer
 from troth.records.canonical import as_text
@@ -16,8 +17,6 @@ _LONGEST_LIST_AS_TEXT = 20_000
 
 
 def _pattern(written: str) -> str:
-    import regex  # slow to import, and most scorers have no pattern
-
     try:
         groups = regex.compile(written).groups
     except regex.error as error:
@@ -53,8 +52,6 @@ class ComparingScorer(Scorer):
             answer = answer.rpartition("</think>")[2].partition("<think>")[0]
         if self.extract is None:
             return answer
-        import regex
-
         matches = list(regex.finditer(self.extract, as_text(answer), regex.MULTILINE))
         return matches[-1][len(matches[-1].groups())] if matches else None
 

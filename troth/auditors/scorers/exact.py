@@ -6,6 +6,7 @@ from typing import Any
 from troth.auditors.scorers.comparing import ComparingScorer
 from troth.records.canonical import as_text
 from troth.tables.source import Row
+lazy from troth.auditors.scorers.reading.numbers import is_code, sole_number
 
 
 class Exact(ComparingScorer):
@@ -46,8 +47,6 @@ class Exact(ComparingScorer):
             return bool(answer == right)
         if isinstance(answer, bool) != isinstance(right, bool):
             return given.lower() == wanted.lower()
-        from troth.auditors.scorers.reading.numbers import is_code, sole_number  # slow to compile, and seldom needed
-
         # One of the two is a number, so they compare by value. But the text 007 stays text.
         first, second = (None if is_code(value) else sole_number(value) for value in (answer, right))
         return bool(first and second and first.is_near(second))

@@ -1,7 +1,6 @@
 """Work out nodes on the evidence. None is unknown, and evidence that fails raises."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,9 +23,12 @@ from troth.records.expressions import (
     tables,
     unwrapped,
 )
-
-if TYPE_CHECKING:
-    from troth.auditors.statistics.summaries import CalibrationError
+lazy from troth.auditors.statistics.summaries import (
+    CalibrationError,
+    Quantile,
+    interquartile_figure,
+    interquartile_mean,
+)
 
 
 def holm(p_values: list[float]) -> float:
@@ -53,7 +55,7 @@ class Evaluator:
             self._by_seed.clear()
 
     @property
-    def by_seed(self) -> list["Evaluator"]:
+    def by_seed(self) -> list[Evaluator]:
         """An evaluator for each seed by itself."""
         if not self._by_seed:
             self._by_seed = [type(self)(self.evidence, seed) for seed in range(len(self.evidence.seeds))]
@@ -147,8 +149,6 @@ class Evaluator:
             case "quantile":
                 return float(np.quantile(values, self._known(node.args[1])))
             case "iqm":
-                from troth.auditors.statistics.summaries import interquartile_mean
-
                 return interquartile_mean(values)
             case "sd":
                 return float(np.std(values, ddof=1)) if values.size > 1 else None
@@ -168,9 +168,7 @@ class Evaluator:
         items = next(filter(None, (self.evidence.table(table)[1] for table in tables(node))), None)
         return Scores(self._cells(node), items, span(node))
 
-    def _calibration_error(self, node: Apply) -> "CalibrationError":
-        from troth.auditors.statistics.summaries import CalibrationError
-
+    def _calibration_error(self, node: Apply) -> CalibrationError:
         confidence, scores = self._cells(node.args[0]), self._scores(node.args[1])
         for arg, values in zip(node.args, (confidence, scores.values), strict=False):
             if values.min() < 0 or values.max() > 1:
@@ -189,8 +187,6 @@ class Evaluator:
             case "mean":
                 return mean_of(self._scores(first))
             case "quantile" | "iqm":
-                from troth.auditors.statistics.summaries import Quantile, interquartile_figure
-
                 scores = self._scores(first)
                 return interquartile_figure(scores) if node.op == "iqm" else Quantile(scores, self._known(node.args[1]))
             case "ece":

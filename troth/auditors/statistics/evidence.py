@@ -3,7 +3,6 @@
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +15,6 @@ from troth.records.plan import Plan
 from troth.records.results import Observations, TableKey
 
 LARGEST = 1e100  # so that no sum of squares overflows
-
-Label = TypeVar("Label", bound=Hashable)
 
 
 class EvidenceError(TrothError):
@@ -34,7 +31,7 @@ def failure(message: str, where: str = "") -> EvidenceError:
     return EvidenceError(Finding("evidence", message, where))
 
 
-def numbered(labels: Iterable[Label]) -> tuple[dict[Label, int], NDArray[np.intp]]:
+def numbered[Label: Hashable](labels: Iterable[Label]) -> tuple[dict[Label, int], NDArray[np.intp]]:
     """A number for each distinct label, in order of appearance, and each item's number."""
     numbers: dict[Label, int] = {}
     return numbers, np.fromiter((numbers.setdefault(label, len(numbers)) for label in labels), np.intp)

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
+lazy from scipy.optimize import brentq
+
 from troth.auditors.statistics.ranges import Span, combine
 from troth.auditors.statistics.sampling import Basis, Sampling, Scores
 from troth.records.analysis import Axis
@@ -26,7 +28,7 @@ class Bounds(NamedTuple):
         """An interval of no width claims certainty that nothing showed, so it counts as unknown too."""
         return bool(self.basis) and -math.inf < self.low < self.high < math.inf
 
-    def within(self, span: Span) -> "Bounds":
+    def within(self, span: Span) -> Bounds:
         return Bounds(*Span(self.low, self.high).within(span), self.basis)
 
 
@@ -76,10 +78,10 @@ class Linear(Figure):
         below, above, basis = self.sampling.margins(tail, over)
         return Bounds(self.value - below, self.value + above, basis)
 
-    def times(self, factor: float) -> "Linear":
+    def times(self, factor: float) -> Linear:
         return Linear(self.value * factor, {scores: w * factor for scores, w in self.weights.items() if factor})
 
-    def plus(self, other: "Linear") -> "Linear":
+    def plus(self, other: Linear) -> Linear:
         weights = dict(self.weights)
         for scores, weight in other.weights.items():
             earlier = weights.get(scores, 0)
@@ -90,7 +92,7 @@ class Linear(Figure):
     def samples(self) -> int:
         return 1 + max((scores.sample for scores in self.weights), default=0)
 
-    def apart_from(self, other: "Linear") -> "Linear":
+    def apart_from(self, other: Linear) -> Linear:
         """The same value, as though it came from seeds and items of its own."""
         moved = {replace(scores, sample=scores.sample + other.samples): w for scores, w in self.weights.items()}
         return Linear(self.value, moved)
@@ -124,8 +126,6 @@ class Ratio(Figure):
 
     def _end(self, outwards: int, start: float, tail: float, over: Over) -> float:
         """Move outwards from the tangent's bound, which stands where Fieller's would be tighter."""
-        from scipy.optimize import brentq  # slow to import, and few contracts need it
-
         value = self.tangent.value
 
         def slack(ratio: float) -> float:

@@ -16,7 +16,7 @@ class Span(NamedTuple):
     low: float = -math.inf
     high: float = math.inf
 
-    def within(self, other: "Span") -> "Span":
+    def within(self, other: Span) -> Span:
         return Span(max(self.low, other.low), min(self.high, other.high))
 
 
@@ -76,10 +76,10 @@ class Form:
     weights: dict[Node, Fraction]
     constant: Fraction = Fraction(0)
 
-    def times(self, factor: Fraction | int) -> "Form":
+    def times(self, factor: Fraction | int) -> Form:
         return Form({atom: weight * factor for atom, weight in self.weights.items() if factor}, self.constant * factor)
 
-    def plus(self, *others: "Form") -> "Form":
+    def plus(self, *others: Form) -> Form:
         weights = dict(self.weights)
         for other in others:
             for atom, weight in other.weights.items():
@@ -87,7 +87,7 @@ class Form:
         constant = sum((other.constant for other in others), self.constant)
         return Form({atom: weight for atom, weight in weights.items() if weight}, constant)
 
-    def minus(self, other: "Form") -> "Form":
+    def minus(self, other: Form) -> Form:
         return self.plus(other.times(-1))
 
 

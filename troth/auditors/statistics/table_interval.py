@@ -74,7 +74,7 @@ def _checked(table: ArrayLike) -> Array:
         if raw.dtype.kind not in "biufO" or np.ma.is_masked(table):
             raise TypeError
         values = np.ascontiguousarray(raw, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise TableError("table must hold real numbers, in rows of equal length: one row for each seed.") from None
     if raw.ndim not in (1, 2):
         raise TableError(f"table has shape {raw.shape}. Give seeds x items.")
@@ -106,7 +106,7 @@ def _assumed(scores: Scores) -> Span:
 def _given(scores: Scores, bounds: tuple[float, float]) -> Span:
     try:
         low, high = map(float, bounds)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         low = high = math.nan
     if not low < high:
         raise TableError(f"bounds is {bounds!r}. Give (least, greatest), such as (0, 1).")

@@ -25,6 +25,7 @@ from troth.records.results import (
     SurfaceResult,
 )
 from troth.registry import METHODS
+lazy from troth.auditors.statistics.surfaces import surface_results
 
 
 def prepare(plan: Plan, observations: Observations) -> tuple[Program, Evaluator]:
@@ -72,8 +73,6 @@ def analyse(plan: Plan, observations: Observations, overruled: Mapping[str, tupl
     surfaces: dict[str, SurfaceResult] = {}
     surface_notes: list[str] = []
     if plan.analysis.surfaces:
-        from troth.auditors.statistics.surfaces import surface_results
-
         surfaces, surface_notes = surface_results(program, evaluator, skip_failures=bool(overruled))
     return Analysis(
         hypotheses=results,

@@ -19,6 +19,7 @@ from troth.cli.options import (
 from troth.cli.output import progress
 from troth.errors import Finding, UsageError
 from troth.study.outcome import Outcome
+lazy from troth.study.schema import schema_text
 
 
 def demo(
@@ -99,8 +100,6 @@ def schema(as_json: Json = False) -> Outcome | None:
     """Print the JSON Schema of a contract, for editors."""
     if as_json:
         return Outcome("The JSON Schema of a contract.", details={"schema": troth.schema()})
-    from troth.study.schema import schema_text
-
     sys.stdout.write(schema_text())
     return None
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from troth.contracts.analysis_schema import AnalysisSpec, Hypothesis, Metric
 from troth.contracts.expressions.compiler import Compiler, ExpressionSource, Role
@@ -16,8 +16,6 @@ from troth.records.analysis import AnalysisPlan, ConclusionPlan, HypothesisPlan,
 from troth.records.expressions import Broken, ExpressionError, Node, ScoreTable, tables
 from troth.records.fields import Location, Problem
 from troth.records.plan import Plan
-
-T = TypeVar("T")
 
 GATE = "gate"
 
@@ -128,7 +126,7 @@ class CompiledAnalysis:
             nodes=tuple(table.places),
         )
 
-    def _expanded(self, section: Location, entries: Mapping[str, T]) -> Iterator[tuple[str, Location, T, Binding]]:
+    def _expanded[T](self, section: Location, entries: Mapping[str, T]) -> Iterator[tuple[str, Location, T, Binding]]:
         seen: set[str] = set()
         for template, entry in entries.items():
             at = (*section, template)

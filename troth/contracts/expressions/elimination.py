@@ -17,7 +17,7 @@ class Inequality(NamedTuple):
     scale: int
     strict: bool
 
-    def is_tighter_than(self, other: "Inequality") -> bool:
+    def is_tighter_than(self, other: Inequality) -> bool:
         return (self.constant * other.scale, not self.strict) < (other.constant * self.scale, not other.strict)
 
 

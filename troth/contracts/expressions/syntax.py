@@ -46,7 +46,7 @@ _INSTEAD = {
 class Syntax:
     kind: Literal["number", "name", "operator", "attribute", "call", "pick", "slice", "list"]
     text: str = ""
-    args: tuple["Syntax", ...] = ()
+    args: tuple[Syntax, ...] = ()
     filters: Filters = ()
 
 

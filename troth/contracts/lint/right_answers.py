@@ -11,6 +11,7 @@ from troth.records.fields import Problem
 from troth.records.plan import Plan
 from troth.registry import SCORERS
 from troth.tables.dataset import DataSet
+lazy from troth.auditors.scorers.reading.words import folded
 
 
 def lint_right_answers(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
@@ -60,6 +61,4 @@ def _respelt(
 
 
 def _loosely(label: str) -> str:
-    from troth.auditors.scorers.reading.words import folded  # slow to import, and seldom needed
-
     return folded(label.replace("_", " ").replace("-", " ") if label[:1].isalpha() else label).removesuffix(".")

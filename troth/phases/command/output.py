@@ -18,6 +18,7 @@ from troth.tables.header import find_header
 from troth.tables.numbers import NumberColumn
 from troth.tables.source import Row, TableSource
 from troth.tables.text import encoding_of
+lazy from troth.tables import csv, csv_records
 
 PRINTED = "what it printed"
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt")
@@ -75,8 +76,6 @@ def _table(source: TableSource, text: str) -> list[Row] | None:
     """The rows under the first header that has one of the names."""
     if find_header(source, text) is None:
         return None
-    from troth.tables import csv  # polars takes longer to import than a cell takes to start
-
     rows = [row for _, row in csv.read(source, csv.describe(source))]
     source.raise_faults()
     return rows
@@ -84,8 +83,6 @@ def _table(source: TableSource, text: str) -> list[Row] | None:
 
 def _only_column(source: TableSource, text: str) -> list[str]:
     """The values of a table with no header."""
-    from troth.tables import csv, csv_records
-
     dialect = csv_records.Dialect("\t" if source.file.lower().endswith(".tsv") else ",")
     rows = [cells for _, cells in csv.cells_of(source, text, dialect) if len(cells) == 1 or "".join(cells).strip()]
     source.raise_faults()

@@ -1,7 +1,7 @@
 """What the phases that run a study's code share in the referee: the job, and what every such cell records."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from troth.auditors.tasks import Task
 from troth.auditors.teaching import vocabulary
@@ -15,9 +15,7 @@ from troth.runners.phase import PhaseRunner
 from troth.runners.workers.pool import CellError, WorkerOutput
 from troth.runners.workers.subject import SUBJECT_FILE
 from troth.runners.workers.wire import Job, Script
-
-if TYPE_CHECKING:
-    from troth.runners.referee import Referee
+lazy from troth.runners.referee import Referee
 
 
 class Called(NamedTuple):
@@ -35,11 +33,11 @@ class CodeRunner(PhaseRunner):
             return "troth.phases.command.script:run_script"
         return f"troth.phases.{self.function}.worker:{self.function}"
 
-    def items(self, task: Task, referee: "Referee") -> list[Any]:
+    def items(self, task: Task, referee: Referee) -> list[Any]:
         """What the function is given."""
         return []
 
-    def script(self, referee: "Referee") -> Script:
+    def script(self, referee: Referee) -> Script:
         """Called if the phase has a command."""
         settings = self.phase.read(CodeSettings)
         script = Script(command=settings.command, output=settings.output, answer=None, numbers=())
@@ -55,7 +53,7 @@ class CodeRunner(PhaseRunner):
         }
         return script.model_copy(update=form)
 
-    def job(self, task: Task, referee: "Referee", condition: str, state: StateObservation | None) -> Job:
+    def job(self, task: Task, referee: Referee, condition: str, state: StateObservation | None) -> Job:
         plan = self.plan
         return Job(
             kind=self.function,
@@ -74,23 +72,23 @@ class CodeRunner(PhaseRunner):
             access=access_for(self.phase, referee.folders),
         )
 
-    def given_state(self, task: Task, referee: "Referee") -> tuple[bytes, Intervention | None]:
+    def given_state(self, task: Task, referee: Referee) -> tuple[bytes, Intervention | None]:
         try:
             return task.given_state(self.plan, referee.inputs.fetch)
         except ValueError as error:
             raise CellError(task.cell, f"{error}.", cause="intervention") from None
 
-    def call(self, task: Task, referee: "Referee") -> Called:
+    def call(self, task: Task, referee: Referee) -> Called:
         state, intervention = self.given_state(task, referee)
         job = self.job(task, referee, task.cell.condition, task.state).model_copy(
             update={"items": self.items(task, referee)}
         )
         return Called(self.work(job, state, referee), intervention)
 
-    def work(self, job: Job, state: bytes, referee: "Referee") -> WorkerOutput:
+    def work(self, job: Job, state: bytes, referee: Referee) -> WorkerOutput:
         return referee.work(job, state)
 
-    def judge(self, task: Task, called: Called, referee: "Referee") -> CellResult:
+    def judge(self, task: Task, called: Called, referee: Referee) -> CellResult:
         output, reply = called.output, called.output.reply
         evidence = CellEvidence(cell=task.cell, cache_key=task.cache_key, intervention=called.intervention)
         started = CellResult(
@@ -102,6 +100,6 @@ class CodeRunner(PhaseRunner):
         weights = Weights(referee=referee.model.observe(), worker=reply.model, worker_had_model=output.had_model)
         return replace(result, evidence=result.evidence.adding(weights))
 
-    def record(self, result: CellResult, output: WorkerOutput, referee: "Referee") -> CellResult:
+    def record(self, result: CellResult, output: WorkerOutput, referee: Referee) -> CellResult:
         """The result with this kind's own evidence added."""
         raise NotImplementedError

@@ -6,11 +6,10 @@ from pydantic import Field
 
 from troth.records.fields import Count, Distinct, Name, StudyPath, only
 from troth.records.plan import PhaseSettings
+lazy from troth.phases.command.arguments import split_command
 
 
 def _split(value: object) -> object:
-    from troth.phases.command.arguments import split_command  # an audit has no need of it
-
     return split_command(value)
 
 

@@ -1,20 +1,15 @@
 """Work out a gate or calibrated values from the phases before. scipy is slow to import, so that waits until then."""
 
-from typing import TYPE_CHECKING
-
 from troth.auditors.phase import PhaseAuditor
 from troth.records.plan import PhasePlan
 from troth.records.results import RuleResult
-
-if TYPE_CHECKING:
-    from troth.auditors.progress import PlanWalker, Stage
+lazy from troth.auditors.progress import PlanWalker, Stage
+lazy from troth.auditors.statistics.evidence import EvidenceError
+lazy from troth.auditors.statistics.verdicts import calibrate, check_gate
 
 
 class GateAuditor(PhaseAuditor):
-    def advance(self, walker: "PlanWalker") -> "Stage | None":
-        from troth.auditors.statistics.evidence import EvidenceError
-        from troth.auditors.statistics.verdicts import check_gate
-
+    def advance(self, walker: PlanWalker) -> Stage | None:
         try:
             gate = walker.progress.gates[self.phase.name] = check_gate(self.plan, self.phase, walker.observations())
         except EvidenceError as error:
@@ -22,7 +17,7 @@ class GateAuditor(PhaseAuditor):
             return "invalid"
         return None if gate.holds else walker.block(f"The gate {self.phase.name} did not hold: {_with_values(gate)}.")
 
-    def rehearse(self, walker: "PlanWalker") -> None:
+    def rehearse(self, walker: PlanWalker) -> None:
         """A gate is shown and passed over, since one seed decides little."""
         stage, progress = self.advance(walker), walker.progress
         outcome = f"The gate {self.phase.name} {'does not hold' if stage else 'holds'} in this rehearsal"
@@ -34,10 +29,7 @@ class GateAuditor(PhaseAuditor):
 
 
 class CalibrateAuditor(PhaseAuditor):
-    def advance(self, walker: "PlanWalker") -> "Stage | None":
-        from troth.auditors.statistics.evidence import EvidenceError
-        from troth.auditors.statistics.verdicts import calibrate
-
+    def advance(self, walker: PlanWalker) -> Stage | None:
         progress = walker.progress
         try:
             progress.calibrated = progress.calibrated | calibrate(self.plan, self.phase, walker.observations())
@@ -46,7 +38,7 @@ class CalibrateAuditor(PhaseAuditor):
             return "invalid"
         return None
 
-    def rehearse(self, walker: "PlanWalker") -> "Stage | None":
+    def rehearse(self, walker: PlanWalker) -> Stage | None:
         if self.advance(walker):
             walker.progress.notes.append(_excuse(self.phase, walker))
             return "blocked"
@@ -61,7 +53,7 @@ def _with_values(gate: RuleResult) -> str:
     return f"{gate.expression}, where {values}" if values else gate.expression
 
 
-def _excuse(phase: PhasePlan, walker: "PlanWalker") -> str:
+def _excuse(phase: PhasePlan, walker: PlanWalker) -> str:
     """Evidence that fails on a rehearsal's one seed is no violation."""
     causes, walker.progress.violations = walker.progress.violations, []
     return f"{phase.name} cannot be computed in this rehearsal: {' '.join(map(str, causes))}"

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from troth.auditors.history import PlanVersion, StudyHistory
 from troth.auditors.phase import PhaseAuditor
@@ -13,9 +12,7 @@ from troth.phases.imports.matching import ImportSummary, RunMatcher
 from troth.phases.imports.runs import ImportedRuns, seconds_of
 from troth.phases.imports.spec import PlannedImport
 from troth.records.entries import Amendment, FallingBack, Imported, Signoff
-
-if TYPE_CHECKING:
-    from troth.auditors.progress import PlanWalker, Stage
+lazy from troth.auditors.progress import PlanWalker, Stage
 
 
 class ImportAuditor(PhaseAuditor):
@@ -46,7 +43,7 @@ class ImportAuditor(PhaseAuditor):
         summary = matcher.summarise([*readings, *filter(None, [pending])])
         return replace(summary, evidence=tuple(body.runs for body in recorded.values()))
 
-    def advance(self, walker: "PlanWalker") -> "Stage | None":
+    def advance(self, walker: PlanWalker) -> Stage | None:
         summary = walker.progress.imports[self.phase.name] = self.summary(walker.history, walker.version)
         return "import" if summary.waits else None
 

@@ -1,16 +1,14 @@
 """Measure a learned state again, from its file."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from troth.auditors.phase import PhaseAuditor
 from troth.auditors.tasks import Task
 from troth.records.evidence import CellEvidence, Transcript
 from troth.records.plan import PhasePlan, Plan
-
-if TYPE_CHECKING:
-    from troth.auditors.recompute import Recomputation
-    from troth.auditors.scans.traces import Lessons
+lazy from troth.auditors.recompute import Recomputation
+lazy from troth.auditors.scans.traces import MODEL_FORMS, Lessons, taught_phases
+lazy from troth.records.tensors import read_tensors
 
 
 class LearnAuditor(PhaseAuditor):
@@ -19,15 +17,8 @@ class LearnAuditor(PhaseAuditor):
         self._lessons: dict[tuple[str, ...], Lessons] = {}
 
     def recompute(
-        self, task: Task, evidence: CellEvidence, transcript: Transcript, audit: "Recomputation"
+        self, task: Task, evidence: CellEvidence, transcript: Transcript, audit: Recomputation
     ) -> Iterator[str]:
-        from troth.auditors.scans.traces import (
-            MODEL_FORMS,
-            Lessons,
-            taught_phases,
-        )  # numpy, which `status` does without
-        from troth.records.tensors import read_tensors
-
         yield from super().recompute(task, evidence, transcript, audit)
         state, phases = evidence.state, taught_phases(self.plan, task.cell)
         assert state

@@ -2,7 +2,7 @@
 
 import random
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +19,7 @@ from troth.records.plan import PhasePlan, Plan
 from troth.records.tensors import read_tensors
 from troth.runners.executors.base import CellResult
 from troth.runners.workers.pool import CellError, WorkerOutput, tensors_in
-
-if TYPE_CHECKING:
-    from troth.runners.referee import Referee
+lazy from troth.runners.referee import Referee
 
 
 class LearnRunner(CodeRunner):
@@ -31,13 +29,13 @@ class LearnRunner(CodeRunner):
         super().__init__(plan, phase)
         self._lessons: dict[tuple[str, ...], Lessons] = {}
 
-    def items(self, task: Task, referee: "Referee") -> list[Any]:
+    def items(self, task: Task, referee: Referee) -> list[Any]:
         rows = lessons_of(self.plan, task.cell, referee.data) if self.phase.data else []
         order = list(range(len(rows)))
         random.Random(task.cell.seed).shuffle(order)
         return [shown(rows[index], self.phase.shown_fields) for index in order]
 
-    def record(self, result: CellResult, output: WorkerOutput, referee: "Referee") -> CellResult:
+    def record(self, result: CellResult, output: WorkerOutput, referee: Referee) -> CellResult:
         cell = result.task.cell
         tensors, has_adapter = tensors_in(cell, output.tensors), self.plan.has_adapter(cell.condition)
         # If only some conditions have the adapter, a state that all inherit is checked as they use it.
@@ -50,7 +48,7 @@ class LearnRunner(CodeRunner):
             result, evidence=result.evidence.adding(state=state, columns=state.columns), state=output.tensors
         )
 
-    def _search(self, cell: Cell, referee: "Referee") -> Lessons:
+    def _search(self, cell: Cell, referee: Referee) -> Lessons:
         phases = taught_phases(self.plan, cell)
         if phases not in self._lessons:
             self._lessons[phases] = Lessons(
@@ -58,7 +56,7 @@ class LearnRunner(CodeRunner):
             )
         return self._lessons[phases]
 
-    def check_state(self, evidence: CellEvidence, referee: "Referee") -> None:
+    def check_state(self, evidence: CellEvidence, referee: Referee) -> None:
         cell, state = evidence.cell, evidence.state
         assert state
         tensors = tensors_in(cell, referee.inputs.fetch(state.file))

@@ -1,7 +1,6 @@
 """Judge a system's recorded answers again, and give each obligation its verdict."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from troth.auditors.phase import Overruled, PhaseAuditor
 from troth.auditors.tasks import Task
@@ -11,9 +10,8 @@ from troth.phases.obligations.verdicts import analyse_obligations
 from troth.records.evidence import CellEvidence, Transcript
 from troth.records.results import Analysis
 from troth.records.verdict import VerdictRecord
-
-if TYPE_CHECKING:
-    from troth.auditors.recompute import Recomputation
+lazy from troth.auditors.recompute import Recomputation
+lazy from troth.phases.obligations.trials.cells import recheck_streams
 
 
 class ObligationsAuditor(PhaseAuditor):
@@ -25,10 +23,8 @@ class ObligationsAuditor(PhaseAuditor):
         )
 
     def recompute(
-        self, task: Task, evidence: CellEvidence, transcript: Transcript, audit: "Recomputation"
+        self, task: Task, evidence: CellEvidence, transcript: Transcript, audit: Recomputation
     ) -> Iterator[str]:
-        from troth.phases.obligations.trials.cells import recheck_streams  # polars is slow to import
-
         yield from super().recompute(task, evidence, transcript, audit)
         terms = self.phase.read(PlannedObligations)
         yield from recheck_streams(terms, evidence, transcript.observed(StreamAnswers), audit.same_wording)

@@ -1,7 +1,7 @@
 """Read a contract of the kind `obligations`, with every error reported at once."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
@@ -15,8 +15,6 @@ from troth.records.fields import Name, Problem, Settings
 from troth.records.layout import CONTRACT_FILE
 from troth.records.yaml_reader import Document
 from troth.systems.values import same
-
-Section = TypeVar("Section", bound=Settings)
 
 
 class ObligationsContract(ObligationTerms, StudyKeys):
@@ -60,7 +58,7 @@ def _section(tree: dict[str, Any], key: str) -> dict[str, Any]:
     return section if isinstance(section := tree.get(key), dict) else {}
 
 
-def _valid(model: type[Section], section: dict[str, Any]) -> dict[str, Section]:
+def _valid[Section: Settings](model: type[Section], section: dict[str, Any]) -> dict[str, Section]:
     """The entries that validate, so that an error in one does not hide the others' references."""
     valid = {}
     for name, written in section.items():

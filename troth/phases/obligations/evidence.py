@@ -36,7 +36,7 @@ class Tally(Record):
     wrong: int = 0
     late: int = 0
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(checked=self.checked + other.checked, wrong=self.wrong + other.wrong, late=self.late + other.late)
 
 

@@ -49,7 +49,7 @@ def is_complete(reply: str) -> bool:
     has_line_end = "\n" in reply
     try:
         following = reply[json.JSONDecoder().raw_decode(reply)[1] :].lstrip()[:1]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return not reply.startswith(("[", "{")) and (has_line_end or ("}" in reply and not reply.startswith('"')))
     return following in ("}", ",") or bool(following and has_line_end)
 

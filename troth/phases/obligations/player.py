@@ -87,6 +87,6 @@ class Player:
 
     def _by_model(self, model: Model, batch: Sequence[Rows]) -> object:
         systems = [ModelSystem(model, self.terms) for _ in batch]
-        replies = list(map(play_to, systems, batch))
+        replies = list(map(play_to, systems, batch, strict=False))
         self._cut += [system.cut for system in systems]
         return replies

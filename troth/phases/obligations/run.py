@@ -1,7 +1,7 @@
 """Test a system on one seed's streams."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from troth.auditors.tasks import Task
 from troth.errors import Finding, counted
@@ -12,9 +12,7 @@ from troth.phases.obligations.verdicts import columns_of, cut_answers, pooled, r
 from troth.records.evidence import CellEvidence, Transcript
 from troth.runners.executors.base import CellResult
 from troth.runners.phase import PhaseRunner, Rehearsed
-
-if TYPE_CHECKING:
-    from troth.runners.referee import Referee
+lazy from troth.runners.referee import Referee
 
 _MOST_ROWS_SHOWN = 12
 
@@ -24,10 +22,10 @@ class ObligationsRunner(PhaseRunner):
     def handler(self) -> str:
         return PLAY_STREAMS
 
-    def call(self, task: Task, referee: "Referee") -> None:
+    def call(self, task: Task, referee: Referee) -> None:
         """Answers are timed, so all the work is left to `judge`, which runs for one cell at a time."""
 
-    def judge(self, task: Task, called: None, referee: "Referee") -> CellResult:
+    def judge(self, task: Task, called: None, referee: Referee) -> CellResult:
         player = Player(self.phase.read(PlannedObligations), task.cell, referee.model, referee.work)
         results, answers = player.test(answers_only=referee.inputs.purpose == "replay")
         evidence = CellEvidence(cell=task.cell, cache_key=task.cache_key, columns=columns_of(results.results))

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import TypeVar
 
 from troth.errors import Finding, counted
 from troth.phases.obligations.evidence import (
@@ -17,8 +16,6 @@ from troth.phases.obligations.evidence import (
 from troth.records.evidence import CellEvidence
 from troth.records.plan import Plan
 from troth.records.results import Analysis, CutAnswers, HypothesisResult
-
-Key = TypeVar("Key")
 
 
 def pooled(cells: Iterable[CellEvidence]) -> dict[str, ObligationResult]:
@@ -40,7 +37,7 @@ def _pooled(seeds: list[ObligationResult]) -> ObligationResult:
     )
 
 
-def _added(tallies: list[dict[Key, Tally]]) -> dict[Key, Tally]:
+def _added[Key](tallies: list[dict[Key, Tally]]) -> dict[Key, Tally]:
     keys = dict.fromkeys(key for by_key in tallies for key in by_key)
     return {key: sum((by_key.get(key, Tally()) for by_key in tallies), Tally()) for key in keys}
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from troth.auditors.phase import PhaseAuditor
 from troth.auditors.scorers.base import Scoring
@@ -12,9 +12,9 @@ from troth.records.canonical import sha256
 from troth.records.evidence import CellEvidence, Transcript
 from troth.records.plan import AS_TAUGHT, CUT, SCORE
 from troth.tables.dataset import DataSet
-
-if TYPE_CHECKING:
-    from troth.auditors.recompute import Recomputation
+lazy from troth.auditors.recompute import Recomputation
+lazy from troth.phases.probe.choices import recheck_choices
+lazy from troth.phases.probe.spec import ABSTAINED, ProbeSettings
 
 
 def answers_digest(answers: Sequence[Any], data: DataSet) -> str:
@@ -30,7 +30,7 @@ class ProbeAuditor(PhaseAuditor):
         return scorings
 
     def recompute(
-        self, task: Task, evidence: CellEvidence, transcript: Transcript, audit: "Recomputation"
+        self, task: Task, evidence: CellEvidence, transcript: Transcript, audit: Recomputation
     ) -> Iterator[str]:
         data, calls = audit.data[str(self.phase.data)], transcript.calls
         called = [(index, 0, 0, "subject") for index in range(len(data.rows))] if self.plan.model else []
@@ -47,11 +47,8 @@ class ProbeAuditor(PhaseAuditor):
             yield from self._responses(evidence, transcript, data, audit)
 
     def _responses(
-        self, evidence: CellEvidence, transcript: Transcript, data: DataSet, audit: "Recomputation"
+        self, evidence: CellEvidence, transcript: Transcript, data: DataSet, audit: Recomputation
     ) -> Iterator[str]:
-        from troth.phases.probe.choices import recheck_choices
-        from troth.phases.probe.spec import ABSTAINED, ProbeSettings
-
         if choices := self.phase.read(ProbeSettings).choices:
             yield from recheck_choices(choices, data, evidence, transcript)
         elif [call.response and call.response.text for call in transcript.calls] != transcript.answers:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from troth.auditors.guards.base import GuardContext
 from troth.auditors.guards.frozen_model import FrozenModel
@@ -24,9 +24,7 @@ from troth.runners.replies import declared_columns, in_file_order, recordable_an
 from troth.runners.workers.pool import CellError, WorkerOutput, tensors_in
 from troth.runners.workers.wire import Job, Script
 from troth.tables.dataset import DataSet
-
-if TYPE_CHECKING:
-    from troth.runners.referee import Referee
+lazy from troth.runners.referee import Referee
 
 
 class ProbeRunner(CodeRunner):
@@ -36,23 +34,23 @@ class ProbeRunner(CodeRunner):
     def settings(self) -> ProbeSettings:
         return self.phase.read(ProbeSettings)
 
-    def order(self, referee: "Referee") -> list[int]:
+    def order(self, referee: Referee) -> list[int]:
         """The order in which a cell gets the rows."""
         data = referee.data[self.settings.probe]
         return data.secret_order if self.plan.is_sealed(self.phase) else list(range(len(data.rows)))
 
-    def items(self, task: Task, referee: "Referee") -> list[Any]:
+    def items(self, task: Task, referee: Referee) -> list[Any]:
         rows = referee.data[self.settings.probe].rows
         return [rows[index]["input"] for index in self.order(referee)]
 
-    def script(self, referee: "Referee") -> Script:
+    def script(self, referee: Referee) -> Script:
         return (
             super()
             .script(referee)
             .model_copy(update={"answer": self.settings.answer, "numbers": self.settings.numbers})
         )
 
-    def work(self, job: Job, state: bytes, referee: "Referee") -> WorkerOutput:
+    def work(self, job: Job, state: bytes, referee: Referee) -> WorkerOutput:
         frozen = (guard for guard in referee.guards.values() if isinstance(guard, FrozenModel))
         allowance = next((guard.allowance(self.plan, job.cell.condition) for guard in frozen), None)
         if allowance and allowance.reset_every:
@@ -61,7 +59,7 @@ class ProbeRunner(CodeRunner):
             )
         return referee.work(job, state)
 
-    def record(self, result: CellResult, output: WorkerOutput, referee: "Referee") -> CellResult:
+    def record(self, result: CellResult, output: WorkerOutput, referee: Referee) -> CellResult:
         task, cell, reply = result.task, result.task.cell, output.reply
         data, order = referee.data[self.settings.probe], self.order(referee)
         evidence, transcript = result.evidence, result.transcript.adding(ids=data.ids)
@@ -102,10 +100,10 @@ class ProbeRunner(CodeRunner):
         evidence = evidence.adding(columns=columns, answers=answers_digest(answers, data))
         return replace(result, evidence=evidence, transcript=transcript)
 
-    def answers(self, cell: Cell, given: list[Any], referee: "Referee") -> list[Any]:
+    def answers(self, cell: Cell, given: list[Any], referee: Referee) -> list[Any]:
         return [recordable_answer(cell, answer) for answer in in_file_order(cell, given, self.order(referee))]
 
-    def _requests(self, task: Task, output: WorkerOutput, referee: "Referee") -> list[Request]:
+    def _requests(self, task: Task, output: WorkerOutput, referee: Referee) -> list[Request]:
         cell, banks = task.cell, tensors_in(task.cell, output.tensors)
         has_adapter = task.state and self.plan.has_adapter(cell.condition)
         adapter = tensors_in(cell, self.given_state(task, referee)[0]) if has_adapter else {}

@@ -14,6 +14,7 @@ from troth.runners.workers.values import (
     save_tensors,
 )
 from troth.runners.workers.worker import Handled, Session
+lazy from troth.phases.probe.watched_probe import probe_watched
 
 
 def probe(session: Session) -> Handled:
@@ -26,8 +27,6 @@ def probe(session: Session) -> Handled:
         return _asked(call(job.items))
     if not job.watch_model:
         return answered(call(job.items)), b""
-    from troth.phases.probe.watched_probe import probe_watched  # torch
-
     returned, seen = probe_watched(job, session.run, session.state, call, partial(seed_all, threads=session.threads))
     return answered(returned) | {"module": seen.model_dump()}, b""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from troth.auditors.scorers.base import Scoring
 from troth.auditors.tasks import Task
@@ -12,9 +12,7 @@ from troth.records.evidence import CellEvidence, Transcript
 from troth.records.observations import Carried
 from troth.records.plan import SCORE
 from troth.tables.dataset import DataSet
-
-if TYPE_CHECKING:
-    from troth.auditors.recompute import Recomputation
+lazy from troth.auditors.recompute import Recomputation
 
 
 class StreamAuditor(ProbeAuditor):
@@ -32,7 +30,7 @@ class StreamAuditor(ProbeAuditor):
         }
 
     def recompute(
-        self, task: Task, evidence: CellEvidence, transcript: Transcript, audit: "Recomputation"
+        self, task: Task, evidence: CellEvidence, transcript: Transcript, audit: Recomputation
     ) -> Iterator[str]:
         yield from super().recompute(task, evidence, transcript, audit)
         covered = {name: len(answers) for name, answers in _lesioned(transcript).items()}

@@ -45,7 +45,7 @@ class _Held(NamedTuple):
     counts: States
     """What the subject has counted along each stream."""
 
-    def rows(self, rows: Sequence[int]) -> "_Held":
+    def rows(self, rows: Sequence[int]) -> _Held:
         return _Held(rows_of(self.states, rows), rows_of(self.counts, rows))
 
 
@@ -161,7 +161,7 @@ class _Player:
         ]
         return replace(returned, reply=returned.reply.model_copy(update={"numbers": numbers}))
 
-    def lesioned_answers(self, intact: States, control: "_Player | None") -> Iterator[tuple[str, list[Any]]]:
+    def lesioned_answers(self, intact: States, control: _Player | None) -> Iterator[tuple[str, list[Any]]]:
         if (plan := self.phase.lesions) is None:
             return
         if fault := lesions.channel_fault(plan.channels, list(intact)):

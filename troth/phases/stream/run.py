@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from troth.auditors.tasks import Task
 from troth.phases.command.run import Called
@@ -15,9 +14,7 @@ from troth.records.observations import Carried
 from troth.runners.executors.base import CellResult
 from troth.runners.workers.pool import WorkerOutput
 from troth.tables.dataset import DataSet
-
-if TYPE_CHECKING:
-    from troth.runners.referee import Referee
+lazy from troth.runners.referee import Referee
 
 
 class StreamRunner(ProbeRunner):
@@ -29,10 +26,10 @@ class StreamRunner(ProbeRunner):
     def handler(self) -> str:
         return "troth.phases.stream.worker:take_turn"
 
-    def order(self, referee: "Referee") -> list[int]:
+    def order(self, referee: Referee) -> list[int]:
         return referee.data[self.settings.probe].secret_order
 
-    def call(self, task: Task, referee: "Referee") -> Called:
+    def call(self, task: Task, referee: Referee) -> Called:
         state, intervention = self.given_state(task, referee)
         subject, control = Carrier(self.job(task, referee, task.cell.condition, task.state), state), None
         if task.control and (learned := task.control.state):
@@ -46,7 +43,7 @@ class StreamRunner(ProbeRunner):
         data = referee.data[self.settings.probe]
         return Called(play(self.settings, data, objects, referee.work, subject, control), intervention)
 
-    def record(self, result: CellResult, output: WorkerOutput, referee: "Referee") -> CellResult:
+    def record(self, result: CellResult, output: WorkerOutput, referee: Referee) -> CellResult:
         assert isinstance(output, StreamedCell)
         task, transcript = result.task, result.transcript.adding(ids=referee.data[self.settings.probe].ids)
         evidence = referee.checked(task, result.evidence.adding(output.carried), transcript, "state_held")

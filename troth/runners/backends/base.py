@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from troth.errors import Finding, IntegrityError
 from troth.records.calls import Response, Sent
@@ -11,10 +11,8 @@ from troth.records.entries import ModelPin
 from troth.records.fields import Problem, Record, Settings, Text
 from troth.records.observations import CopyObservation
 from troth.records.plan import Plan
-
-if TYPE_CHECKING:
-    from troth.auditors.scans.traces import Reader
-    from troth.records.tensors import Tensor
+lazy from troth.auditors.scans.traces import Reader
+lazy from troth.records.tensors import Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +22,8 @@ class Request:
     prompt: str
     prefill: str = ""
     """Text that begins the model's turn. It is not part of the answer."""
-    latent: "Tensor | None" = None
-    adapter: "Mapping[str, Tensor]" = field(default_factory=dict)
+    latent: Tensor | None = None
+    adapter: Mapping[str, Tensor] = field(default_factory=dict)
     is_timed: bool = False
     """If so, it must not be answered from a cache."""
     is_complete: Callable[[str], bool] | None = None
@@ -70,7 +68,7 @@ class Model:
     speedups: tuple[str, ...] = ()
     frame: tuple[str, ...] = ()
     """The text that it puts around each prompt. With none, an answer continues the prompt itself."""
-    features: "Reader | None" = None
+    features: Reader | None = None
     """Its tokens and activations, with which a state is searched for lessons."""
 
     def generate(self, requests: Sequence[Request]) -> Sequence[Response]:
@@ -94,7 +92,7 @@ class Model:
         """Digests of its weights, at loading and now. It goes with the capability `weights`."""
         return None
 
-    def state_fault(self, state: "Mapping[str, Tensor]", is_adapter: bool) -> str | None:
+    def state_fault(self, state: Mapping[str, Tensor], is_adapter: bool) -> str | None:
         """Why a learned state does not suit its condition."""
         return None
 

@@ -10,14 +10,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import cache
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import torch
+lazy from torch import Tensor, nn
+lazy from torch.utils.hooks import RemovableHandle
 
 from troth.errors import Finding, UsageError
 from troth.libraries import require_libraries
-
-if TYPE_CHECKING:
-    from torch import Tensor, nn
-    from torch.utils.hooks import RemovableHandle
 
 OPTIMISER_IMPORT = "torch._dynamo"
 """What the first optimiser of a process imports."""
@@ -120,13 +120,11 @@ def onednn_multiply(given: Tensor, weight: Tensor, bias: Tensor | None) -> Tenso
 def _lookup(name: str) -> Any:
     try:
         return resolve_name(name)
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         raise _unsupported(f"has no {name.replace(':', '.')}") from None
 
 
 def _unsupported(how: str) -> UsageError:
-    import torch
-
     message = (
         f"torch {torch.__version__} {how}, so the guards cannot watch a model. Upgrade Troth, or use an older torch."
     )

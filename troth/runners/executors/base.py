@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from troth.auditors.tasks import Task
 from troth.errors import Finding
@@ -13,9 +13,7 @@ from troth.records.evidence import CellEvidence, Transcript
 from troth.records.plan import PhasePlan, Plan
 from troth.runners.data_folders import DataFolder
 from troth.tables.dataset import DataSet
-
-if TYPE_CHECKING:
-    from troth.auditors.history import StudyHistory
+lazy from troth.auditors.history import StudyHistory
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class RunInputs:
     """The data folders, if they have been found already."""
 
     @classmethod
-    def of(cls, history: "StudyHistory", code: Mapping[str, bytes], study: Path, **others: Any) -> Self:
+    def of(cls, history: StudyHistory, code: Mapping[str, bytes], study: Path, **others: Any) -> Self:
         return cls(history.version.plan, history.version.pins, code, study, history.data, history.fetch, **others)
 
 
@@ -45,7 +43,7 @@ class ExecutorOptions:
     progress: Callable[[str], None] = lambda _: None
     address: Any = None
     """Of a cluster."""
-    history: "StudyHistory | None" = None
+    history: StudyHistory | None = None
     """To check results that come from elsewhere."""
     private: tuple[Path, ...] = ()
     """Places that no subject may be able to read."""
@@ -84,7 +82,7 @@ class Executor(ABC):
     def start(self) -> Machine: ...
 
     @abstractmethod
-    def run(self, tasks: Sequence[Task]) -> Generator[CellResult, None, None]:
+    def run(self, tasks: Sequence[Task]) -> Generator[CellResult]:
         """Results as cells finish. Closing the iterator, or a cell's crash, kills the cells that are left."""
 
     @abstractmethod

@@ -155,7 +155,7 @@ class Pool:
                 fault = partial(CellError, job.cell, message, cause="time")
             except ValueError as error:
                 fault = partial(CellError, job.cell, f"it returned too much: {error}.")
-            except (EOFError, ConnectionError):
+            except EOFError, ConnectionError:
                 pass
             finally:
                 status = self._end(link, pid)
@@ -177,7 +177,7 @@ class Pool:
             if self._ready is None:
                 try:
                     self._ready = Ready.model_validate_json(wire.receive(self._control))
-                except (EOFError, ConnectionError):
+                except EOFError, ConnectionError:
                     message = f"the workers' parent process died as it started.\n{_tail(self._errors)}"
                     raise WorkerError(Finding("crash", message.rstrip())) from None
         if self._ready.error:
@@ -206,7 +206,7 @@ class Pool:
 def _number_from(link: socket.socket) -> int | None:
     try:
         return int(wire.receive(link))
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         return None
 
 

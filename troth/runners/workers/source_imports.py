@@ -33,5 +33,5 @@ def _nodes(source: bytes) -> Iterable[ast.AST]:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.walk(ast.parse(source))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         return ()  # the worker reports it, with the line

@@ -4,12 +4,10 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 SUBJECT_FILE = "subject.py"
 _MOST_LOG_POINTS = 100_000
-
-Module = TypeVar("Module")
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ class Run:
     counts: dict[str, Any] = field(default_factory=dict, repr=False)
     watcher: Callable[[Any, str], None] | None = field(default=None, repr=False)
 
-    def watch(self, module: Module, name: str = "") -> Module:
+    def watch[Module](self, module: Module, name: str = "") -> Module:
         """Put a torch module under `frozen_model`, where that is on. The state has its tensors as `NAME.weight`."""
         if self.watcher:
             self.watcher(module, name)

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
+lazy import torch
+lazy from safetensors.torch import load, save
 
 Fields = dict[str, Any]
 """Those of a wire.Reply."""
@@ -26,17 +28,12 @@ def load_state(content: bytes, torch_tensors: tuple[str, ...]) -> dict[str, Any]
         return {}
     if not torch_tensors:
         return {name: array.copy() for name, array in sorted(safetensors.numpy.load(content).items())}
-    from safetensors.torch import load
-
     return {name: value if name in torch_tensors else value.numpy() for name, value in sorted(load(content).items())}
 
 
 def save_tensors(tensors: Mapping[str, Any]) -> bytes:
     if not any(map(_is_torch, tensors.values())):
         return safetensors.numpy.save({name: np.array(array, order="C") for name, array in tensors.items()})
-    import torch
-    from safetensors.torch import save
-
     as_torch = {
         name: value if _is_torch(value) else torch.from_numpy(np.array(value)) for name, value in tensors.items()
     }

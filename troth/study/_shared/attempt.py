@@ -3,7 +3,8 @@
 import json
 from collections.abc import Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
+
+lazy from distributed import Client
 
 from troth.auditors.fallback import FallbackTrigger
 from troth.auditors.guards.base import check_sealed_answers
@@ -28,9 +29,6 @@ from troth.study._shared.writable import WritableStudy
 from troth.study._shared.wrong_answers import WrongAnswers
 from troth.study.outcome import Progress
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 
 class Attempt:
     def __init__(self, study: WritableStudy, code: dict[str, bytes], progress: Progress) -> None:
@@ -43,7 +41,7 @@ class Attempt:
         self.wrong_answers = WrongAnswers(self.plan)
 
     def run(
-        self, study_progress: StudyProgress, jobs: int | None, cluster: "str | Client | None" = None
+        self, study_progress: StudyProgress, jobs: int | None, cluster: str | Client | None = None
     ) -> StudyProgress:
         """Go as far as the plan allows. Raises WorkerError, once the crash is on record."""
         refuse_readable(self.study.folder.path, self.study.key.path)
@@ -58,7 +56,7 @@ class Attempt:
                 study_progress = compute_progress(self.history, self.snapshot)
         return study_progress
 
-    def executor(self, study_progress: StudyProgress, jobs: int | None, cluster: "str | Client | None") -> Executor:
+    def executor(self, study_progress: StudyProgress, jobs: int | None, cluster: str | Client | None) -> Executor:
         name, path = "local" if cluster is None else "dask", self.study.folder.path
         kind: type[Executor] = EXECUTORS.load(str(EXECUTORS.newest(name)))
         if study_progress.phase:

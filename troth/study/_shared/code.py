@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
 
 from troth.errors import Finding, UsageError
 from troth.ledger.sources import Folder
@@ -16,9 +15,8 @@ from troth.records.canonical import stored_name
 from troth.records.plan import Plan
 from troth.runners.workers.source_imports import IMPORTS_BY_NAME, imported_modules
 from troth.runners.workers.subject import SUBJECT_FILE
-
-if TYPE_CHECKING:
-    from troth.ledger.writer import Ledger
+lazy from troth.ledger.writer import Ledger
+lazy from troth.records.entries import Snapshot
 
 _SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh)\b")
 _MODULE = re.compile(r"\s-m\s+([\w.]+)")
@@ -51,10 +49,8 @@ def generator_code(folder: Folder, plan: Plan, data: str) -> dict[str, bytes]:
     return _with_imports(folder, [source] * source.endswith(".py"), plan, hidden=[SUBJECT_FILE])
 
 
-def snapshot_name(code: dict[str, bytes], ledger: "Ledger | None" = None) -> str:
+def snapshot_name(code: dict[str, bytes], ledger: Ledger | None = None) -> str:
     """The name of the code's snapshot, which is also stored if a ledger is given."""
-    from troth.records.entries import Snapshot  # `troth check` needs no entry
-
     name = ledger.store if ledger else stored_name
     snapshot = Snapshot(files={path: name(content, "txt") for path, content in code.items()})
     return name(snapshot.model_dump_json().encode(), "json")

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from troth.errors import Finding, IntegrityError, UsageError
 from troth.ledger.envelopes import Envelope
@@ -13,9 +12,7 @@ from troth.records import limits
 from troth.records.entries import Finish
 from troth.records.layout import COUNTERSIGNATURES
 from troth.study._shared.frozen import FrozenStudy
-
-if TYPE_CHECKING:
-    from troth.ledger.private_keys import PrivateKey
+lazy from troth.ledger.private_keys import PrivateKey
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ def _statement(study: FrozenStudy, auditor: PublicKey, replay: str) -> bytes:
     return statement(study.report_files(), "audit", place | {"auditor": auditor.text, "replay": replay})
 
 
-def countersign(study: FrozenStudy, key: "PrivateKey", replay: str) -> str:
+def countersign(study: FrozenStudy, key: PrivateKey, replay: str) -> str:
     if not isinstance(study.source, Folder):
         raise UsageError(Finding("read_only", "a zip cannot be countersigned. Unzip it first.", str(study.source.path)))
     name = f"{COUNTERSIGNATURES}/{key.public.id[:16]}.dsse.json"
@@ -54,7 +51,7 @@ def _verify(study: FrozenStudy, name: str) -> Countersignature:
         auditor, replay = load_public_key(claim["auditor"]), str(claim["replay"])
         if content != envelope.line() or not envelope.is_signed_by(auditor, STATEMENT_TYPE):
             raise ValueError
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, UsageError):
+    except ValueError, KeyError, TypeError, AttributeError, RecursionError, UsageError:
         raise IntegrityError(Finding("countersignature", "this countersignature was edited.", name)) from None
     is_current = bool(study.history.all(Finish)) and envelope.payload == _statement(study, auditor, replay)
     return Countersignature(auditor, replay, is_current)

@@ -3,16 +3,13 @@
 import builtins
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from troth.errors import Finding, WorkerError
 from troth.ledger.private_keys import PrivateKey, seal
 from troth.records.entries import Crash
 from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.writable import WritableStudy
-
-if TYPE_CHECKING:
-    from troth.runners.workers.pool import CellError
+lazy from troth.runners.workers.pool import CellError
 
 ASK_THE_PI = "The rest could show sealed data. The PI reads it with `troth status --key PI`."
 
@@ -26,7 +23,7 @@ _CAUSES = {
 }
 
 
-def record_crash(study: WritableStudy, error: "CellError", code: Mapping[str, bytes]) -> WorkerError:
+def record_crash(study: WritableStudy, error: CellError, code: Mapping[str, bytes]) -> WorkerError:
     """Gives the error that the agent may see."""
     plan = study.history.version.plan
     # If the referee cannot make a condition's state, no worker gets the data.

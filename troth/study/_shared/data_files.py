@@ -29,7 +29,7 @@ def file_of_rows(source: Source, written: str) -> str:
             state = json.loads(source.read(f"{written}/state.json", limits.CONTRACT_BYTES) or b"")
             if [file["filename"] for file in state["_data_files"]] != [_SAVED_ROWS]:
                 raise _refusal(f"the rows must be in {_SAVED_ROWS}. Use `save_to_disk(num_shards=1)`.", written)
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except ValueError, LookupError, TypeError, RecursionError:
         raise _refusal("its listing is damaged. Save the data set again.", written) from None
     # A packed study has the rows alone.
     if not names & {"state.json", _SAVED_ROWS, _SAVED_ROWS + SEALED_SUFFIX}:

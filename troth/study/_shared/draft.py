@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from troth.contracts.compile import ContractError, ParsedContract, findings_in, parse_contract
 from troth.contracts.lint.data import lint_data
@@ -16,9 +15,8 @@ from troth.runners.data_folders import find_folders
 from troth.study._shared.code import frozen_code
 from troth.study._shared.data_files import file_of_rows, read_data_file, with_files
 from troth.tables.dataset import DataSet, read_data
-
-if TYPE_CHECKING:
-    from troth.auditors.history import PlanVersion
+lazy from troth.auditors.history import PlanVersion
+lazy from troth.contracts.amendments import with_frozen_meaning
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Draft:
     files: Mapping[str, bytes]
     """The code of scorers and generators, and the timestamp authority's certificate."""
     advice: tuple[Finding, ...]
-    frozen: "PlanVersion | None"
+    frozen: PlanVersion | None
 
     @property
     def plan(self) -> Plan:
@@ -47,7 +45,7 @@ def read_draft(
     folder: Folder,
     known: Mapping[str, bytes] | None = None,
     open_only: bool = False,
-    frozen: "PlanVersion | None" = None,
+    frozen: PlanVersion | None = None,
 ) -> Draft:
     """`known` has sealed files and generated rows, by path. With `open_only`, sealed data is not even read.
 
@@ -59,7 +57,7 @@ def read_draft(
         raise UsageError(*error.findings) from None
 
 
-def _read_draft(folder: Folder, known: Mapping[str, bytes], open_only: bool, frozen: "PlanVersion | None") -> Draft:
+def _read_draft(folder: Folder, known: Mapping[str, bytes], open_only: bool, frozen: PlanVersion | None) -> Draft:
     if (content := folder.read(CONTRACT_FILE, limits.CONTRACT_BYTES)) is None:
         message = "there is no such file. `troth init` makes a study."
         raise UsageError(Finding("contract", message, str(folder.path / CONTRACT_FILE)))
@@ -71,8 +69,6 @@ def _read_draft(folder: Folder, known: Mapping[str, bytes], open_only: bool, fro
             raise
         parsed, errors = error.remainder, list(error.findings)
     if frozen and not errors:
-        from troth.contracts.amendments import with_frozen_meaning
-
         parsed = with_frozen_meaning(parsed, frozen)
     paths = {}
     for name, spec in parsed.plan.data.items():

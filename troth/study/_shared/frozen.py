@@ -2,7 +2,6 @@
 
 import re
 from functools import partial
-from typing import TYPE_CHECKING
 
 from troth.auditors.history import StudyHistory
 from troth.auditors.progress import recorded_violations
@@ -17,9 +16,7 @@ from troth.records.results import BLOCKED
 from troth.records.verdict import VerdictRecord
 from troth.study._shared.record import SignedRecord
 from troth.tables.dataset import DataSet, read_data
-
-if TYPE_CHECKING:
-    from troth.ledger.private_keys import PrivateKey
+lazy from troth.ledger.private_keys import PrivateKey
 
 
 class FrozenStudy(SignedRecord):
@@ -38,7 +35,7 @@ class FrozenStudy(SignedRecord):
             raise IntegrityError(*findings)
         self.require_sealed()
 
-    def plain_content(self, pin: DataPin, key: "PrivateKey | None" = None) -> bytes | None:
+    def plain_content(self, pin: DataPin, key: PrivateKey | None = None) -> bytes | None:
         """A data file's frozen bytes, from wherever they can be had. None if they are sealed to others."""
         if published := pin.generated or self.history.published.get(pin.digest):
             content, where = self.history.fetch(published), published
@@ -54,16 +51,16 @@ class FrozenStudy(SignedRecord):
             )
         return content
 
-    def _granted(self, pin: DataPin, key: "PrivateKey") -> str | None:
+    def _granted(self, pin: DataPin, key: PrivateKey) -> str | None:
         return self.history.grants.get(pin.digest) if key.public == self.log.keys["runner"] else None
 
-    def load_data(self, key: "PrivateKey | None" = None, only: str | None = None) -> None:
+    def load_data(self, key: PrivateKey | None = None, only: str | None = None) -> None:
         version = self.history.version
         for name, pin in version.pins.data.items():
             if name not in self.data and only in (None, name) and (content := self.plain_content(pin, key)) is not None:
                 self.data[name] = read_data(content, pin.file, version.plan.data[name].columns, pin.table_format)
 
-    def transcript(self, name: str, key: "PrivateKey | None" = None) -> Transcript | None:
+    def transcript(self, name: str, key: PrivateKey | None = None) -> Transcript | None:
         if not name.endswith(SEALED_SUFFIX):
             return self.history.load(Transcript, name)
         return self.history.load(Transcript, name, key.unseal(self.history.fetch(name), name)) if key else None

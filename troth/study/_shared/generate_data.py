@@ -10,6 +10,10 @@ from troth.records.cells import EVERY_CONDITION, Cell
 from troth.study._shared.code import generator_code
 from troth.study._shared.draft import Draft, read_draft
 from troth.study._shared.writable import WritableStudy
+lazy from troth.runners.workers.pool import CellError, Pool
+lazy from troth.runners.workers.preloading import setup_for
+lazy from troth.runners.workers.tools import GENERATE
+lazy from troth.runners.workers.wire import Job
 
 _REHEARSAL_SEEDS = 2**32
 
@@ -48,11 +52,6 @@ def _generated(draft: Draft, seeds: Mapping[str, int], known: Mapping[str, bytes
     plan, contents = draft.plan, dict(known)
     if not any(spec.generate for spec in plan.data.values()):
         return draft
-    from troth.runners.workers.pool import CellError, Pool  # the runners take a while to import
-    from troth.runners.workers.preloading import setup_for
-    from troth.runners.workers.tools import GENERATE
-    from troth.runners.workers.wire import Job
-
     with closing(Pool(setup_for(plan.limits, draft.files), plan.limits)) as pool:
         for name, seed in seeds.items():
             spec, cell = plan.data[name], Cell(name, EVERY_CONDITION, seed)

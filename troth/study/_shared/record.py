@@ -26,6 +26,7 @@ from troth.records.layout import (
     SEALING_MARK,
     WRITING_MARK,
 )
+lazy from troth.study._shared.contract_edits import contract_edits
 
 _SHORTEST_WITNESS = 12
 
@@ -137,8 +138,6 @@ class SignedRecord:
             yield Finding("frozen_contract", f"this is not the frozen contract ({error}).", CONTRACT_FILE)
             return
         if stored_name(content, "txt") != stored:
-            from troth.study._shared.contract_edits import contract_edits  # comments and line ends may still be all
-
             yield from contract_edits(read_evidence(self.source, stored), content, stored, self.pins.text_keys)
 
     @cached_property

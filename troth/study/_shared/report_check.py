@@ -18,6 +18,7 @@ from troth.records.verdict import VerdictRecord
 from troth.registry import REPORT
 from troth.study._shared.attachments import altered_attachments
 from troth.study._shared.frozen import FrozenStudy
+lazy from troth.reports.pages import render_pages
 
 _TOLERANCE = 1e-9
 _MOST_MISMATCHES = 10
@@ -72,8 +73,6 @@ def wrong_numbers(study: FrozenStudy, finish: Finish, computed: VerdictRecord) -
 def wrong_pages(
     study: FrozenStudy, history: StudyHistory, progress: StudyProgress, finish: Finish
 ) -> Iterator[Finding]:
-    from troth.reports.pages import render_pages
-
     files = study.report_files()
     for name, page in render_pages(history, progress, study.record(finish), finish).items():
         if (found := files.get(name, page)) != page:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from troth.auditors.history import StudyHistory
 from troth.auditors.progress import StudyProgress
@@ -11,14 +10,12 @@ from troth.errors import Exit, counted, listed
 from troth.records.entries import CellDone
 from troth.study._shared import next_steps
 from troth.study.outcome import Outcome
-
-if TYPE_CHECKING:
-    from troth.phases.imports.matching import ImportSummary
+lazy from troth.phases.imports.matching import ImportSummary
 
 _MOST_CELLS_NAMED = 12
 
 
-def with_imports(outcome: Outcome, summaries: Iterable["ImportSummary"], ahead: bool = False) -> Outcome:
+def with_imports(outcome: Outcome, summaries: Iterable[ImportSummary], ahead: bool = False) -> Outcome:
     """`ahead` is for readings that are not on record, whose deviations are still to come."""
     if not (summaries := list(summaries)):
         return outcome

@@ -18,6 +18,7 @@ from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.record import SignedRecord, require_none
 from troth.study._shared.study_folder import study_folder
 from troth.study.outcome import PathArgument, command_line
+lazy from troth.ledger.timestamps import fetch_timestamp
 
 
 class WritableStudy(FrozenStudy):
@@ -47,8 +48,6 @@ class WritableStudy(FrozenStudy):
 def stamp_for(plan: Plan, files: Mapping[str, bytes]) -> Stamp | None:
     if (authority := plan.timestamps) is None:
         return None
-    from troth.ledger.timestamps import fetch_timestamp
-
     return partial(fetch_timestamp, authority.url, files[authority.certificate])
 
 

@@ -44,7 +44,7 @@ class Number(NamedTuple):
     start: int = 0
     end: int = 0
 
-    def is_near(self, other: "Number", tolerance: float = 0) -> bool:
+    def is_near(self, other: Number, tolerance: float = 0) -> bool:
         """60% is 0.6, and it is also the 60 of a question that asks for a percentage."""
         if self.value is None or other.value is None:
             return False

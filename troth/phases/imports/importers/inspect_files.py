@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+lazy import zstandard
+
 from troth.phases.imports.importers.files import files_in
 from troth.records import limits
 
@@ -53,8 +55,6 @@ def load_log(content: bytes, suffix: str, with_reductions: bool = False) -> Json
 
 def _zstandard(content: bytes, member: zipfile.ZipInfo) -> bytes:
     """Python's zipfile cannot read these members before 3.14, and then reads only their first frame."""
-    import zstandard
-
     name_length, extra_length = struct.unpack_from("<HH", content, member.header_offset + 26)
     start = member.header_offset + 30 + name_length + extra_length
     packed = content[start : start + member.compress_size]

@@ -32,7 +32,7 @@ def _runs(source: Path, spec: Import, read: Callable[[str, Path, Results, Import
     for stamp, path in sorted(results):
         try:
             yield read(stamp, path, json.loads(content_of(path)), spec)
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             yield LoggedRun(stamp, fault="its files are damaged, or lm-evaluation-harness did not write them")
     for stamp in sorted(dict(stamped).keys() - dict(results).keys()):
         yield LoggedRun(stamp, fault="its samples have no results file beside them")

@@ -10,6 +10,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+lazy from mlflow.entities import ViewType
+lazy from mlflow.exceptions import MlflowException
+lazy from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
 from troth.phases.imports.importers.base import LoggedRun, flattened, folded, spellings
 from troth.phases.imports.importers.files import refusal
 from troth.phases.imports.runs import RunStatus
@@ -40,8 +44,6 @@ def _stored_runs(source: Path, spec: Import) -> list[Any]:
     if not source.is_file():
         raise refusal("expected MLflow's SQLite file, mlflow.db. `mlflow migrate-filestore` makes one.", source)
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-    from mlflow.exceptions import MlflowException
-
     with tempfile.TemporaryDirectory() as scratch:
         try:
             # MLflow writes to a database that it opens, so it gets a copy.
@@ -69,9 +71,6 @@ def _logged(run: Any) -> LoggedRun:
 
 
 def _search(folder: str, name: str) -> Iterator[Any]:
-    from mlflow.entities import ViewType
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
     # MlflowClient would make ./mlruns, and keep the copy open.
     store: Any = SqlAlchemyStore(f"sqlite:///{folder}/copy.db", folder)  # type: ignore[no-untyped-call]
     try:

@@ -20,7 +20,7 @@ def order_as_json(text: str) -> str | None:
     try:
         items = ast.literal_eval(text)
         return json.dumps(items, ensure_ascii=False) if isinstance(items, list | tuple) else None
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+    except ValueError, TypeError, SyntaxError, RecursionError, MemoryError:
         return None
 
 

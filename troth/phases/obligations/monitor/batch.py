@@ -40,7 +40,7 @@ def among(texts: pl.Series, wanted: tuple[object, ...], numerals: Numerals) -> F
 class Samples:
     """The rows of a batch that an update admits. Obligations with the same update share them."""
 
-    def __init__(self, batch: "Batch", rows: Integers, numeric: bool) -> None:
+    def __init__(self, batch: Batch, rows: Integers, numeric: bool) -> None:
         self.rows = rows[(batch.has_number if numeric else batch.has_value)[rows]]
         self.t, self.numerals = batch.t[self.rows], batch.numerals
         self.numbers = batch.numbers[self.rows] if numeric else np.empty(0)

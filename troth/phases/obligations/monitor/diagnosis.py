@@ -51,7 +51,7 @@ class Interpretation:
     duration: int | None
 
     @classmethod
-    def of(cls, obligation: Obligation) -> "Interpretation":
+    def of(cls, obligation: Obligation) -> Interpretation:
         return cls(obligation.update, (obligation.reset,) if obligation.reset else (), obligation.duration)
 
 

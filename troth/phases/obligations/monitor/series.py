@@ -122,7 +122,7 @@ class _Texts(Series):
 
 def _alike(first: NDArray[Any], second: NDArray[Any], compare: Callable[[Any, Any], bool]) -> Flags:
     alike: Flags = np.equal(first, second)
-    alike[~alike] = list(map(compare, first[~alike], second[~alike]))
+    alike[~alike] = list(map(compare, first[~alike], second[~alike], strict=False))
     return alike
 
 
@@ -158,7 +158,7 @@ class Latest(_Texts):
 def list_in(text: str | None) -> list[Any] | None:
     try:
         items = json.loads(text or "")
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return items if isinstance(items, list) else None
 
@@ -245,7 +245,7 @@ class Numbers(Series):
             figure = (
                 value + sv / n if self.fidelity.kind == "mean" else SECOND * (stv - st * sv / n) / (stt - st**2 / n)
             )
-        return np.where(np.isnan(n), np.inf, figure)
+        return np.asarray(np.where(np.isnan(n), np.inf, figure))
 
     def reduced(self, start: Integers, stop: Integers) -> Floats:
         """NaN stands for null, and infinity for a window that is forgotten."""

@@ -4,7 +4,7 @@ Differences of running totals lose their digits on a long log, and one huge valu
 range's sums hold only its own points, measured from one of them.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ class Sums(NamedTuple):
     terms: Floats | None = None
     """Σ1, Σdt, Σdv, Σdt², Σdt·dv along the first axis. None where each group is the one point (t, value)."""
 
-    def take(self, index: Integers) -> "Sums":
+    def take(self, index: Integers) -> Sums:
         terms = None if self.terms is None else self.terms.take(index, axis=1, mode="clip")
         return Sums(self.t.take(index, mode="clip"), self.value.take(index, mode="clip"), terms)
 
@@ -88,4 +88,5 @@ def block_sums(t: Integers, value: Floats) -> Sums:
 
 
 def joined(first: Sums, second: Sums) -> Sums:
-    return Sums(*(np.concatenate(pair, axis=-1) for pair in zip(first, second, strict=True)))  # type: ignore[arg-type]
+    pairs: list[Any] = list(zip(first, second, strict=True))
+    return Sums(*(np.concatenate(pair, axis=-1) for pair in pairs))

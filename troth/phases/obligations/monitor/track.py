@@ -54,7 +54,7 @@ class _Memory:
     def _reset_before(self, reset: Selector, rows: Integers) -> Integers:
         resets = self.batch.rows(reset)
         positions = np.append(self.last_reset.get(label(reset), 0), self._position(resets))
-        return positions[np.searchsorted(resets, rows)]
+        return np.asarray(positions[np.searchsorted(resets, rows)])
 
     def windows(self, reading: Interpretation, rows: Integers) -> tuple[Integers, Integers, Integers]:
         """At each row: the last reset, and the window's start and stop."""

@@ -87,7 +87,7 @@ def _shows(terms: ObligationTerms, name: str, found: Counterexample, streams: li
         if not any(_is_cut_from(log, stream) for stream in streams):
             return False
         breaches = judged(terms, name, log, replies).breaches()
-    except (ValueError, TypeError, KeyError, RecursionError, TrothError):
+    except ValueError, TypeError, KeyError, RecursionError, TrothError:
         return False
     return any(
         (each.line, each.code == "latency") == (found.line, found.field == "latency")

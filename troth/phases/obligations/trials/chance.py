@@ -7,9 +7,6 @@ from bisect import bisect
 from collections.abc import Sequence
 from itertools import accumulate
 from random import Random
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
 class Chance:
@@ -21,14 +18,14 @@ class Chance:
     def below(self, count: int) -> int:
         return min(int(self.random() * count), count - 1)
 
-    def choice(self, items: Sequence[Item]) -> Item:
+    def choice[Item](self, items: Sequence[Item]) -> Item:
         return items[self.below(len(items))]
 
-    def weighted(self, items: Sequence[Item], weights: Sequence[float]) -> Item:
+    def weighted[Item](self, items: Sequence[Item], weights: Sequence[float]) -> Item:
         *edges, total = accumulate(weights)
         return items[bisect(edges, self.random() * total)]
 
-    def sample(self, items: Sequence[Item], count: int) -> list[Item]:
+    def sample[Item](self, items: Sequence[Item], count: int) -> list[Item]:
         rest = list(items)
         return [rest.pop(self.below(len(rest))) for _ in range(count)]
 

@@ -7,20 +7,18 @@ from troth.records.entries import ModelPin
 from troth.records.plan import Plan
 from troth.runners.backends.base import Model, WorkerModel
 from troth.runners.backends.transformers.settings import TransformersSettings
+lazy from troth.runners.backends.transformers.files import digest_files, find_model, find_pinned_model
+lazy from troth.runners.backends.transformers.model import TransformersModel, checked_model
 
 
 class TransformersBackend(TransformersSettings):
     """A Hugging Face causal model on this machine."""
 
     def pin(self, study: Path, plan: Plan, earlier: ModelPin | None) -> ModelPin:
-        from troth.runners.backends.transformers.files import digest_files, find_model
-
         # An amendment keeps the frozen commit unless it names a revision, or the hub's latest would slip in.
         kept = earlier if earlier and earlier.id == self.id and self.revision is None else None
         folder, commit = find_model(self, study, kept)
         files = digest_files(folder, self.rules)
-
-        from troth.runners.backends.transformers.model import checked_model
 
         model = checked_model(folder, self, plan)
         return ModelPin(
@@ -35,16 +33,12 @@ class TransformersBackend(TransformersSettings):
         )
 
     def locate(self, study: Path, plan: Plan, pin: ModelPin | None, elsewhere: Path | None) -> Path:
-        from troth.runners.backends.transformers.files import digest_files, find_model, find_pinned_model
-
         if pin:
             return find_pinned_model(self, study, pin, elsewhere)
         digest_files(folder := find_model(self, study)[0], self.rules)  # refuses what a freeze would
         return folder
 
     def open(self, location: Path) -> Model:
-        from troth.runners.backends.transformers.model import TransformersModel
-
         return TransformersModel(location, self)
 
     def worker_model(self, location: Path) -> WorkerModel:

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import inspect
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from transformers import DynamicCache, GenerationMixin
 from transformers.cache_utils import DynamicLayer
 
 from troth.runners.backends.compat import GENERATION_BOOKKEEPING
-
-if TYPE_CHECKING:
-    from troth.runners.backends.transformers.watched_model import WatchedModel
+lazy from troth.runners.backends.transformers.watched_model import WatchedModel
 
 # Settings of a generation config that greedy generation of a set length ignores, or that `greedy` follows itself.
 _IDLE = {

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from blake3 import blake3
+lazy from huggingface_hub import snapshot_download
+lazy from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from troth.errors import Finding, IntegrityError, UsageError
 from troth.libraries import MODEL_LIBRARIES, require_libraries
@@ -29,8 +31,6 @@ def find_model(spec: TransformersSettings, study: Path, pin: ModelPin | None = N
 
 def _download(repository: str, revision: str | None, rules: Rules, pinned: Collection[str]) -> Path:
     """The hub is not asked if the cache has all the `pinned` files."""
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     def snapshot(local: bool) -> Path:
         fetch = partial(snapshot_download, repository, local_files_only=local)

@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from transformers import DynamicCache
 
 from troth.runners.backends.torch_watch.digests import digest_tensor
-
-if TYPE_CHECKING:
-    from troth.runners.backends.transformers.watched_model import WatchedModel
+lazy from troth.runners.backends.transformers.watched_model import WatchedModel
 
 Layers = list[tuple[torch.Tensor, torch.Tensor]]
 """Keys and values, each batch x heads x places x head size."""

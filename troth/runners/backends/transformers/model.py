@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import torch
@@ -20,9 +19,7 @@ from troth.runners.backends.transformers.latents import Prompt, latent_fault
 from troth.runners.backends.transformers.likelihood import choices_fault, likelihood_fault, log_likelihoods, token_ids
 from troth.runners.backends.transformers.settings import TransformersSettings
 from troth.runners.backends.transformers.watched_model import WatchedModel
-
-if TYPE_CHECKING:
-    from troth.runners.backends.transformers.adapters import Lora
+lazy from troth.runners.backends.transformers.adapters import Lora
 
 _REMEMBERED_CELLS = 16
 _REMEMBERED_OUTPUTS = 100_000
@@ -31,12 +28,10 @@ State = Mapping[str, Tensor]
 """The adapter that answers. Empty for the model alone."""
 
 
-def lora_of(model: WatchedModel) -> "Lora | None":
+def lora_of(model: WatchedModel) -> Lora | None:
     """Raises UsageError where the contract's adapter does not fit the model."""
     if model.spec.adapter is None:
         return None
-    from troth.runners.backends.transformers.adapters import Lora  # peft is optional
-
     return Lora(model.network, model.spec.adapter)
 
 

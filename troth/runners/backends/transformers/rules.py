@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from troth.runners.backends.transformers.watched_model import WatchedModel
+lazy from troth.runners.backends.transformers.watched_model import WatchedModel
 
 LONGEST_ANSWER = 2_048
 """In tokens, where the contract sets no `max_new_tokens`."""
@@ -37,7 +36,7 @@ class Rules:
         indices = [*folder.glob("*.index.json"), *(folder / name for name in named if name.endswith(".index.json"))]
         return named | {shard for index in indices for shard in _named(index, "weight_map")}
 
-    def end_tokens(self, model: "WatchedModel") -> list[int]:
+    def end_tokens(self, model: WatchedModel) -> list[int]:
         """Those that end an answer, beside the ones that the generation config lists."""
         return [token for token in (model.tokenizer.eos_token_id, model.end_of_turn()) if token is not None]
 

@@ -16,6 +16,7 @@ from troth.runners.workers.lazy_model import WorkerCopy
 from troth.runners.workers.subject import Run
 from troth.runners.workers.values import WrongReturnError
 from troth.runners.workers.wire import Job
+lazy from troth.runners.backends.transformers.adapters import lora_config, scale_fault, take_off
 
 
 class TransformersCopy(WorkerCopy):
@@ -32,15 +33,11 @@ class TransformersCopy(WorkerCopy):
         run.model, run.tokenizer, run.encode = model.network, model.tokenizer, model.encode
         run.loss, run.kv_layout = self.loss, model.kv_layout
         if model.spec.adapter and job.has_adapter:
-            from troth.runners.backends.transformers.adapters import lora_config  # peft is optional
-
             run.lora = lora_config(model.spec.adapter)
             model.network.name_or_path = None  # or peft would look for the model's folder, which a worker cannot read
 
     def finish(self, job: Job) -> CopyObservation | None:
         if (adapter := self.model.spec.adapter) and job.has_adapter:
-            from troth.runners.backends.transformers.adapters import scale_fault, take_off
-
             if job.kind == "learn" and (fault := scale_fault(self.model.network, adapter)):
                 raise WrongReturnError(fault)
             take_off(self.model.network)  # what is left must be the frozen model

@@ -62,7 +62,7 @@ class DaskExecutor(Executor):
             self._wait()
         return machine
 
-    def run(self, tasks: Sequence[Task]) -> Generator[CellResult, None, None]:
+    def run(self, tasks: Sequence[Task]) -> Generator[CellResult]:
         """Results as cells finish. Closing the iterator, or a cell's crash, kills the cells that are left."""
         self._waiting = deque(tasks)
         try:

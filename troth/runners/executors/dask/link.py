@@ -30,7 +30,7 @@ def timeout(setting: str, default: float) -> float:
 
 
 class Link:
-    def __init__(self, cluster: "str | distributed.Client") -> None:
+    def __init__(self, cluster: str | distributed.Client) -> None:
         self.build, self._patience = whole_build(), timeout("comm.timeouts.connect", 30)
         self._is_own = not isinstance(cluster, distributed.Client)
         self.client: Any = _connect(cluster) if isinstance(cluster, str) else cluster
@@ -118,7 +118,7 @@ async def _reply(task: Any) -> tuple[RemoteReply, bytes | None]:
     try:
         text, state = await task
         return RemoteReply.model_validate_json(text), None if state is None else bytes(state)
-    except (CancelledError, distributed.KilledWorker, OSError):
+    except CancelledError, distributed.KilledWorker, OSError:
         return RemoteReply(), None
     except ValidationError as error:  # its text would quote the data
         cause = f"its reply is not a valid record ({error.errors()[0]['msg']})."

@@ -31,7 +31,7 @@ from troth.tables.dataset import DataSet
 
 _LOADED_BUILD = whole_build()
 _LOOK_SECONDS = 0.1
-_executors: dict[str, "RemoteExecutor"] = {}
+_executors: dict[str, RemoteExecutor] = {}
 
 Answer = tuple[RemoteReply, bytes | None]
 
@@ -120,7 +120,7 @@ class RemoteExecutor:
         """Slurm ends a job by a signal to each of its processes, and a cell that dies of that has not crashed."""
         try:
             return self.name in _executors and bool(self._tested())
-        except (WorkerError, OSError):
+        except WorkerError, OSError:
             return False
 
 

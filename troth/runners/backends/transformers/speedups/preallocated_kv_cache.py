@@ -46,7 +46,7 @@ def matches_plain_cache() -> bool:
             for cache in caches:
                 cache.batch_select_indices(torch.tensor([False, True]))
         keys = torch.arange(rows * places * 2.0).view(rows, 1, places, 2) + 100 * step
-        if not all(map(torch.equal, *(cache.update(keys, -keys, 0) for cache in caches))):
+        if not all(map(torch.equal, *(cache.update(keys, -keys, 0) for cache in caches), strict=False)):
             return False
     return True
 

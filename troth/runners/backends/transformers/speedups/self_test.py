@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
-from typing import TYPE_CHECKING
 
 import torch
 
@@ -13,9 +12,7 @@ from troth.runners.backends.transformers.speedups import ONEDNN_LINEAR, PREALLOC
 from troth.runners.backends.transformers.speedups.onednn_linear import onednn_layers, onednn_linear
 from troth.runners.backends.transformers.speedups.preallocated_kv_cache import matches_plain_cache, preallocate
 from troth.runners.backends.transformers.speedups.shared_prefixes import with_shared_cache
-
-if TYPE_CHECKING:
-    from troth.runners.backends.transformers.watched_model import WatchedModel
+lazy from troth.runners.backends.transformers.watched_model import WatchedModel
 
 _UNCACHED_COLUMNS = 2
 

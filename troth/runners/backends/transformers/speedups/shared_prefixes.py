@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from transformers import DynamicCache
 
 from troth.runners.backends.transformers.latents import Layers, Prompt, model_inputs, unread
-
-if TYPE_CHECKING:
-    from troth.runners.backends.transformers.watched_model import WatchedModel
+lazy from troth.runners.backends.transformers.watched_model import WatchedModel
 
 _Places = tuple[int, ...]
 _COST_OF_A_PASS = 16  # in tokens: however few it is given, the model reads all its weights

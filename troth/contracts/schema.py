@@ -28,6 +28,8 @@ from troth.records.quantities import SECOND, ByteCount, Nanoseconds
 
 if TYPE_CHECKING:
     from troth.runners.backends.base import ModelBackend
+else:
+    ModelBackend = Settings
 
 
 def _without_last_slash(path: Any) -> Any:

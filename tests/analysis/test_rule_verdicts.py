@@ -7,8 +7,8 @@ from analysis_kit import BASE, ends, hypothesis, judged, normal, observed, parse
 from pytest import approx
 from scipy import stats
 
+from troth.auditors.statistics.checkpoints import calibrate, check_gate
 from troth.auditors.statistics.evidence import EvidenceError
-from troth.auditors.statistics.verdicts import calibrate, check_gate
 
 TABLES = {"a": right(35, 40), "b": right(10, 40), "train.a.loss": [0.3]}
 TRUE, FALSE, UNKNOWN = "gain.low > 0", "gain.high < 0", "train.a.loss.high < 1"

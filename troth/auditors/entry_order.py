@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from troth.auditors.fallback import FallbackTrigger
 from troth.auditors.history import PlanVersion, StudyHistory, require_report
 from troth.auditors.phase import auditor_of
 from troth.errors import Finding
 from troth.records.cells import Cell
 from troth.records.entries import CellDone, FallingBack, Finish, Imported, Opening, Refusal, Signoff, Start
 from troth.registry import version_of
+lazy from troth.auditors.fallback import FallbackTrigger
+lazy from troth.auditors.openings import wrong_opening
 
 
 def check_entry_order(history: StudyHistory) -> Iterator[Finding]:
@@ -27,7 +28,7 @@ def check_entry_order(history: StudyHistory) -> Iterator[Finding]:
             signed[body.terms.phase] = body.terms.code if isinstance(body, Signoff) else None
         elif isinstance(body, Opening):
             opened.add((body.digest, body.code))
-            fault = _wrong_opening(body, history.until(number))
+            fault = wrong_opening(body, history.until(number))
         elif isinstance(body, Imported):
             fault = _wrong_import(body, history.until(number - 1))
         elif isinstance(body, Finish):
@@ -64,20 +65,6 @@ def _wrong_import(body: Imported, before: StudyHistory) -> str | None:
     for earlier in plan.before(body.phase):
         if earlier.waits_for == "signoff" and not isinstance(before.decision(earlier.name), Signoff):
             return f"{body.phase} was imported before the PI had signed {earlier.name}."
-    return None
-
-
-def _wrong_opening(opening: Opening, history: StudyHistory) -> str | None:
-    version = history.version
-    pin = version.pins.data.get(opening.data)
-    if pin is None or pin.sealed is None or pin.digest != opening.digest:
-        return "this opening names no sealed data of the plan."
-    if opening.digest not in history.grants:
-        return f"{opening.data} was opened before the PI had signed it off."
-    labels = history.opened_labels(opening)
-    wanted = dict.fromkeys(version.plan.label_fields(opening.data), pin.rows)
-    if {field: len(values) for field, values in labels.items()} != wanted:
-        return f"the recorded slices or clusters of {opening.data} do not cover its rows."
     return None
 
 

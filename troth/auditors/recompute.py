@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from troth.auditors.guards.base import SEALED_ANSWERS, GuardContext, check_cell, check_sealed_answers
-from troth.auditors.history import PlanVersion, StudyHistory, labels_of
+from troth.auditors.history import PlanVersion, StudyHistory
 from troth.auditors.phase import auditor_of, auditors_of
 from troth.auditors.progress import StudyProgress
 from troth.auditors.tasks import Task
@@ -13,6 +12,8 @@ from troth.records.entries import Opening
 from troth.records.evidence import CellEvidence, Check, Transcript
 from troth.records.plan import Plan
 from troth.registry import GUARDS, SCORERS
+lazy from troth.auditors.guards.base import GuardContext, check_cell
+lazy from troth.auditors.openings import recheck_opening
 
 ReadTranscript = Callable[[str], Transcript | None]
 """Gives None for a transcript that is encrypted to others."""
@@ -77,7 +78,9 @@ class Recomputation:
         self.unreadable = 0
 
     def run(self, progress: StudyProgress) -> Iterator[Finding]:
-        yield from self._openings()
+        for number, opening in self.history.all(Opening).items():
+            faults = recheck_opening(number, opening, self)
+            yield from (Finding("recomputed", fault, f"ledger/log.jsonl:{number}") for fault in faults)
         for task, done in progress.done.values():
             evidence = self.history.evidence(done)
             if (transcript := self.transcript(evidence)) is None:
@@ -101,8 +104,9 @@ class Recomputation:
         for column, (score, rows, answers) in auditor.scorings(task, transcript, self.data).items():
             if evidence.answers is not None and score in self.scorers:
                 yield from self.compare(evidence, column, self.scorers[score].score_all(rows, answers))
-        context = GuardContext(self.plan, evidence, transcript, self.data, task.state)
-        yield from self._agree(evidence.checks, check_cell(self.guards, context))
+        if self.guards:
+            context = GuardContext(self.plan, evidence, transcript, self.data, task.state)
+            yield from self.agree(evidence.checks, check_cell(self.guards, context))
 
     def compare(self, evidence: CellEvidence, column: str, values: Sequence[float | None]) -> Iterator[str]:
         if values != (recorded := evidence.columns[column]):
@@ -110,24 +114,9 @@ class Recomputation:
             where = self.data[str(self.plan.phases[evidence.cell.phase].data)].where(at)
             yield f"{where} has the {column} {recorded[at]} on record, but its answer gives {values[at]}."
 
-    def _agree(self, recorded: Mapping[str, Check], computed: Mapping[str, Check]) -> Iterator[str]:
+    def agree(self, recorded: Mapping[str, Check], computed: Mapping[str, Check]) -> Iterator[str]:
         for name, check in computed.items():
             if check.findings and not recorded[name].findings:
                 yield f"the record says that {name} passed, but {check.findings[0].message}"
             elif self.same_wording and check != recorded[name]:
                 yield f"the recorded result of {name} is not what its evidence gives."
-
-    def _openings(self) -> Iterator[Finding]:
-        history, version = self.history, self.history.version
-        for number, opening in history.all(Opening).items():
-            data = self.data.get(opening.data)
-            if data is None or data.digest != opening.digest:
-                continue
-            faults: list[str] = []
-            if number > version.number:
-                computed = check_sealed_answers(self.plan, opening.data, self.data, history.code(opening.code))
-                faults += self._agree({SEALED_ANSWERS: opening.check}, {SEALED_ANSWERS: computed})
-            labels, stored = labels_of(self.plan, opening.data, data), history.opened_labels(opening)
-            if history.labels(version, opening.data) == stored != labels and set(stored) == set(labels):
-                faults.append(f"the recorded slices or clusters of {opening.data} are not those of its rows.")
-            yield from (Finding("recomputed", fault, f"ledger/log.jsonl:{number}") for fault in faults)

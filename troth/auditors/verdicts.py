@@ -4,21 +4,21 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from troth.auditors.cut_answers import cut_notes
-from troth.auditors.guards.base import SEALED_ANSWERS
 from troth.auditors.history import PlanVersion, StudyHistory
 from troth.auditors.phase import auditor_of, auditors_of
-from troth.auditors.progress import StudyProgress, compute_progress, observations
+from troth.auditors.progress import StudyProgress, observations
 from troth.errors import Finding
 from troth.records.cells import Cell
-from troth.records.entries import Amendment, CellDone, Imported, Opening
-from troth.records.evidence import CellEvidence, Check
-from troth.records.observations import model_digest
+from troth.records.entries import Amendment, CellDone, Opening
+from troth.records.evidence import SEALED_ANSWERS, CellEvidence, Check
 from troth.records.plan import SCORE, Plan
 from troth.records.results import BLOCKED, INVALID, Analysis, Observations
-from troth.records.verdict import Articulation, EarlierVerdicts, GuardTotal, SeedTable, VerdictRecord
+from troth.records.verdict import Articulation, GuardTotal, SeedTable, VerdictRecord
 from troth.registry import METHODS, version_of
+lazy from troth.auditors.cut_answers import cut_notes
+lazy from troth.auditors.earlier_verdicts import earlier_verdicts
 lazy from troth.auditors.statistics.verdicts import analyse
+lazy from troth.records.observations import model_digest
 
 _ABSTAINED = "abstained"
 
@@ -31,7 +31,7 @@ def judge(history: StudyHistory, progress: StudyProgress) -> VerdictRecord:
     notes = (
         *_substitution(version.plan),
         *_identical_conditions(version.plan, cells),
-        *cut_notes(version.plan, cells.values()),
+        *(cut_notes(version.plan, cells.values()) if version.plan.model else ()),
         *(summary.tally for summary in progress.imports.values()),
     )
     idle = idle_columns(version.plan, cells.values())
@@ -42,8 +42,8 @@ def judge(history: StudyHistory, progress: StudyProgress) -> VerdictRecord:
         contract=version.pins.identity,
         status="failed" if progress.stage == "invalid" else "complete",
         compliance="violated" if analysis.findings else "deviated" if declared else "clean",
-        verdicts=_verdicts(analysis),
-        earlier=tuple(_earlier_verdicts(history, progress)),
+        verdicts=analysis.labels,
+        earlier=tuple(earlier_verdicts(history, progress)) if history.last(Amendment) else (),
         deviations=tuple(declared),
         seeds=tuple(progress.seeds),
         gates=progress.gates,
@@ -107,10 +107,6 @@ def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def _verdicts(analysis: Analysis) -> dict[str, str]:
-    return {name: result.verdict for name, result in analysis.hypotheses.items()}
-
-
 def analyse_study(
     history: StudyHistory,
     version: PlanVersion,
@@ -132,22 +128,6 @@ def analyse_study(
     return analysis.model_copy(update={"findings": (*violations, *analysis.findings)})
 
 
-def _earlier_verdicts(history: StudyHistory, final: StudyProgress) -> Iterator[EarlierVerdicts]:
-    """If the recorded cells also complete a plan that was amended after results were seen, its verdicts."""
-    codes = dict.fromkeys(done.code for done in reversed(history.all(CellDone).values()))
-    codes |= dict.fromkeys(body.code for body in history.all(Imported).values())
-    amended = zip(history.versions, history.all(Amendment).items(), strict=False)
-    for count, (version, (number, amendment)) in enumerate(amended, 1):
-        if not amendment.results_seen or final.stage == "invalid":
-            continue
-        # As things stood at the amendment if the study was over by then, and otherwise as they stand now.
-        views = (history.until(number - 1), history)
-        places = ((view, compute_progress(view, code, version)) for view in views for code in codes)
-        if found := next(((view, progress) for view, progress in places if progress.is_over), None):
-            analysis = analyse_study(found[0], version, found[1])
-            yield EarlierVerdicts(before_amendment=count, contract=version.pins.identity, verdicts=_verdicts(analysis))
-
-
 def _opening_totals(history: StudyHistory) -> dict[str, GuardTotal]:
     checks = {(opening.digest, opening.code): opening.check for opening in history.all(Opening).values()}.values()
     return {SEALED_ANSWERS: _total(checks, "answers", "measured")} if checks else {}
@@ -165,7 +145,7 @@ def _articulation(history: StudyHistory, progress: StudyProgress, idle: Collecti
                 abstained=None if abstained is None else abstained.count(1),
                 raw_traces=task.raw_traces,
                 persistent_bytes=task.state.bytes if task.state else 0,
-                model_digest=model_digest(evidence),
+                model_digest=model_digest(evidence) if evidence.observations else None,
             )
 
 

@@ -12,6 +12,8 @@ from troth.records.formats import Versioned, first_fault
 
 NOT_FINITE = {"not_finite": True}
 """Stands in a transcript for an answer that held NaN or infinity."""
+SEALED_ANSWERS = "sealed_answers"
+"""The one guard that is always on."""
 
 TraceForm = Literal["bytes", "token ids", "features", "values"]
 

@@ -133,3 +133,8 @@ class Analysis(Record):
     """Evidence that failed, such as a NaN or a zero denominator. Each made some hypothesis INVALID."""
     obligations: dict[str, Any] = Field(default_factory=dict)
     """How a system fared on each obligation, in a study of obligations."""
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """Each hypothesis's verdict."""
+        return {name: result.verdict for name, result in self.hypotheses.items()}

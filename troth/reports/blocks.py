@@ -21,27 +21,34 @@ Inline = str | Sequence[str]
 Tone = Literal["accept", "refute", "broken", "neutral"]
 
 
+class Block:
+    """A feature can define more of these, beside its own code."""
+
+    kind: ClassVar[str]
+    """The name by which the templates know it."""
+
+
 @dataclass(frozen=True)
-class Paragraph:
-    kind: ClassVar[str] = "paragraph"
+class Paragraph(Block):
+    kind = "paragraph"
     text: Inline
 
 
 @dataclass(frozen=True)
-class Subheading:
-    kind: ClassVar[str] = "subheading"
+class Subheading(Block):
+    kind = "subheading"
     text: str
 
 
 @dataclass(frozen=True)
-class Bullets:
-    kind: ClassVar[str] = "bullets"
+class Bullets(Block):
+    kind = "bullets"
     items: Sequence[Inline]
 
 
 @dataclass(frozen=True)
-class Table:
-    kind: ClassVar[str] = "table"
+class Table(Block):
+    kind = "table"
     header: Sequence[str]
     rows: Sequence[Sequence[Inline]]
     stacks: bool = False
@@ -49,8 +56,8 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Verdict:
-    kind: ClassVar[str] = "verdict"
+class Verdict(Block):
+    kind = "verdict"
     name: str
     label: str
     tone: Tone
@@ -59,10 +66,10 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Folded:
+class Folded(Block):
     """Detail that the HTML page keeps closed until it is asked for."""
 
-    kind: ClassVar[str] = "folded"
+    kind = "folded"
     summary: str
     blocks: Sequence[Block]
     is_essential: bool = False
@@ -71,8 +78,8 @@ class Folded:
 
 
 @dataclass(frozen=True)
-class Listing:
-    kind: ClassVar[str] = "listing"
+class Listing(Block):
+    kind = "listing"
     text: str
 
 
@@ -83,10 +90,10 @@ class Tick:
 
 
 @dataclass(frozen=True)
-class IntervalChart:
+class IntervalChart(Block):
     """Places are percentages of the width."""
 
-    kind: ClassVar[str] = "interval"
+    kind = "interval"
     title: str
     figures: str
     low: float | None
@@ -98,77 +105,8 @@ class IntervalChart:
 
 
 @dataclass(frozen=True)
-class Line:
-    condition: int
-    points: str
-
-
-@dataclass(frozen=True)
-class CurveChart:
-    """Places are percentages of the plot, from its top left."""
-
-    kind: ClassVar[str] = "curves"
-    title: str
-    conditions: Sequence[str]
-    lines: Sequence[Line]
-    across: Sequence[Tick]
-    down: Sequence[Tick]
-
-
-@dataclass(frozen=True)
-class CurveGrid:
-    """A small chart for each condition, on the same axes."""
-
-    kind: ClassVar[str] = "grid"
-    title: str
-    charts: Sequence[CurveChart]
-
-
-@dataclass(frozen=True)
-class HeatCell:
-    mean: str
-    bounds: str
-    shade: str
-
-
-@dataclass(frozen=True)
-class HeatRow:
-    label: str
-    cells: Sequence[HeatCell | None]
-    supported: str
-
-
-@dataclass(frozen=True)
-class HeatPanel:
-    across: str
-    columns: Sequence[str]
-    rows: Sequence[HeatRow]
-    has_floor: bool
-
-
-@dataclass(frozen=True)
-class Legend:
-    shades: Sequence[str]
-    marks: Sequence[str]
-    """The values at its start, middle and end."""
-
-
-@dataclass(frozen=True)
-class HeatMap:
-    kind: ClassVar[str] = "heat"
-    title: str
-    expressions: Sequence[str]
-    note: str
-    down: str
-    panels: Sequence[HeatPanel]
-    legend: Legend
-    table: Table
-    """The same figures, for Markdown."""
-
-
-@dataclass(frozen=True)
-class Timeline:
-    kind: ClassVar[str] = "timeline"
+class Timeline(Block):
+    kind = "timeline"
     table: Table
     """Rows of entry, time, signer and event."""
     marks: Sequence[str]
@@ -176,14 +114,10 @@ class Timeline:
 
 
 @dataclass(frozen=True)
-class ItemSearch:
-    kind: ClassVar[str] = "search"
+class ItemSearch(Block):
+    kind = "search"
     json: str
     """Holds no <, so the page can take it as it is."""
-
-
-Chart = IntervalChart | CurveChart | CurveGrid | HeatMap
-Block = Paragraph | Subheading | Bullets | Table | Verdict | Folded | Listing | Timeline | ItemSearch | Chart
 
 
 @dataclass(frozen=True)

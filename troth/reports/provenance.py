@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from troth.auditors.history import PlanVersion, StudyHistory
+from troth.auditors.history import StudyHistory
 from troth.errors import counted
 from troth.ledger.keys import PublicKey
 from troth.records import entries
@@ -24,6 +24,7 @@ from troth.reports.blocks import (
     Table,
     Timeline,
 )
+lazy from troth.reports.model_summary import about_model
 
 _TROUBLE = (entries.Amendment, entries.Refusal, entries.Crash, entries.FallingBack, entries.Deviation)
 
@@ -152,17 +153,6 @@ def digests(history: StudyHistory, finish: Finish) -> Iterator[Block]:
         "The frozen contract",
         [Listing(history.version.contract.decode("utf-8-sig", "replace").replace("\r", ""))],
     )
-
-
-def about_model(version: PlanVersion) -> str:
-    model, pin = version.plan.model, version.pins.model
-    assert model and pin
-    said = [f"The model has {pin.parameters:,} parameters."] if pin.parameters else []
-    said += [f"It runs in {pin.dtype}, in batches of {pin.batch_size}."] if pin.dtype and pin.batch_size else []
-    if any("logprobs" in phase.needs for phase in version.plan.phases.values()):
-        choosing = ", ".join(phase.name for phase in version.plan.phases.values() if "logprobs" in phase.needs)
-        said.append(f"In {choosing}, its answer is the choice with the greatest log-likelihood.")
-    return " ".join(filter(None, [*said, model.description]))
 
 
 def _allowed(history: StudyHistory, what: str) -> str:

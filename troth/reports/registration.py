@@ -10,8 +10,8 @@ from troth.ledger.keys import PublicKey
 from troth.records.entries import Amendment, CellDone, Finish, Imported, Unsealing
 from troth.records.plan import PhasePlan, Plan
 from troth.reports.further_terms import as_written, further_terms, without_empty
+from troth.reports.model_summary import about_model
 from troth.reports.phase import judged_nouns
-from troth.reports.provenance import about_model
 from troth.reports.rule_words import in_words
 from troth.reports.text import markdown, markdown_code, visible
 

@@ -1,31 +1,61 @@
 """The section of a report that draws surfaces as heat maps."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 
 from troth.errors import counted
 from troth.records.results import Estimate, Panel, SurfaceResult
-from troth.reports.blocks import (
-    Block,
-    Folded,
-    HeatCell,
-    HeatMap,
-    HeatPanel,
-    HeatRow,
-    Inline,
-    Legend,
-    Numeral,
-    Paragraph,
-    Subheading,
-    Table,
-)
+from troth.reports.blocks import Block, Folded, Inline, Numeral, Paragraph, Subheading, Table
 from troth.reports.text import number
 
 _MOST_OPEN = 6
 # The style sheet has a class for each.
 _SEQUENTIAL = [f"q{step}" for step in range(10)]
 _DIVERGING = [f"v{step}" for step in range(11)]
+
+
+@dataclass(frozen=True)
+class HeatCell:
+    mean: str
+    bounds: str
+    shade: str
+
+
+@dataclass(frozen=True)
+class HeatRow:
+    label: str
+    cells: Sequence[HeatCell | None]
+    supported: str
+
+
+@dataclass(frozen=True)
+class HeatPanel:
+    across: str
+    columns: Sequence[str]
+    rows: Sequence[HeatRow]
+    has_floor: bool
+
+
+@dataclass(frozen=True)
+class Legend:
+    shades: Sequence[str]
+    marks: Sequence[str]
+    """The values at its start, middle and end."""
+
+
+@dataclass(frozen=True)
+class HeatMap(Block):
+    kind = "heat"
+    title: str
+    expressions: Sequence[str]
+    note: str
+    down: str
+    panels: Sequence[HeatPanel]
+    legend: Legend
+    table: Table
+    """The same figures, for Markdown."""
 
 
 class _Scale:

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from troth.auditors.dependencies import check_dependencies
 from troth.auditors.entry_order import check_entry_order
 from troth.auditors.phase import auditors_of
 from troth.auditors.progress import StudyProgress, compute_progress
@@ -15,10 +14,9 @@ from troth.auditors.verdicts import judge
 from troth.errors import Exit, Finding, IntegrityError, UpgradeError, UsageError, counted
 from troth.ledger.evidence import EVIDENCE_FOLDER
 from troth.ledger.keys import KeySource, PublicKey, load_public_key
-from troth.ledger.log import stamped_bytes
 from troth.ledger.open_source import open_source
-from troth.records.entries import Crash, Finish, Start
-from troth.records.layout import COUNTERSIGNATURES, LOG_FILE, REPORT_FOLDER
+from troth.records.entries import DependencyResult, Finish, Start
+from troth.records.layout import COUNTERSIGNATURES, LOG_FILE
 from troth.records.plan import Plan
 from troth.records.results import INVALID
 from troth.registry import GUARDS, METHODS, REPORT, SCORERS, Registry, name_of
@@ -26,15 +24,16 @@ from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.record import require_none, witnessed_heads
 from troth.study._shared.report_check import unsigned_files, wrong_numbers, wrong_pages
 from troth.study.outcome import Outcome, PathArgument, Progress, concluded, failure, quietly
+lazy from troth.auditors.dependencies import check_dependencies
 lazy from troth.auditors.newer_methods import notes_on_newer_methods
 lazy from troth.ledger.private_keys import PrivateKey, load_private_key
-lazy from troth.ledger.timestamps import authority_name, verify_timestamp
 lazy from troth.study._shared import countersigning
 lazy from troth.study._shared.countersigning import countersignatures
 lazy from troth.study._shared.newer_record import as_tampering
 lazy from troth.study._shared.recompile import with_recompiled
 lazy from troth.study._shared.replay import ReplayOptions, replay_study
-lazy from troth.study._shared.status_summary import unfinished
+lazy from troth.study._shared.status_summary import audited_unfinished
+lazy from troth.study._shared.timestamp_check import check_timestamps
 lazy from troth.study._shared.trusted_plugins import trusted_plugins
 
 
@@ -61,7 +60,7 @@ def audit(
     contract gives the signed plan. `plugins` names those that may be imported.
     """
     trusted, heads = load_public_key(trust), witnessed_heads(witness)
-    opener, auditor = (None if source is None else _private_key(source) for source in (key, countersign))
+    opener, auditor = (None if source is None else load_private_key(source) for source in (key, countersign))
     audited = None
     try:
         audited = _Audit(FrozenStudy(open_source(Path(study))), opener)
@@ -89,10 +88,6 @@ def audit(
     return outcome
 
 
-def _private_key(source: KeySource | PrivateKey) -> PrivateKey:
-    return load_private_key(source)
-
-
 class _Audit:
     """Each step relies on those before it, and raises IntegrityError with all that it found."""
 
@@ -110,7 +105,12 @@ class _Audit:
         study, history = self.study, self.history
         self.hypotheses = list(history.version.plan.analysis.hypotheses)
         require_none(study.missing_witnesses(heads), study.altered_evidence(), study.altered_files(), study.cut_tail())
-        require_none(self.timestamps(), check_entry_order(history), check_dependencies(history))
+        is_stamped = any(version.plan.timestamps for version in history.versions)
+        require_none(
+            check_timestamps(history, self.notes) if is_stamped else (),
+            check_entry_order(history),
+            check_dependencies(history) if history.last(DependencyResult) else (),
+        )
         require_none(check_shapes(history))
         study.require_sealed()
         study.load_data(self.key)
@@ -124,21 +124,10 @@ class _Audit:
             require_none(unsigned_files(study))
             if history.all(Finish):
                 self.notes.append("The report in the folder is behind the ledger, and its verdicts do not stand.")
-        return self.unfinished()
-
-    def timestamps(self) -> Iterator[Finding]:
-        for item in (item for item in self.history.entries if item.entry.body.role == "PI"):
-            entry, version = item.entry, self.history.version_at(item.entry.number)
-            if authority := version.plan.timestamps:
-                roots = self.history.fetch(version.pins.files[authority.certificate])
-                try:
-                    time = verify_timestamp(entry.timestamp or "", roots, stamped_bytes(item.payload or b"{}"))
-                except ValueError as error:
-                    yield Finding("timestamp", f"its timestamp is not valid ({error}).", f"{LOG_FILE}:{entry.number}")
-                else:
-                    self.notes.append(
-                        f"The {entry.body.type} existed by {time:%F %T} UTC, says {authority_name(roots)}."
-                    )
+        start = history.last(Start)
+        progress = compute_progress(history, start.code if start else "0" * 64 + ".json")
+        self.recompute(progress, same_wording=False)
+        return audited_unfinished(study, progress)
 
     def recompute(self, progress: StudyProgress, same_wording: bool) -> Recomputation:
         self.progress, read = progress, partial(self.study.transcript, key=self.key)
@@ -149,24 +138,6 @@ class _Audit:
                 f"the scores and guards of {counted(recomputation.unreadable, 'cell')} on data that is sealed"
             )
         return recomputation
-
-    def unfinished(self) -> Outcome:
-        history, start = self.history, self.history.last(Start)
-        progress = compute_progress(history, start.code if start else "0" * 64 + ".json")
-        self.recompute(progress, same_wording=False)
-        outcome = unfinished(history, progress)
-        outcome = replace(outcome, summary=f"The record is intact, and has no verdict yet. {outcome.summary}")
-        last, crashes = history.entries[-1].entry.body, []
-        if self.study.log.torn:
-            message = "the last line is torn, as by a crash, which is not tampering. `troth run` repairs it."
-            crashes.append(Finding("torn_line", message, f"{LOG_FILE}:{len(history.entries) + 1}"))
-        elif self.study.is_half_reported:
-            crashes.append(Finding("crash", "the run stopped while it wrote the report. Run it again.", REPORT_FOLDER))
-        elif isinstance(last, Crash):
-            crashes.append(Finding("crash", last.message, str(last.cell or "")))
-        if crashes and not progress.violations:
-            return replace(outcome, status="failed", findings=(*crashes, *outcome.findings), exit_code=Exit.CRASHED)
-        return outcome if progress.violations else replace(outcome, exit_code=Exit.WAITING)
 
     def finished(self, finish: Finish) -> Outcome:
         study, history, same_wording = self.study, self.study.at_last_finish, finish.report == REPORT

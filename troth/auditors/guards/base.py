@@ -19,7 +19,6 @@ lazy from troth.records.entries import ModelPin
 
 MOST_FINDINGS = 10
 """For one guard in one cell. The first few say all that is needed, and the transcript has the rest."""
-SEALED_ANSWERS = "sealed_answers"
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 
-from troth.auditors.guards.base import SEALED_ANSWERS
 from troth.auditors.scans.answer_keys import answer_pairs
 from troth.errors import Finding, counted
 from troth.records.canonical import as_text
-from troth.records.evidence import Check
+from troth.records.evidence import SEALED_ANSWERS, Check
 from troth.records.plan import Plan
 from troth.tables.dataset import DataSet
 

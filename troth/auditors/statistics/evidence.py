@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from troth.auditors.statistics.sampling import Array, Items
 from troth.errors import Exit, Finding, TrothError, counted
 from troth.records.analysis import Filters
-from troth.records.expressions import Calibrated, ScoreTable, shown
+from troth.records.expressions import Calibrated, ScoreTable
 from troth.records.plan import Plan
 from troth.records.results import Observations, TableKey
+lazy from troth.records.slices import shown
 
 LARGEST = 1e100  # so that no sum of squares overflows
 

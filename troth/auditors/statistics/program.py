@@ -15,11 +15,11 @@ from troth.records.expressions import (
     Node,
     ScoreTable,
     apply,
-    sliced,
     tables,
-    with_tables,
 )
 from troth.records.plan import Plan
+from troth.records.slices import sliced
+lazy from troth.records.slices import with_tables
 
 MOST_LABELS = 60
 """Along one side of a surface. A field with more values, such as an id, makes no picture."""

@@ -14,8 +14,9 @@ from troth.auditors.statistics.program import MOST_LABELS, Program, are_numbers
 from troth.auditors.statistics.ranges import span
 from troth.errors import counted
 from troth.records.analysis import Filter, Filters, IntervalSpec, PanelPlan, SurfacePlan
-from troth.records.expressions import ExpressionError, Kind, Node, apply, grade, interval_of, sliced, tables
+from troth.records.expressions import ExpressionError, Kind, Node, apply, grade, interval_of, tables
 from troth.records.results import Estimate, Panel, SurfaceResult, SurfaceRow
+from troth.records.slices import sliced
 
 
 class _Side(NamedTuple):

@@ -1,4 +1,4 @@
-"""Gates, calibrated values and verdicts.
+"""Verdicts.
 
 A hypothesis is decided by its own gate and rules alone. All of its evidence must be sound, also that of rules
 which are not reached. A rule that is unknown ends the search, since no later rule can know that it failed.
@@ -6,14 +6,13 @@ which are not reached. A rule that is unknown ends the search, since no later ru
 
 from collections.abc import Iterator, Mapping
 
-from troth.auditors.cut_answers import cut_among
 from troth.auditors.statistics.evaluator import Evaluator
-from troth.auditors.statistics.evidence import Evidence, EvidenceError, failure
+from troth.auditors.statistics.evidence import Evidence, EvidenceError
 from troth.auditors.statistics.metrics import Reporter, rounded
 from troth.auditors.statistics.program import Decision, Program, Rule
 from troth.errors import Finding
 from troth.records.expressions import Apply, Calibrated, Kind, Node, walk
-from troth.records.plan import PhasePlan, Plan
+from troth.records.plan import Plan
 from troth.records.results import (
     BLOCKED,
     INCONCLUSIVE,
@@ -25,32 +24,13 @@ from troth.records.results import (
     SurfaceResult,
 )
 from troth.registry import METHODS
+lazy from troth.auditors.cut_answers import cut_among
 lazy from troth.auditors.statistics.surfaces import surface_results
 
 
 def prepare(plan: Plan, observations: Observations) -> tuple[Program, Evaluator]:
     evidence = Evidence(plan, observations)
     return Program(plan, evidence.rows.values_of), METHODS.load(plan.methods.intervals)(evidence)
-
-
-def check_gate(plan: Plan, phase: PhasePlan, observations: Observations) -> RuleResult:
-    """The outcome of a gate phase. The study goes on only if it holds."""
-    program, evaluator = prepare(plan, observations)
-    return _tried(program.gates[phase.name], evaluator)
-
-
-def calibrate(plan: Plan, phase: PhasePlan, observations: Observations) -> dict[str, float | str]:
-    """The values of a calibrate phase: numbers, to ten significant digits, and the names of chosen conditions."""
-    program, evaluator = prepare(plan, observations)
-    known = evaluator.evidence.calibrated
-    # A value is deeper than those that it is built on, which are then rounded and in place before it.
-    for name in sorted(phase.calibrates, key=lambda name: (program.calibrations[name].depth, name)):
-        node = program.calibrations[name]
-        value = _value(node.definition if isinstance(node, Calibrated) else node, evaluator)
-        if value is None:
-            raise failure(f'"{name}" cannot be calibrated: the evidence gives no {phase.calibrates[name]}.', phase.name)
-        known[name] = value if isinstance(value, str) else float(f"{value:.10g}")
-    return {name: known[name] for name in sorted(phase.calibrates)}
 
 
 def analyse(plan: Plan, observations: Observations, overruled: Mapping[str, tuple[str, str]]) -> Analysis:
@@ -66,7 +46,7 @@ def analyse(plan: Plan, observations: Observations, overruled: Mapping[str, tupl
     live = [decision for name, decision in program.hypotheses.items() if not stopped[name]]
     evaluator.withhold(_tests(list(program.hypotheses.values())) - _tests(live))
     results = {name: stopped[name] or judge.decide(decision) for name, decision in program.hypotheses.items()}
-    for name, decision in program.hypotheses.items():
+    for name, decision in program.hypotheses.items() if plan.model else ():
         terms = [rule.node for rule in (decision.gate, *decision.rules) if rule]
         results[name] = results[name].model_copy(update={"cut": cut_among(plan, evaluator.evidence, terms)})
     reporter = Reporter(program, evaluator, skip_failures=bool(overruled))
@@ -105,7 +85,7 @@ class _Judge:
         """The result of a hypothesis whose gate or evidence fails. None where its rules may decide."""
         try:
             if decision.gate:
-                gate = self._passed[decision.gate] = _tried(decision.gate, self.evaluator)
+                gate = self._passed[decision.gate] = tried_rule(decision.gate, self.evaluator)
                 if not gate.holds:
                     outcome = "is unknown" if gate.holds is None else "does not hold"
                     reason = f"The gate `{gate.expression}` {outcome}."
@@ -121,7 +101,7 @@ class _Judge:
         verdict, reason = decision.otherwise, "No rule holds."
         for rule in decision.rules:
             try:
-                tried.append(result := _tried(rule, self.evaluator))
+                tried.append(result := tried_rule(rule, self.evaluator))
             except EvidenceError as error:
                 return self._invalid(decision, error)
             if result.holds is None:
@@ -138,9 +118,9 @@ class _Judge:
         return HypothesisResult(claim=decision.claim, verdict=INVALID, reason=f"The evidence failed. {error}")
 
 
-def _tried(rule: Rule, evaluator: Evaluator) -> RuleResult:
+def tried_rule(rule: Rule, evaluator: Evaluator) -> RuleResult:
     holds = evaluator.holds(rule.node)
-    numbers = {term.text: _value(term, evaluator) for term in _terms(rule.node)}
+    numbers = {term.text: shown_value(term, evaluator) for term in _terms(rule.node)}
     chosen = (node for node in walk(rule.node) if isinstance(node, Calibrated) and node.kind is Kind.CHOICE)
     numbers |= {
         node.name: name for node in chosen if isinstance(name := evaluator.evidence.calibrated.get(node.name), str)
@@ -148,7 +128,7 @@ def _tried(rule: Rule, evaluator: Evaluator) -> RuleResult:
     return RuleResult(label=rule.label, expression=rule.expression, holds=holds, numbers=numbers)
 
 
-def _value(node: Node, evaluator: Evaluator) -> float | str | None:
+def shown_value(node: Node, evaluator: Evaluator) -> float | str | None:
     return evaluator.choice(node) if node.kind is Kind.CHOICE else rounded(evaluator.value(node))
 
 

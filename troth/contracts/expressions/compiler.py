@@ -13,20 +13,10 @@ from troth.contracts.expressions.table_names import ATTRIBUTES, is_source
 from troth.contracts.expressions.terms import Many, Term, members, unknown_name
 from troth.errors import no_such
 from troth.records.analysis import Filter, Filters, IntervalSpec
-from troth.records.expressions import (
-    DEPTH,
-    Apply,
-    Broken,
-    Calibrated,
-    Constant,
-    Each,
-    ExpressionError,
-    Kind,
-    Node,
-    sliced,
-)
+from troth.records.expressions import DEPTH, Apply, Broken, Calibrated, Constant, Each, ExpressionError, Kind, Node
 from troth.records.fields import Location, Problem
 from troth.records.plan import Plan
+from troth.records.slices import sliced
 
 Role = Literal["metric", "exploratory", "calibrated", "test", "rule"]
 

@@ -8,8 +8,9 @@ from troth.contracts.expressions.compiler import Compiler, ExpressionSource
 from troth.contracts.expressions.templates import Binding, fill
 from troth.contracts.expressions.terms import Many
 from troth.records.analysis import Filter, Filters, PanelPlan, SurfacePlan
-from troth.records.expressions import Broken, ExpressionError, Node, sliced
+from troth.records.expressions import Broken, ExpressionError, Node
 from troth.records.fields import Location, Problem
+from troth.records.slices import sliced
 
 
 class _Side(NamedTuple):

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from troth.contracts.expressions.terms import Many, Term, unknown_name
 from troth.errors import no_such
 from troth.records.analysis import Filters
-from troth.records.expressions import Calibrated, ExpressionError, Node, ScoreTable, shown
+from troth.records.expressions import Calibrated, ExpressionError, Node, ScoreTable
 from troth.records.plan import SCORE, PhasePlan, Plan
+from troth.records.slices import shown
 
 ATTRIBUTES = ("mean", "low", "high")
 

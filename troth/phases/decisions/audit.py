@@ -4,8 +4,8 @@ from troth.auditors.phase import PhaseAuditor
 from troth.records.plan import PhasePlan
 from troth.records.results import RuleResult
 lazy from troth.auditors.progress import PlanWalker, Stage
+lazy from troth.auditors.statistics.checkpoints import calibrate, check_gate
 lazy from troth.auditors.statistics.evidence import EvidenceError
-lazy from troth.auditors.statistics.verdicts import calibrate, check_gate
 
 
 class GateAuditor(PhaseAuditor):

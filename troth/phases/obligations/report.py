@@ -10,7 +10,8 @@ from troth.phases.obligations.evidence import Counterexample, ObligationResult, 
 from troth.phases.obligations.spec import PlannedObligations
 from troth.records.quantities import time_text
 from troth.records.verdict import VerdictRecord
-from troth.reports.blocks import Block, Code, CurveChart, Inline, Line, Numeral, Paragraph, Subheading, Table, Tick
+from troth.reports.blocks import Block, Code, Inline, Numeral, Paragraph, Subheading, Table, Tick
+from troth.reports.curve_charts import CurveChart, Line
 from troth.reports.phase import PhaseReporter
 from troth.reports.text import number
 from troth.tables.dataset import DataSet

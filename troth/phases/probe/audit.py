@@ -7,12 +7,12 @@ from typing import Any
 from troth.auditors.phase import PhaseAuditor
 from troth.auditors.scorers.base import Scoring
 from troth.auditors.tasks import Task
-from troth.auditors.teaching import as_taught
 from troth.records.canonical import sha256
 from troth.records.evidence import CellEvidence, Transcript
 from troth.records.plan import AS_TAUGHT, CUT, SCORE
 from troth.tables.dataset import DataSet
 lazy from troth.auditors.recompute import Recomputation
+lazy from troth.auditors.teaching import as_taught
 lazy from troth.phases.probe.choices import recheck_choices
 lazy from troth.phases.probe.spec import ABSTAINED, ProbeSettings
 

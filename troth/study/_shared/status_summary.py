@@ -6,9 +6,11 @@ from dataclasses import replace
 from troth.auditors.history import StudyHistory
 from troth.auditors.progress import StudyProgress
 from troth.auditors.verdicts import deviations
-from troth.errors import Exit, counted, listed
-from troth.records.entries import CellDone
+from troth.errors import Exit, Finding, counted, listed
+from troth.records.entries import CellDone, Crash
+from troth.records.layout import LOG_FILE, REPORT_FOLDER
 from troth.study._shared import next_steps
+from troth.study._shared.frozen import FrozenStudy
 from troth.study.outcome import Outcome
 lazy from troth.phases.imports.matching import ImportSummary
 
@@ -71,3 +73,21 @@ def unfinished(history: StudyHistory, progress: StudyProgress) -> Outcome:
         exit_code=Exit.VIOLATED if progress.violations else Exit.WAITING if waiting or awaited else Exit.DONE,
     )
     return with_imports(outcome, progress.imports.values())
+
+
+def audited_unfinished(study: FrozenStudy, progress: StudyProgress) -> Outcome:
+    """What an audit says of a record that is intact as far as it goes."""
+    history = study.history
+    outcome = unfinished(history, progress)
+    outcome = replace(outcome, summary=f"The record is intact, and has no verdict yet. {outcome.summary}")
+    last, crashes = history.entries[-1].entry.body, []
+    if study.log.torn:
+        message = "the last line is torn, as by a crash, which is not tampering. `troth run` repairs it."
+        crashes.append(Finding("torn_line", message, f"{LOG_FILE}:{len(history.entries) + 1}"))
+    elif study.is_half_reported:
+        crashes.append(Finding("crash", "the run stopped while it wrote the report. Run it again.", REPORT_FOLDER))
+    elif isinstance(last, Crash):
+        crashes.append(Finding("crash", last.message, str(last.cell or "")))
+    if crashes and not progress.violations:
+        return replace(outcome, status="failed", findings=(*crashes, *outcome.findings), exit_code=Exit.CRASHED)
+    return outcome if progress.violations else replace(outcome, exit_code=Exit.WAITING)

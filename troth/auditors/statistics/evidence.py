@@ -28,6 +28,13 @@ class EmptySliceError(EvidenceError):
     pass
 
 
+class UndefinedError(EvidenceError):
+    """The numbers are sound, and some arithmetic on them has no value."""
+
+    def __init__(self, message: str, where: str) -> None:
+        super().__init__(Finding("evidence", message, where))
+
+
 def failure(message: str, where: str = "") -> EvidenceError:
     return EvidenceError(Finding("evidence", message, where))
 

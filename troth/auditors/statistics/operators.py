@@ -8,7 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from troth.auditors.statistics.evidence import LARGEST, failure
+from troth.auditors.statistics.evidence import LARGEST, UndefinedError
 from troth.auditors.statistics.sampling import Array
 from troth.records.expressions import Apply
 
@@ -58,9 +58,9 @@ def operate(node: Apply, values: Sequence[Array]) -> Array:
         return _settled(reduce(np.add, terms), reduce(np.add, map(np.abs, terms)))
     if node.op == "/" and np.any(values[1] == 0):
         scope = " for some items" if np.ndim(values[1]) else ""
-        raise failure(f"the denominator {node.args[1]} is zero{scope}, so the ratio has no value.", str(node))
+        raise UndefinedError(f"the denominator {node.args[1]} is zero{scope}, so the ratio has no value.", str(node))
     with np.errstate(all="ignore"):
         result = _FUNCTIONS[node.op](*values)
     if not np.all(np.abs(result) <= LARGEST):
-        raise failure("this has no finite value for the recorded numbers.", str(node))
+        raise UndefinedError("this has no finite value for the recorded numbers.", str(node))
     return result

@@ -11,7 +11,8 @@ from troth.auditors.statistics.evidence import EvidenceError, Rows
 from troth.auditors.statistics.figures import Linear, Ratio
 from troth.auditors.statistics.program import Program
 from troth.auditors.statistics.ranges import span
-from troth.auditors.statistics.sampling import Components, Part, unseen_share
+from troth.auditors.statistics.sampling import Components, Part
+from troth.auditors.statistics.range_bounds import unseen_share
 from troth.auditors.statistics.verdicts import prepare
 from troth.records.analysis import IntervalSpec
 from troth.records.expressions import Kind, Node, interval_of, tables

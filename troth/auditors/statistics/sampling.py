@@ -5,6 +5,7 @@ docs/intervals.md derives the method. In its symbols, `Part.variance` is V_s for
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -79,6 +80,11 @@ class Scores:
     def is_pass_fail(self) -> bool:
         return bool(np.all((self.values == self.values.min()) | (self.values == self.values.max())))
 
+    @property
+    def fills_range(self) -> bool:
+        """Whether its least and its greatest score are both ends of the range."""
+        return {float(self.values.min()), float(self.values.max())} <= set(self.span)
+
 
 class Part(NamedTuple):
     """The variance that one source adds to a mean."""
@@ -125,29 +131,16 @@ class Margins(NamedTuple):
     basis: frozenset[Basis]
 
 
-def unseen_share(count: float, tail: float) -> float:
-    """The largest share of a population that `count` draws could all miss, with chance `tail`."""
-    return -math.expm1(math.log(tail) / count)
 
 
-def _beta_margin(room: float, width: float, variance: float, count: float, tail: float) -> float:
-    """Clopper and Pearson's margin towards one end of the range, extended to scores between the ends.
-
-    One more draw is placed at that end, `room` from the mean and `width` from the farthest score, and a beta
-    distribution is matched to the Bayesian bootstrap of the whole.
-    """
-    share, kept = room / width, count / (count + 1)
-    mean = kept * share
-    spread = kept * variance / width / width + kept * (1 - kept) * share**2
-    strength = mean * (1 - mean) * (count + 2) / spread - 1
-    return room - width * float(betaincinv(strength * mean, strength * (1 - mean), tail))
 
 
-class _Block:
+class Block:
     """The weighted sum of the tables that share their items and their sample."""
 
     def __init__(self, terms: Sequence[tuple[Scores, float]]) -> None:
         self.items, self.sample = terms[0][0].items, terms[0][0].sample
+        self.terms = terms
         table: Array = sum((weight * scores.values for scores, weight in terms[1:]), terms[0][1] * terms[0][0].values)
         self.rounding = sum(abs(weight) * scores.rounding for scores, weight in terms)
         self.span = weighted((weight, scores.span) for scores, weight in terms)
@@ -156,19 +149,35 @@ class _Block:
         self.seed_effects: Array = centred.mean(axis=1)
         self.seeds_vary = bool(np.ptp(self.seed_effects) > self.rounding)
         self.components = Components(_seed_part(self.seed_effects), Part(), 0)
-        self.items_vary = self.is_coarse = False
+        self.items_vary = False
         if self.items:
             self._measure_items(centred, self.items)
-            self.steady_share = float(np.mean(np.ptp(table, axis=0) <= self.rounding))
-            self.is_proportion = bool(np.all((table == self.span.low) | (table == self.span.high)))
-            self.seen = Span(float(table.min()), float(table.max()))
             self.cells, self.cell_variance = table.size, float(np.mean(centred**2))
-            is_bounded = math.isfinite(self.span.low) or math.isfinite(self.span.high)
-            self.is_coarse = is_bounded and (all(s.is_pass_fail for s, _ in terms) or self._mostly_ties(centred))
+        self.table = table
 
-    def _mostly_ties(self, table: Array) -> bool:
-        middle = np.partition(table, table.size // 2, axis=None)[table.size // 2]
-        return bool(2 * np.count_nonzero(np.abs(table - middle) <= self.rounding) >= table.size)
+    @cached_property
+    def seen(self) -> Span:
+        return Span(float(self.table.min()), float(self.table.max()))
+
+    @cached_property
+    def steady_share(self) -> float:
+        """Of the items on which all seeds agree."""
+        return float(np.mean(np.ptp(self.table, axis=0) <= self.rounding))
+
+    @cached_property
+    def is_proportion(self) -> bool:
+        return bool(np.all((self.table == self.span.low) | (self.table == self.span.high)))
+
+    @property
+    def rooms(self) -> tuple[float, float]:
+        """From the mean to each end of the range."""
+        return max(self.mean - self.span.low, 0), max(self.span.high - self.mean, 0)
+
+    @property
+    def basis(self) -> Basis:
+        clustered = self.items and self.items.clustered
+        return Basis.EXACT if self.needs_exact_bound else Basis.CLUSTERS if clustered else Basis.ITEMS
+
 
     def _measure_items(self, centred: Array, items: Items) -> None:
         present, places, shares = items.groups
@@ -177,6 +186,7 @@ class _Block:
             totals = [np.bincount(places, row, len(present)) for row in centred]
             centred = np.array(totals) / (shares * len(places))
         effects = centred.mean(axis=0)
+        self.item_effects: Array = effects
         self.deviations: Array = factors * effects
         self.items_vary = bool(np.ptp(effects) > self.rounding)
         seeds = len(centred)
@@ -189,41 +199,20 @@ class _Block:
         """Whether the scores show nothing of how another item might differ."""
         return bool(self.items and (len(self.items.groups[0]) == 1 or not (self.seeds_vary or self.items_vary)))
 
-    def least_margins(self, tail: float, components: Components) -> tuple[float, float]:
-        """The margins that the range demands, where a t interval would be too sure of itself."""
-        if not self.items or not (self.needs_exact_bound or self.is_coarse):
-            return 0, 0
-        rooms = max(self.mean - self.span.low, 0), max(self.span.high - self.mean, 0)
-        if self.needs_exact_bound:
-            share = unseen_share(self.items.effective, tail)
-            return share * rooms[0], share * rooms[1]
-        size = len(self.items.clusters)
-        # Where seeds agree item by item, more seeds say nothing about the items that were not drawn.
-        share = self.steady_share * unseen_share(size, tail)
-        count = min(self.cell_variance / components.variance + 1, self.cells) if components.variance else self.cells
-        if self.is_proportion and components.reach(tail):
-            count *= min(
-                Part(components.variance, size - 1).reach(tail) / components.reach(tail), 1
-            )  # Korn and Graubard
-        widths = self.seen.high - self.span.low, self.span.high - self.seen.low
-        below, above = (
-            max(share * room, _beta_margin(room, width, self.cell_variance, count, tail)) if 0 < room < math.inf else 0
-            for room, width in zip(rooms, widths, strict=True)
-        )
-        return below, above
 
 
 class Sampling:
     """The sampling error of a weighted sum of table means."""
 
     def __init__(self, weights: Mapping[Scores, float]) -> None:
+        self.weights = weights
         grouped: dict[tuple[Items | None, int], list[tuple[Scores, float]]] = defaultdict(list)
         for scores, weight in weights.items():
             grouped[scores.items, scores.sample].append((scores, weight))
-        self._blocks = [_Block(terms) for terms in grouped.values()]
+        self.blocks = [Block(terms) for terms in grouped.values()]
         samples = [
-            [block for block in self._blocks if block.sample == sample]
-            for sample in sorted({block.sample for block in self._blocks})
+            [block for block in self.blocks if block.sample == sample]
+            for sample in sorted({block.sample for block in self.blocks})
         ]
         effects = [np.sum([block.seed_effects for block in blocks], axis=0) for blocks in samples]
         self.seeds_vary = any(
@@ -232,33 +221,26 @@ class Sampling:
         )
         self.components = Components(
             _pooled([_seed_part(means) for means in effects]),
-            _pooled([block.components.items for block in self._blocks], _item_variance(self._blocks)),
-            math.fsum(block.components.noise for block in self._blocks),
+            _pooled([block.components.items for block in self.blocks], _item_variance(self.blocks)),
+            math.fsum(block.components.noise for block in self.blocks),
         )
 
-    def margins(self, tail: float, over: Sequence[Axis]) -> Margins:
+
+
+@dataclass(frozen=True)
+class IntervalMethod(ABC):
+    over: Sequence[Axis]
+    """What the claim extends to."""
+
+    @abstractmethod
+    def margins(self, sampling: Sampling, tail: float) -> Margins:
         """How far the truth may lie below and above. Both are zero where nothing was sampled that varies."""
-        scored = [block for block in self._blocks if block.items]
-        if not scored or ("items" not in over and self.seeds_vary):
-            half = math.sqrt(self.components.seeds.reach(tail)) if self.seeds_vary else 0
-            return Margins(half, half, frozenset([Basis.SEEDS] if self.seeds_vary else []))
-        with_seeds = "seeds" in over or not all(block.items_vary for block in self._blocks)
 
-        def counted(components: Components) -> Components:
-            return components if with_seeds else components._replace(seeds=Part())
-
-        reach = [counted(self.components).reach(tail)] * 2
-        basis = {Basis.SEEDS} if with_seeds and self.seeds_vary else set()
-        for block in scored:
-            block_components = counted(block.components)
-            for side, least in enumerate(block.least_margins(tail, block_components)):
-                reach[side] += max(least * least - block_components.reach(tail), 0)
-            clustered = block.items and block.items.clustered
-            basis.add(Basis.EXACT if block.needs_exact_bound else Basis.CLUSTERS if clustered else Basis.ITEMS)
-        return Margins(math.sqrt(reach[0]), math.sqrt(reach[1]), frozenset(basis))
+    def counts_seeds(self, sampling: Sampling) -> bool:
+        return "seeds" in self.over or not all(block.items_vary for block in sampling.blocks)
 
 
-def _item_variance(blocks: Iterable[_Block]) -> float:
+def _item_variance(blocks: Iterable[Block]) -> float:
     """Slices of one data set can share items or clusters, so their deviations are added before they are squared."""
     by_data: dict[tuple[str, int], list[tuple[NDArray[np.intp], Array]]] = defaultdict(list)
     for block in blocks:

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from troth.auditors.statistics.figures import UNKNOWN, Bounds, Figure, Linear, Over, mean_of
+from troth.auditors.statistics.figures import UNKNOWN, Bounds, Figure, Linear, mean_of
 from troth.auditors.statistics.ranges import Span
-from troth.auditors.statistics.sampling import Array, Basis, Items, Sampling, Scores
+from troth.auditors.statistics.sampling import Array, Basis, IntervalMethod, Items, Sampling, Scores
 
 
 class Quantile(Figure):
@@ -29,30 +29,30 @@ class Quantile(Figure):
     def _levels(self) -> Array:
         return np.unique(self.scores.values)
 
-    def _share_below(self, place: int, tail: float, over: Over) -> Bounds:
+    def _share_below(self, place: int, tail: float, method: IntervalMethod) -> Bounds:
         """The interval for the share of scores under the `place`th distinct score."""
         if place not in self._shares:
             limit = self._levels[place] if place < len(self._levels) else math.inf
             below = mean_of(Scores((self.scores.values < limit).astype(float), self.scores.items, Span(0, 1)))
             self._shares[place] = below.value, below.sampling
         value, sampling = self._shares[place]
-        down, up, basis = sampling.margins(tail, over)
+        down, up, basis = method.margins(sampling, tail)
         return Bounds(value - down, value + up, basis)
 
-    def bounds(self, tail: float, over: Over) -> Bounds:
+    def bounds(self, tail: float, method: IntervalMethod) -> Bounds:
         levels, places = self._levels, range(len(self._levels))
         is_flat = levels[-1] - levels[0] <= self.scores.rounding
         if is_flat and not self.has_items:
             return UNKNOWN
-        first = bisect_left(places, True, key=lambda at: self._share_below(at, tail, over).high >= self.share) - 1
-        last = bisect_left(places, True, key=lambda at: self._share_below(at + 1, tail, over).low > self.share)
+        first = bisect_left(places, True, key=lambda at: self._share_below(at, tail, method).high >= self.share) - 1
+        last = bisect_left(places, True, key=lambda at: self._share_below(at + 1, tail, method).low > self.share)
         ends = [self.scores.span.low, *levels, self.scores.span.high]
         low, high = float(ends[first + 1]), float(ends[last + 1])
         if high - low <= self.scores.rounding:
             # Tied scores pin the quantile to one value. Reach to their neighbours rather than claim certainty.
             low = float(ends[np.searchsorted(levels, low - self.scores.rounding)])
             high = float(ends[np.searchsorted(levels, high + self.scores.rounding, "right") + 1])
-        basis = self._share_below(min(max(last, 1), len(levels)), tail, over).basis
+        basis = self._share_below(min(max(last, 1), len(levels)), tail, method).basis
         return Bounds(low, high, basis if self.has_items else frozenset([Basis.SEEDS]))
 
 
@@ -102,6 +102,6 @@ class CalibrationError(Figure):
         tables = (Scores(gaps * (places == place), self.scores.items, Span()) for place in np.unique(places))
         return math.sqrt(2 / math.pi) * sum(math.sqrt(Sampling({table: 1}).components.variance) for table in tables)
 
-    def bounds(self, tail: float, over: Over) -> Bounds:
-        found = self.signed.bounds(tail, over)
+    def bounds(self, tail: float, method: IntervalMethod) -> Bounds:
+        found = self.signed.bounds(tail, method)
         return found._replace(low=found.low - self._bias)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from troth.auditors.statistics.evidence import LARGEST, numbered
 from troth.auditors.statistics.figures import UNKNOWN, mean_of
+from troth.auditors.statistics.margins import RangeAndSkewMethod
 from troth.auditors.statistics.ranges import Span
 from troth.auditors.statistics.sampling import Array, Items, Scores
 from troth.auditors.statistics.wording import describe
@@ -63,7 +64,7 @@ def interval(
     if count == 1 and np.ptp(values) > scores.rounding:
         scores = replace(scores, items=None)
     figure = mean_of(scores)
-    found = figure.bounds(spec.tail, spec.over)
+    found = figure.bounds(spec.tail, RangeAndSkewMethod(spec.over))
     found = found.within(scores.span) if found.is_known else UNKNOWN
     return Interval(min(max(figure.value, found.low), found.high), found.low, found.high, describe(found, spec))
 

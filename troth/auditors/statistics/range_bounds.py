@@ -1,0 +1,76 @@
+"""Margins that follow from the range of the scores, and so allow for bad items that the sample missed."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+lazy from scipy.optimize import brentq
+from scipy.special import betaincinv, ndtri
+
+from troth.auditors.statistics.sampling import Array
+
+
+def unseen_share(count: float, tail: float) -> float:
+    """The largest share of a population that `count` draws could all miss, with chance `tail`."""
+    return -math.expm1(math.log(tail) / count)
+
+
+def boundary(holds: Callable[[float], bool], inside: float, outside: float) -> float:
+    """The last point on the way from `inside` to `outside` at which a condition holds."""
+    for _ in range(50):
+        middle = (inside + outside) / 2
+        inside, outside = (middle, outside) if holds(middle) else (inside, middle)
+    return inside
+
+
+def beta_margin(room: float, width: float, variance: float, count: float, tail: float) -> float:
+    """Clopper and Pearson's margin towards one end of the range, extended to scores between the ends.
+
+    One more draw is placed at that end, `room` from the mean and `width` from the farthest score, and a beta
+    distribution is matched to the Bayesian bootstrap of the whole.
+    """
+    share, kept = room / width, count / (count + 1)
+    mean = kept * share
+    spread = kept * variance / width / width + kept * (1 - kept) * share**2
+    strength = mean * (1 - mean) * (count + 2) / spread - 1
+    return room - width * float(betaincinv(strength * mean, strength * (1 - mean), tail))
+
+
+def tango_margin(won: float, lost: float, count: float, tail: float) -> float:
+    """Tango's margin below the share of pairs that were won, less the share that were lost."""
+    gain, limit = won - lost, float(ndtri(tail)) ** 2
+    # Without ties to smooth them, the counts move in steps that a normal curve fits too loosely.
+    step = (won + lost) / count
+
+    def is_plausible(truth: float) -> bool:
+        linear = (2 - gain) * truth - won - lost
+        likeliest_lost = (math.sqrt(max(linear**2 + 8 * lost * truth * (1 - truth), 0)) - linear) / 4
+        return count * max(gain - step - truth, 0) ** 2 <= limit * (2 * likeliest_lost + truth * (1 - truth))
+
+    return gain - boundary(is_plausible, gain, -1)
+
+
+def gaffke_margin(deviations: Array, room: float, tail: float) -> float:
+    """Gaffke's margin below a mean: the Bayesian bootstrap, with one more draw at the end of the range.
+
+    Its quantile comes from the saddlepoint approximation, so no random number enters a verdict.
+    """
+    heights = np.append(np.maximum(deviations / room + 1, 0), 0)
+
+    def tilted(log_depth: float) -> tuple[float, float]:
+        """The mean under weights that lean towards the end, and the normal score of so low a mean."""
+        depth = math.exp(log_depth)
+        weights = 1 / (heights + depth)
+        mean = float(np.sum(weights * heights) / np.sum(weights))
+        root = math.sqrt(max(2 * float(np.sum(np.log1p((heights - mean) / (mean + depth)))), 1e-30))
+        size = math.sqrt(float(np.sum(((heights - mean) * weights) ** 2)))
+        return mean, root + math.log(size / root) / root
+
+    score, steepest, flattest = -float(ndtri(tail)), -30.0, math.log(1e3)
+    while tilted(flattest)[1] >= score > 0.5:  # only where the draws are very many
+        flattest += 2
+    if tilted(steepest)[1] <= score:
+        return room
+    if tilted(flattest)[1] < score:
+        flattest = float(brentq(lambda at: tilted(at)[1] - score, steepest, flattest, xtol=1e-13))
+    return room * max(1 - tilted(flattest)[0], 0)

@@ -92,6 +92,15 @@ def test_an_honest_record_recompiles_before_and_after_an_amendment(record):
     assert record.audit("--recompile").expect(6).codes == {"amendment"}
 
 
+def test_an_amendment_of_the_model_of_format_1_counts_cut_answers(tmp_path):
+    study = released(tmp_path, "latent_signed_off")
+    amend_the_title(study)
+    assert "cut" not in plan_of(study)["phases"]["final"]["columns"]
+    study.edit("contract.yaml", "max_new_tokens: 4", "max_new_tokens: 3")
+    study.amend().expect(0)
+    assert "cut" in plan_of(study)["phases"]["final"]["columns"]
+
+
 def lower_the_level(plan):
     plan["analysis"]["settings"]["interval"]["level"] = 0.5
 

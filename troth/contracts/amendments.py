@@ -14,7 +14,7 @@ from troth.contracts.compile import ContractError, ParsedContract, parse_contrac
 from troth.contracts.expressions.analysis import CompiledAnalysis
 from troth.contracts.resolve import with_requirements
 from troth.errors import TrothError
-from troth.records.plan import Plan, Unit
+from troth.records.plan import CUT, Plan, Unit
 from troth.registry import BACKENDS
 
 _ABSENT = object()
@@ -35,12 +35,21 @@ def with_frozen_meaning(edited: ParsedContract, frozen: PlanVersion) -> ParsedCo
     stated = set(_written(edited.document.tree)) - set(_written(unedited.document.tree))
     merged = _merged(was, base, new, stated) | {key: new[key] for key in ("format", "compiled_by")}
     merged["methods"] |= {role: new["methods"][role] for role in ("cache_key", "report")}
+    if merged["model"] and merged["model"]["method"] != (was["model"] or {}).get("method"):
+        _add_cut_columns(merged["phases"], new["phases"])
     plan, analysis = _described(Plan.model_validate(merged), frozen.plan), None
     if edited.analysis:
         analysis = CompiledAnalysis(plan)
         refuse_errors(edited.document, analysis.problems)
         plan = analysis.plan
     return replace(edited, plan=with_requirements(plan), analysis=analysis)
+
+
+def _add_cut_columns(merged: dict[str, Any], new: dict[str, Any]) -> None:
+    """An edited model generates by today's rules, which count the answers that a limit cuts off."""
+    for name, phase in new.items():
+        if CUT in phase["columns"]:
+            merged[name]["columns"].setdefault(CUT, phase["columns"][CUT])
 
 
 def _written(tree: Any, at: Keys = ()) -> Iterator[Keys]:

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from forgery import Forger
 from obligations_kit import HEAD, StreamsStudy, parsed
 from tiny_models import save_tiny_model
 
@@ -50,6 +51,13 @@ def test_a_random_model_is_tested_with_no_subject_and_replays(tmp_path, roomy):
     assert audited["replay"] == "matched"
     assert 0 < audited["cut"]["mode"]["cut"] <= audited["cut"]["mode"]["answers"]  # it may write one token
     assert "The model was cut off" in study.read("report/report.md")
+    forger = Forger(study)
+    (cell,) = forger.bodies("cell")
+    evidence = forger.load(cell["evidence"])
+    evidence["observations"]["obligations/1"]["cut"]["mode"] = 0
+    cell["evidence"] = forger.store(evidence)
+    forger.report()
+    assert study.audit().expect(3).codes == {"recomputed"}
 
 
 def test_a_stream_too_long_for_the_model_is_no_verdict(tmp_path):

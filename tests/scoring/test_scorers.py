@@ -1,5 +1,7 @@
 """What each built-in scorer gives for answers as models and people write them."""
 
+import json
+
 import pytest
 
 from troth.contracts.units import choose_scorer
@@ -48,7 +50,11 @@ def test_numbers_compare_by_value(scorer):
 @pytest.mark.parametrize(
     ("answer", "expected", "right"),
     [
-        ("3.10", "3.1", 0),
+        ("3.1", "3.10", 0),
+        (2.5, "2.50", 1),
+        ("7", "007", 0),
+        (["a", "b"], [["a", "b"]], 1),
+        ([1, 2], [[1, 2], [3, 4]], 0),
         ("007", 7, 0),
         ("Oslo", "oslo", 0),
         ("It is 4", 4, 0),
@@ -67,9 +73,33 @@ def test_exact_keeps_text_as_text_and_a_list_of_numbers_whole(answer, expected, 
 
 
 @pytest.mark.parametrize(
+    "expected", [2.5, 48000, -5, 4.0, 0.00005, True, [3, 1], ["Mumbai", "Bombay"], [["a", "b"]]], ids=str
+)
+def test_exact_scores_a_table_alike_as_json_and_as_text(expected):
+    answers = ["2.50", "$48,000", "\u22125", "4", 4, "0.00005", "TRUE", "[3,1]", [3, 1], "3", "Bombay", ["a", "b"], "a"]
+    scores = [score("exact", answer, expected) for answer in answers]
+    assert 1 <= sum(scores) <= 2
+    assert [score("exact", answer, json.dumps(expected), ["007", "Oslo"]) for answer in answers] == scores
+
+
+def test_literal_takes_a_number_by_its_spelling_and_a_list_whole():
+    literal, tags = {"match": "exact", "literal": True}, ["B", "I", "O"]
+    assert [score(literal, answer, right) for answer in ("3.1", "3.10") for right in ("3.1", 3.1)] == [1, 1, 0, 0]
+    for right in (tags, json.dumps(tags), str(tags)):
+        assert [score(literal, answer, right) for answer in (tags, '["B","I","O"]', "O", tags[::-1])] == [1, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
     ("answer", "expected", "right"),
     [
         ("It is 4.0", 4.0, 1),
+        ("It is in New York.", "York", 0),
+        ("It is in New York.", "new york", 1),
+        ("York, which gave New York its name", "York", 1),
+        ("It was Albert Einstein.", "Einstein", 1),
+        ("If x is even then 4, otherwise 5.", 4, 0),
+        ("A spider has eight legs.", 8, 1),
+        ("It has not eight legs.", 8, 0),
         ("It is 48000", "48,000", 1),
         ("It weighs 5kg.", 5, 1),
         ("COVID-19", 19, 0),
@@ -116,6 +146,10 @@ def test_contains_finds_whole_words_in_any_script(answer, expected, right):
         ("I have no idea.", ["yes", "no"], None),
         ("Sentiment (positive/negative): negative", ["positive", "negative"], "negative"),
         (" yes\nQ: Is ice hot?\nA: no", ["yes", "no"], "yes"),
+        ("If it is late then fault, otherwise request.", ["fault", "request"], None),
+        ("Category: Business\n\nIt is on world oil prices.", ["World", "Business"], "Business"),
+        ("It is **negative**, though it opens on a positive note.", ["positive", "negative"], "negative"),
+        ("It has negative parts, but overall it is positive.", ["positive", "negative"], "positive"),
         ("not spam", ["spam", "not spam"], "not spam"),
         ("It is very good.", ["good", "very good"], "very good"),
     ],
@@ -170,6 +204,19 @@ def test_a_sentence_may_name_what_another_row_expects_but_may_not_list_them_all(
         ('{"answer": 8, "steps": 3}', 8),
         ("Apollo 11 landed in 1969 [1].", 1969),
         ("答案是3万。", 30000),
+        ("Das kostet 1.200 Euro.", 1200),
+        ("It is 1.200 metres.", 1.2),
+        ("18\n\n3 + 2 = 5\n5 + 5 = 10", 18),
+        ("48\n+ 24\n= 72", 72),
+        ("If he gives 3 to someone else, he has 5.", 5),
+        ("She reads 42 pages, which is half of the remaining 12 pages.", 42),
+        ("It weighs 16 pounds.\n\nLet me know if any of the 4 steps is unclear, or step 2!", 16),
+        ("She had 18.\n\nTo verify: 18 - 6 = 12", 18),
+        ("It is 8 cm shorter after burning from 1:00 to 5:00.", 8),
+        ("They have 9 pets: 4 cats and 5 dogs.", 9),
+        ("She ordered 2 pizzas at $6 each.", 2),
+        ("If x is even then 4, otherwise 5.", None),
+        ("The answer is 4 if x is even, and 5 if it is odd.", None),
         ("The side is \u221a2.", None),
         ("Somewhere between 10 and 12.", None),
         ("x = 2 or x = 3", None),
@@ -231,6 +278,8 @@ def test_a_tolerance_is_in_the_units_of_the_right_answer():
         (" B\n\nQuestion: Which gas is inert?\nAnswer: C", "B"),
         ("The correct option is **B**.\n\nA) is too small.\nC) is too big.", "B"),
         ("C. difficile is the likely cause, so option B.", "B"),
+        ("Option C is the most accurate description.", "C"),
+        ("I would choose option (a).", "A"),
         ("Option A is false. Option B says that the", None),
         ("The answer is vitamin D.", None),
         ("A or B", None),
@@ -259,6 +308,14 @@ def test_letter_reads_the_chosen_option(answer, letter):
         ("", "A", 0),
         ("?", "+", 0),
         ("C++", "C", 0),
+        ("\u20ac5", "$5", 0),
+        ("5%", "$5", 0),
+        ("5", "5%", 0),
+        ("5", "$5", 1),
+        ("5 percent", "5%", 1),
+        ("[0, 1]", "(0, 1)", 0),
+        ("[0, 1)", "[0, 1]", 0),
+        ("( 0, 1 )", "(0, 1)", 1),
         ("x < 5", "x > 5", 0),
         ("vitamin", "vitamin A", 0),
     ],
@@ -283,6 +340,7 @@ def test_overlap_counts_repeats_and_any_script(scorer):
         ("letter", "Oslo"),
         ("f1", {"text": ["x"]}),
         ("contains", []),
+        ("exact", ["Oslo", ""]),
         ("contains", ["Oslo", ""]),
     ],
 )

@@ -84,6 +84,27 @@ def test_a_label_that_the_holdout_spells_otherwise_is_refused(tmp_path, label):
     echoing(tmp_path, OPEN | SEALED, score="normalised", **contents).check().expect(0)
 
 
+@pytest.mark.parametrize(
+    ("dev", "is_refused"),
+    [
+        ([("x", "3.1"), ("y", "3.10"), ("z", "none")], True),
+        ([("x", "2.50"), ("y", "3.75")], True),
+        ([("x", "3.10"), ("y", "3.9.1")], False),
+        ([("x", "2.5"), ("y", "4.0"), ("z", "007")], False),
+        ([("x", "Oslo"), ("y", ["B", "O", "O"])], True),
+        ([("x", '["B", "I", "O"]'), ("y", '["O", "B"]')], True),
+        ([("sort pear fig", ["fig", "pear"]), ("sort yam kale", ["kale", "yam"])], True),
+        ([("x", [["B", "O", "O"]]), ("y", [["O", "B"]])], False),
+        ([("x", ["Mumbai", "Bombay"]), ("y", ["Mumbai", "Bombay"]), ("z", ["Chennai", "Madras"])], False),
+        ([("The Denver Broncos won", ["Denver Broncos", "Broncos"])], False),
+    ],
+)
+def test_right_answers_that_exact_could_take_in_two_ways_are_refused(tmp_path, dev, is_refused):
+    echoing(tmp_path, dev=dev).check().expect(2 if is_refused else 0)
+    if is_refused:
+        echoing(tmp_path, score={"match": "exact", "literal": True}, dev=dev).check().expect(0)
+
+
 @pytest.mark.parametrize("pattern", ["(unclosed", "\bword", "(two) (groups)"])
 def test_a_pattern_that_cannot_work_is_refused_at_its_line(tmp_path, pattern):
     study = echoing(tmp_path, score={"match": "exact", "extract": pattern}, dev=[("x", "x")])

@@ -1,8 +1,5 @@
 """What the built-in scorers share: `extract`, and several right answers."""
 
-import ast
-import re
-from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
@@ -12,8 +9,7 @@ from troth.auditors.scorers.base import Scorer
 from troth.records.canonical import as_text
 from troth.records.fields import Text
 from troth.tables.source import Row
-
-_LONGEST_LIST_AS_TEXT = 20_000
+lazy from troth.auditors.scorers.reading.lists import texts_listed
 
 
 def _pattern(written: str) -> str:
@@ -57,7 +53,9 @@ class ComparingScorer(Scorer):
 
     def right_answers(self, row: Row) -> list[Any]:
         expected = row[self.against]
-        return expected if isinstance(expected, list) else list_in(expected) or [expected]
+        if isinstance(expected, str):
+            return texts_listed(expected) or [expected]
+        return expected if isinstance(expected, list) else [expected]
 
     def row_fault(self, row: Row) -> str | None:
         if fault := super().row_fault(row):
@@ -69,14 +67,3 @@ class ComparingScorer(Scorer):
             if needed := self.right_answer_fault(right):
                 return f"expects {as_text(right)[:60]!r}, and this scorer needs {needed}"
         return None
-
-
-def list_in(cell: Any) -> list[str] | None:
-    """The texts of a list that a table holds as text, in JSON's or Python's spelling."""
-    if isinstance(cell, str) and cell[:2] in ('["', "['") and len(cell) < _LONGEST_LIST_AS_TEXT:
-        with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
-            # numpy prints a list with no commas, which Python would read as one long text.
-            texts = ast.literal_eval(re.sub(r"(?<=[^\\\[ ]['\"])\s+(?=['\"])", ", ", cell))
-            if isinstance(texts, list) and all(isinstance(text, str) for text in texts):
-                return texts
-    return None

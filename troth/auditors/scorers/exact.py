@@ -6,47 +6,64 @@ from typing import Any
 from troth.auditors.scorers.comparing import ComparingScorer
 from troth.records.canonical import as_text
 from troth.tables.source import Row
-lazy from troth.auditors.scorers.reading.numbers import is_code, sole_number
+lazy from troth.auditors.scorers.reading.lists import alternatives_in, is_same_list
+lazy from troth.auditors.scorers.reading.plain_numbers import have_same_value, is_same_number
+
+_TRUTH_VALUES = frozenset({"true", "false", "True", "False", "TRUE", "FALSE"})
+_NUMBER_STARTS = frozenset("-0123456789")
 
 
 class Exact(ComparingScorer):
     """1 if the answer equals a right one, and otherwise 0."""
 
+    literal: bool = False
+    """A number must be spelt as the right answer spells it, and a list is right only as a whole."""
+
     def score(self, answer: Any, row: Row) -> float:
         expected = row[self.against]
-        if self.extract is None and type(answer) is type(expected):
+        # The general way would take most of an audit's time.
+        if (kind := type(answer)) is type(expected) and self.extract is None:
             if answer == expected:
                 return 1
-            # The general way would take most of an audit's time.
-            if type(answer) is int:
+            if kind is int:
                 return 0
-            if type(answer) is str and answer.isascii() and expected.isascii() and "think>" not in answer:
-                return bool(answer.strip() == expected.strip())
+            if kind is str and answer.isascii() and expected.isascii() and "think>" not in answer:
+                if expected.isalpha() and expected not in _TRUTH_VALUES:
+                    return bool(answer.strip() == expected)
+                if expected.isdigit() and answer.isdigit():
+                    return 0
+                if "[" not in expected:
+                    return self._is_same(answer.strip(), expected.strip())
         given = self.given(answer)
         return given is not None and any(self.compare(given, right) for right in self.right_answers(row))
 
     def right_answers(self, row: Row) -> list[Any]:
-        """A list can itself be the answer, and one of numbers alone always is, or its first number would do."""
+        """A list can itself be the answer."""
         expected = row[self.against]
-        has_options = isinstance(expected, list) and any(isinstance(part, str) for part in expected)
-        return [expected, *expected] if has_options else [expected]
+        return [expected, *alternatives_in(expected)] if _may_be_list(expected) and not self.literal else [expected]
 
     def right_answer_fault(self, right: Any) -> None:
         return None
 
-    def row_fault(self, row: Row) -> str | None:
-        return super(ComparingScorer, self).row_fault(row)
-
     def compare(self, answer: Any, right: Any) -> float:
-        given, wanted = (unicodedata.normalize("NFC", as_text(value).strip()) for value in (answer, right))
+        if self._is_same(*(unicodedata.normalize("NFC", as_text(value).strip()) for value in (answer, right))):
+            return 1
+        if _may_be_list(right):
+            return is_same_list(answer, right)
+        if type(answer) in (int, float) and not self.literal:  # it has no spelling, so it is 2.50 as much as 2.5
+            return have_same_value(answer, right)
+        return isinstance(right, dict) and answer == right
+
+    def _is_same(self, given: str, wanted: str) -> bool:
+        """A CSV holds only text, so it is the spelling of a right answer that shows its type."""
         if given == wanted:
             return bool(wanted)
-        if isinstance(answer, str) and isinstance(right, str):
+        if self.literal:
             return False
-        if isinstance(right, list | dict):
-            return bool(answer == right)
-        if isinstance(answer, bool) != isinstance(right, bool):
-            return given.lower() == wanted.lower()
-        # One of the two is a number, so they compare by value. But the text 007 stays text.
-        first, second = (None if is_code(value) else sole_number(value) for value in (answer, right))
-        return bool(first and second and first.is_near(second))
+        if wanted[:1] in _NUMBER_STARTS:
+            return is_same_number(given, wanted)
+        return wanted in _TRUTH_VALUES and given.lower() == wanted.lower()
+
+
+def _may_be_list(value: Any) -> bool:
+    return isinstance(value, list) or (isinstance(value, str) and value.startswith("["))

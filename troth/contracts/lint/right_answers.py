@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import permutations
 
-from troth.auditors.scorers.base import Scorer
-from troth.auditors.scorers.comparing import list_in
 from troth.auditors.scorers.exact import Exact
+from troth.contracts.lint.ambiguous_answers import ambiguities
 from troth.records.fields import Problem
 from troth.records.plan import Plan
 from troth.registry import SCORERS
@@ -23,23 +22,11 @@ def lint_right_answers(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Prob
             if first := next((pair for pair in faults if pair[1]), None):
                 yield Problem(("data", name), f"{data[name].where(first[0])} {first[1]}.")
             elif isinstance(scorer, Exact):
-                yield from _lists(scorer, name, data[name])
+                yield from (Problem(("data", name), message) for message in ambiguities(scorer, data[name]))
         if isinstance(scorer, Exact):
             labels = {name: _labels(rows, scorer.against) for name, rows in data.items()}
             for name, other in (pair for pair in permutations(data, 2) if pair[0] in probed):
                 yield from _respelt(name, other, data, labels)
-
-
-def _lists(scorer: Scorer, name: str, data: DataSet) -> Iterator[Problem]:
-    """`exact` is the one scorer for which a list can be the answer itself."""
-    expected = data.rows[0][scorer.against]
-    if list_in(expected):
-        message = "holds a list as text, which `exact` takes whole. For any one of its texts, use `normalised`."
-    elif isinstance(expected, list) and any(isinstance(part, str) for part in expected):
-        message = 'holds a list, so any one of its parts is right. If only the whole is, write it as [["a", "b"]].'
-    else:
-        return
-    yield Problem(("data", name), f"{data.where(0)} {message}", advice=True)
 
 
 def _labels(data: DataSet, field: str) -> Counter[str]:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from troth.auditors.scorers.base import Scorer
 from troth.auditors.scorers.exact import Exact
+from troth.auditors.scorers.reading.lists import as_list
 from troth.contracts.lint.data import absent_fields
 from troth.contracts.lint.references import RESERVED_COLUMNS
 from troth.phases.command.compile import CodeCompiler, taken_names
@@ -74,7 +75,7 @@ def _lint_choices(score: ScorePlan, choices: Choices, data: DataSet, at: Locatio
     texts = [offered(choices, row) for row in data.rows]
     scorer = Exact() if score.function else score.load(SCORERS)
     for index, (row, options) in enumerate(zip(data.rows, texts, strict=True)):
-        if fault := _offer_fault(choices, options) or (not score.function and _answer_fault(scorer, row, options)):
+        if fault := _offer_fault(choices, options) or _answer_fault(score, scorer, row, options):
             yield Problem(at, f"{data.where(index)} {fault}.")
             return
     if score.function:
@@ -99,15 +100,15 @@ def _offer_fault(choices: Choices, texts: Sequence[str]) -> str | None:
     return None
 
 
-def _answer_fault(scorer: Scorer, row: Row, texts: Sequence[str]) -> str | None:
-    if (right := _right(scorer, row, texts)) is None:
+def _answer_fault(score: ScorePlan, scorer: Scorer, row: Row, texts: Sequence[str]) -> str | None:
+    if score.function or (right := _right(scorer, row, texts)) is None:
         return None
     if not right:
         expected = as_text(row[scorer.against])
         return f'expects "{expected:.60}", which is not among its choices. Write the text of the right choice'
-    if len(right) > 1 and not isinstance(row[scorer.against], list) and type(scorer).__module__.startswith("troth."):
+    if len(right) > 1 and as_list(row[scorer.against]) is None and not score.plugin:
         both = f'"{right[0]:.60}" and "{right[1]:.60}"'
-        return f"would count both {both} as right under this scorer. Use `score: exact`"
+        return f"would count both {both} as right under this scorer. Use `score: {{match: exact, literal: true}}`"
     return None
 
 

@@ -9,6 +9,20 @@ _ARTICLES = ("a", "an", "the")
 _PUNCTUATION = regex.compile(r"[\p{P}\p{S}]")
 _SUFFIX = regex.compile(r"(?<=\p{L})(?:\+\+?|#)(?!\w)|(?<=^\p{L}{1,2})-$|(?<= |^)[<>\u2264\u2265\u2260](?= |\d|$)")
 """Signs that change an answer, as in C++, O- and x < 5."""
+_UNIT = regex.compile(r"[\p{Sc}%]")
+_INTERVAL = regex.compile(r"([\[({])[^\[\](){},]*,[^\[\](){}]*([\])}])")
+
+
+def differ_in_signs(given: str, wanted: str) -> bool:
+    """Whether the marks that words leave out tell two answers apart: $5 and 5%, or [0, 1] and (0, 1).
+
+    An answer may leave out a currency or brackets, but not the right answer's percent sign.
+    """
+    given, wanted = (regex.sub(r"(?<=\d) ?per ?cent\b", "%", folded(text)) for text in (given, wanted))
+    signs = ((set(kind.findall(given)), set(kind.findall(wanted))) for kind in (_UNIT, _INTERVAL))
+    return ("%" in wanted and "%" not in given) or any(
+        first and second and first.isdisjoint(second) for first, second in signs
+    )
 
 
 def answer_words(text: str, punctuation: str = "") -> list[str]:

@@ -10,7 +10,8 @@ _NAMED = rf"{_MARKS}(?i:(?:option|choice|letter) )?{_MARKS}"
 _REASON = r"(?:because|since|as|given|due|which|and|or|but|here|for)\b"
 _IS_RIGHT = (
     r"(?i:[.):] ?correct\b"
-    r"|(?:is|seems|looks|would be) (?:the |to be )?(?:most )?(?:correct|right|best|answer|likely)\b)"
+    r"|(?:is|seems|looks|would be) (?:the |to be )?(?:most |more )?"
+    r"(?:correct|right|best|answer|likely|accurate|precise|appropriate)\b)"
 )
 _CAPITAL = regex.compile(
     rf"""(?xV1)
@@ -37,12 +38,13 @@ _AND_ANOTHER = regex.compile(
     rf"[ *_\"')\]]{{0,4}}(?:[,/& ]|,? ?(?:{OR}|and)(?: maybe| perhaps)?)"
     r" ?(?i:option )?[*(]{0,3}([A-Za-z])\b(?! \p{Ll}|')"
 )
+_SMALL_OPTION = regex.compile(r"(?<=\b(?i:option|choice) \()[a-z](?=\))")
 _LISTED = regex.compile(r"(?m)(?:^[ *(-]{0,4}([A-Z])[.):]|(?<=[ (])([A-Z])\))\** \S")
 
 
 def chosen_letter(reply: str) -> str | None:
     """In upper case. None if the reply names no option, or several without choosing."""
-    for turn in own_turn(plain(reply).strip()):
+    for turn in own_turn(_SMALL_OPTION.sub(lambda letter: letter[0].upper(), plain(reply).strip())):
         for text in dict.fromkeys([after_retractions(turn), turn]):
             if letters := _stated(text) or _named(text):
                 return letters.pop() if len(letters) == 1 else None

@@ -19,8 +19,13 @@ _RETRACTION = regex.compile(
 )
 _AFTERWARDS = regex.compile(
     r"<\|(?:im_end|endoftext|eot_id|end)\|>|</s>|"
-    r"(?<=\S[ \n]{0,4})\n[ *#]{0,6}(?:Q|Question|Problem|User|Human|Input|Check|Verification|Verify|Note)[ \d*]{0,6}:"
+    r"(?<=\S[ \n]{0,4})\n[ *#]{0,6}"
+    r"(?:(?:Q|Question|Problem|User|Human|Input|Check|Verification|Verify|To verify|To check|Note)[ \d*]{0,6}:"
+    r"|Let me know\b)"
 )
+_IF = regex.compile(r"(?i)\b(?:if|unless)\b")
+_BEFORE_A_BRANCH = regex.compile(r"(?i)\botherwise\b|(?:[,;]|\bor) else\b|\bif not\b|(?:;|\bbut|\bor) if\b")
+_AFTER_A_BRANCH = regex.compile(r"(?i)\S+ (?:otherwise|if)\b")
 _MOST_STATEMENTS = 20
 _LONGEST_STATEMENT = 500
 
@@ -28,10 +33,16 @@ OR = r"(?i:or|oder|ou|или|或者?|还是|または)"
 NOT = r"(?i:\bnot|n't|\bnever|\bneither|\bnor|\brather than|\binstead of)"
 
 
+def is_conditional(text: str, start: int, end: int) -> bool:
+    """Whether the stretch between two answers parts them into branches, as in "if x then 4, otherwise 5"."""
+    is_parted = _BEFORE_A_BRANCH.search(text, start, end) or _AFTER_A_BRANCH.match(text, end)
+    return bool(is_parted and _IF.search(text, max(0, start - _LONGEST_STATEMENT), end))
+
+
 def own_turn(text: str) -> Iterator[str]:
     """A reply up to where it checks its work or invents the next question, and then, if that is not all, the whole."""
     if (afterwards := _AFTERWARDS.search(text)) and not (
-        afterwards[0].lstrip("\n *#").startswith(("Check", "Verif", "Note"))
+        afterwards[0].lstrip("\n *#").startswith(("Check", "Verif", "To", "Note", "Let"))
         and final_statements(text[afterwards.end() :])
     ):
         yield text[: afterwards.start()].strip()

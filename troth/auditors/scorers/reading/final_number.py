@@ -4,20 +4,32 @@ from collections.abc import Sequence
 
 import regex
 
-from troth.auditors.scorers.reading.final_answer import NOT, OR, after_retractions, final_statements, own_turn
+from troth.auditors.scorers.reading.final_answer import (
+    NOT,
+    OR,
+    after_retractions,
+    final_statements,
+    is_conditional,
+    own_turn,
+)
 from troth.auditors.scorers.reading.number_words import number_in_words
-from troth.auditors.scorers.reading.numbers import Number, for_numbers, numbers_in
+from troth.auditors.scorers.reading.numbers import Number, for_numbers, numbers_in, sole_number
 
 _LONGEST_SENTENCE = 2000
 _SENTENCE_END = regex.compile(r"\n|(?<=[.!?\u3002][*\"]{0,2})\s(?=[*\"]{0,2}\p{Lu})")
 _RESULT = regex.compile(r"(?r)[=\u2248]|(?<=\d%?) is(?= [*$]{0,3}-?\d)")
 _LEAD_IN = regex.compile(r"(?i)[\s*$\"'(\[]*(?:(?:about|approximately|roughly|exactly|therefore|thus|then) )?[*$]*")
 _BOLD = regex.compile(r"\*\*(?! ?Step)([^*\n]*\d[^*\n:]*)\*\*(?!:)")
-_ASIDE = regex.compile(r"\([^()]*\)|\[\d+\]|(?:\u00b1|\+/-|\\pm) ?[\d.]+|, (?:al)?though\b.*|, (?:since|because)\b.*")
+_ASIDE = regex.compile(
+    r"\([^()]*\)|\[\d+\]|(?:\u00b1|\+/-|\\pm) ?[\d.]+|, (?:al)?though\b.*|, (?:since|because)\b.*"
+    r"|(?<=\d \p{L}+): \$?\d[^=:]* and \$?\d[^=:]*$"  # a total's parts, as in "9 pets: 4 cats and 5 dogs"
+)
 _DENIED = regex.compile(rf"(?<={NOT}[ *$]+)")
 _CIRCUMSTANCE = regex.compile(
-    r"(?i)(?<=\b(?:in|for|per|after|over|during|within|across|among|all|of the|rounded to)(?: the| all| his| her)? )"
+    r"(?i)(?<=\b(?:(?:in|for|per|after|over|during|within|across|among|all|rounded to)(?: the| all| his| her)?"
+    r"|(?:of|from) (?:the|those|these|his|her|their)(?: remaining| original)?) )|(?<=\bat )(?=\S+ each\b)"
 )
+_COLUMN_SUM = regex.compile(r"[-+*/=x\u00d7] ?\d")
 _ALTERNATIVE = regex.compile(rf"[\s,*$]*{OR}(?: maybe| perhaps| \p{{L}} ?=)?[\s*$]*|-| to ")
 _BETWEEN = regex.compile(r"(?i)\bbetween \S+ and \S*$")
 _BOUND_OR_FACTOR = regex.compile(r"(?:[<>\u2264\u2265\u221a]=?|\\[lg]eq?|\\sqrt ?\{?|sqrt\()[ $]{0,2}$")
@@ -26,11 +38,11 @@ _NO_ANSWER = regex.compile(r"(?i)\bi(?:'m sorry| am sorry| can(?:'t|not) (?:det|
 
 
 def final_number(reply: str) -> Number | None:
-    """That of its final statement, or else the result in its last sentence that has a number."""
+    """That of its final statement or its first line, or else the result in its last sentence that has a number."""
     whole = for_numbers(reply)
     for turn in own_turn(whole):
         for text in dict.fromkeys([after_retractions(turn), turn]):
-            if number := _stated(text) or _concluded(text):
+            if number := _stated(text) or _opening(text) or _concluded(text):
                 return number
     return next(filter(None, (number_in_words(part) for part in (*final_statements(whole), whole))), None)
 
@@ -47,6 +59,13 @@ def _stated(text: str) -> Number | None:
         if not numbers and (spelt := number_in_words(statement)):
             return spelt
     return None
+
+
+def _opening(text: str) -> Number | None:
+    """A number that has the first line to itself. What follows is working, unless it goes on a list or a sum."""
+    first, _, rest = text.partition("\n")
+    second = rest.lstrip().partition("\n")[0]
+    return None if not second or sole_number(second) or _COLUMN_SUM.match(second) else sole_number(first)
 
 
 def _concluded(text: str) -> Number | None:
@@ -83,9 +102,12 @@ def _asserted(text: str) -> list[Number]:
 
 
 def _is_circumstance(text: str, number: Number) -> bool:
+    if number.value is None:  # a time or a date
+        return True
     return bool(_CIRCUMSTANCE.match(text, number.start)) and text[number.end : number.end + 2].strip().isalpha()
 
 
 def _are_alternatives(text: str, number: Number, other: Number) -> bool:
     start, end = min(number.end, other.end), max(number.start, other.start)
-    return start < end and bool(_ALTERNATIVE.fullmatch(text, start, end)) and not number.is_near(other)
+    is_offered = start < end and (_ALTERNATIVE.fullmatch(text, start, end) or is_conditional(text, start, end))
+    return bool(is_offered) and not number.is_near(other)

@@ -10,7 +10,8 @@ import regex
 from ahocorasick_rs import AhoCorasick
 
 from troth.auditors.scorers.reading.chosen_letter import chosen_letter
-from troth.auditors.scorers.reading.final_answer import NOT, OR, final_statements, own_turn
+from troth.auditors.scorers.reading.final_answer import NOT, OR, final_statements, is_conditional, own_turn
+from troth.auditors.scorers.reading.number_words import number_in_words
 from troth.auditors.scorers.reading.numbers import for_numbers, is_code, numbers_in, sole_number
 from troth.auditors.scorers.reading.words import folded, is_whole
 from troth.records.canonical import as_text
@@ -27,7 +28,14 @@ _EMPHASIS = regex.compile(r"(?<!\w)[*_]{1,3}(?=\S)|(?<=\S)[*_]{1,3}(?!\w)")
 _EITHER = regex.compile(rf"\W*{OR}(?: maybe| perhaps)?(?: an?| the)?\W*| ?[/|] ?")
 _NEXT_IN_A_LIST = regex.compile(r"[\s,;.*\"']*(?:and )?")
 _END_OF_A_CLAUSE = regex.compile(r"[*\"']*(?:[.,;:!\u3002]| -|$)")
+_CLASS_GIVEN = regex.compile(
+    r"(?i)(?|^\W*(?:label|class|classification|category|sentiment|topic|intent)\W*?:\W*([^\n.]+)"
+    r"|\b(?:is|as) \*\*([^*\n]+)\*\*|\boverall\b([^\n.]+))"
+)
+"""How a reply that discusses several classes marks the one that it gives."""
 _GROUPING_SPACE = regex.compile(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}(?!\d))")
+_OTHER_PLACE = regex.compile(r"\b(?:New|(?:North|South|East|West)(?:ern)?) \p{Lu}\p{L}*")
+"""New York is not York, nor South Sudan Sudan. Other capitals prove nothing, for Albert Einstein is Einstein."""
 _INSIDE_A_NUMBER = regex.compile(r"(?<=\d)[.,:/^]\d|(?<=\d[.,:/^])\d")
 
 
@@ -73,6 +81,8 @@ class Labels:
     def _stated(self, reply: str) -> Label | None:
         """The one label in a reply's final statement, or after a colon that follows the labels on offer."""
         statements = final_statements(reply) or reply.split("):")[1:2]
+        if self._are_classes and not statements:
+            statements = _CLASS_GIVEN.findall(reply)[::-1]
         named = {mention.label for statement in statements[:1] for mention in self._mentions(statement)[1]}
         return named.pop() if len(named) == 1 else None
 
@@ -91,12 +101,13 @@ class Labels:
         # Folding would turn the thin space that groups digits into one that parts two numbers.
         text, mentions, reach = _bare(_GROUPING_SPACE.sub("'", for_numbers(reply))), [], (0, 0)
         found = sorted(self._each(text), key=lambda mention: (mention.start, -mention.end))
+        places = {folded(place) for place in _OTHER_PLACE.findall(reply)}
+        inner = {at.start() + name.index(" ") + 1 for name in places for at in regex.finditer(name, text)}
         for mention in found:
             is_part = mention.end <= reach[1] and mention[:2] != reach and self._are_classes
             reach = max(reach, mention[:2], key=lambda span: span[1])
-            if not (
-                is_part or ((denial := _DENIED.match(text, mention.start)) and (not denial[0] or mention.label == "no"))
-            ):
+            is_denied = (denial := _DENIED.match(text, mention.start)) and (not denial[0] or mention.label == "no")
+            if not (is_part or is_denied or mention.start in inner):
                 mentions.append(mention)
         return text, mentions
 
@@ -108,6 +119,9 @@ class Labels:
             # Any other number is a rival, though no row expects it.
             for value in ({number.value, number.face} & self._all or {number.face}) if number.value is not None else ():
                 yield _Mention(number.start, number.end, value)
+        has_only_words = len(self._texts) < len(self._all) and not any(map(str.isdecimal, text))
+        if has_only_words and (spelt := number_in_words(text)):
+            yield _Mention(spelt.start, spelt.end, spelt.face)
 
 
 def _label(right: Any) -> Label:
@@ -130,7 +144,9 @@ def _is_among_alternatives(text: str, mentions: Sequence[_Mention], right: set[L
     for before, after in pairwise(mentions):
         if after.start < before.end:
             continue
-        if (before.label in right) != (after.label in right) and _EITHER.fullmatch(text, before.end, after.start):
+        if (before.label in right) != (after.label in right) and (
+            _EITHER.fullmatch(text, before.end, after.start) or is_conditional(text, before.end, after.start)
+        ):
             return True
         listed = (listed if _NEXT_IN_A_LIST.fullmatch(text, before.end, after.start) else set()) | {after.label}
         if len(listed - right) > 1 and listed & right:

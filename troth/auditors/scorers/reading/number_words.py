@@ -34,4 +34,4 @@ def number_in_words(text: str) -> Number | None:
             total, group, room = total + group * _GROUPS[word], 0, 100
         else:
             return None
-    return Number(Fraction(-(total + group) if runs[0][1] else total + group))
+    return Number(Fraction(-(total + group) if runs[0][1] else total + group), False, *runs[0].span())

@@ -34,6 +34,8 @@ _SPACED = regex.compile(
     r"(?<![\d.,] ?)[1-9]\d{0,2}(?=(?: \d{3})* 0|(?: \d{3})+(?:,\d+)? (?:\p{Sc}|[Ee]uro))(?: \d{3})+(?!\d)"
     r"|^[1-9]\d{0,2}(?: \d{3})+\.?$"
 )
+_EUROS = regex.compile(r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}(?= ?(?:\u20ac|(?i:euros?|eur)\b))")
+"""Where the euro follows the number, a point groups thousands."""
 _AROUND_A_NUMBER = regex.compile(r"[\s\p{Sc}*`\"'.!\u3002]*")
 
 
@@ -61,7 +63,8 @@ class Number(NamedTuple):
 
 def for_numbers(text: str) -> str:
     """The text that `numbers_in` reads."""
-    return _SPACED.sub(lambda found: found[0].replace(" ", "\u2009"), plain(text).strip())
+    text = _EUROS.sub(lambda found: found[0].replace(".", "\u2009"), plain(text).strip())
+    return _SPACED.sub(lambda found: found[0].replace(" ", "\u2009"), text)
 
 
 def numbers_in(text: str) -> Iterator[Number]:

@@ -11,6 +11,7 @@ lazy from troth.auditors.scorers.reading.plain_numbers import have_same_value, i
 
 _TRUTH_VALUES = frozenset({"true", "false", "True", "False", "TRUE", "FALSE"})
 _NUMBER_STARTS = frozenset("-0123456789")
+_VALUE_STARTS = _NUMBER_STARTS | {"["}
 
 
 class Exact(ComparingScorer):
@@ -28,12 +29,13 @@ class Exact(ComparingScorer):
             if kind is int:
                 return 0
             if kind is str and answer.isascii() and expected.isascii() and "think>" not in answer:
-                if expected.isalpha() and expected not in _TRUTH_VALUES:
-                    return bool(answer.strip() == expected)
-                if expected.isdigit() and answer.isdigit():
-                    return 0
-                if "[" not in expected:
-                    return self._is_same(answer.strip(), expected.strip())
+                text, wanted = answer.strip(), expected.strip()
+                if not wanted or wanted[0] not in _VALUE_STARTS:
+                    return bool(text == wanted) or (wanted in _TRUTH_VALUES and self._is_same(text, wanted))
+                if wanted.isdigit() and text.isdigit():
+                    return bool(text == wanted)
+                if wanted[0] != "[":
+                    return self._is_same(text, wanted)
         given = self.given(answer)
         return given is not None and any(self.compare(given, right) for right in self.right_answers(row))
 

@@ -183,6 +183,7 @@ METHODS = Registry[Any](
         "sealed_answers/1": "troth.auditors.guards.sealed_answers:search_code",
         "seeds_and_items/1": "troth.auditors.statistics.version_1:Evaluator1",
         "seeds_and_items/2": "troth.auditors.statistics.evaluator:Evaluator",
+        "obrien_fleming/1": "troth.auditors.statistics.boundaries:Look",
     },
 )
 REPORT = "report/2"

@@ -25,10 +25,11 @@ from troth.records.entries import (
 )
 from troth.records.evidence import CellEvidence
 from troth.records.formats import Versioned, first_fault, read_versioned
-from troth.records.plan import Plan
+from troth.records.plan import PLACE, PhasePlan, Plan
 from troth.records.yaml_reader import Document
 from troth.registry import METHODS, REPORT, version_of
 from troth.tables.dataset import DataSet
+lazy from troth.auditors.parts import part_of, places
 
 Fetch = Callable[[str], bytes]
 """Gives the bytes of an evidence file, checked against the digest in its name."""
@@ -214,10 +215,18 @@ def _pins_fit(plan: Plan, pins: Pins) -> bool:
     )
 
 
+def scored_data(plan: Plan, phase: PhasePlan, data: Mapping[str, DataSet]) -> DataSet:
+    """The rows that a phase's cells answer."""
+    name = str(phase.data)
+    return part_of(data[name], plan.data[name].cluster, phase.part) if phase.part else data[name]
+
+
 def labels_of(plan: Plan, name: str, data: DataSet) -> dict[str, list[str]]:
     """Each item's slices and cluster. Clusters get numbers for names, so that they give away no sealed text."""
     labels = {field: [as_text(row.get(field)) for row in data.rows] for field in sorted(plan.label_fields(name))}
-    for field in set(labels) - set(plan.analysis.sliced_fields.get(name, ())):
+    if PLACE in labels:
+        labels[PLACE] = list(map(str, places(data, plan.data[name].cluster)))
+    for field in set(labels) - {PLACE} - set(plan.analysis.sliced_fields.get(name, ())):
         numbers = {value: str(number) for number, value in enumerate(dict.fromkeys(labels[field]))}
         labels[field] = [numbers[value] for value in labels[field]]
     return labels

@@ -53,9 +53,9 @@ def _on_cells(audit: Recomputation, progress: StudyProgress, verdicts: Mapping[s
             continue
         columns = dict(evidence.columns)
         scorings = audit.auditors[task.cell.phase].scorings(task, transcript, audit.data) if evidence.answers else {}
-        for column, (score, rows, answers) in scorings.items():
-            if score in scorers:
-                columns[column] = scorers[score].score_all(rows, answers)
+        for column, scoring in scorings.items():
+            if (score := scoring.score) in scorers:
+                columns[column] = scoring.by(scorers[score])
                 moved[score] += sum(
                     old != new for old, new in zip(evidence.columns[column], columns[column], strict=True)
                 )

@@ -18,9 +18,10 @@ from troth.records.cells import Cell
 from troth.records.entries import CellDone, DependencyResult, FallingBack, Opening, Refusal, SignoffScope
 from troth.records.evidence import CellEvidence
 from troth.records.plan import PhasePlan, Plan
-from troth.records.results import Observations, RuleResult, TableKey
+from troth.records.results import LookTaken, Observations, RuleResult, TableKey
 from troth.records.verdict import VerdictRecord
 from troth.registry import METHODS
+lazy from troth.auditors.looks import take_looks, with_parts_joined
 
 if TYPE_CHECKING:
     from troth.phases.imports.matching import ImportSummary
@@ -40,6 +41,8 @@ class StudyProgress:
     """By phase, for those that have been reached."""
     calibrated: dict[str, float | str] = field(default_factory=dict)
     gates: dict[str, RuleResult] = field(default_factory=dict)
+    look: LookTaken | None = None
+    """The registered look at which the study ended."""
     terms: SignoffScope | None = None
     """What the sign-off in the way would cover."""
     blocked: dict[str, str] = field(default_factory=dict)
@@ -84,7 +87,8 @@ def observations(
     covered = {plan.phases[name].items for name in (*(cell.phase for cell in cells), *progress.imports)}
     labels = {name: history.labels(version, name) or {} for name in version.pins.data if name in covered}
     tables = {key: np.array(table, np.float64) for key, table in rows.items()}
-    return Observations(seeds, tables, labels, progress.calibrated)
+    seen = Observations(seeds, tables, labels, progress.calibrated, progress.look)
+    return with_parts_joined(plan, seen) if plan.looks and plan.looks.over == "items" else seen
 
 
 class PlanWalker:
@@ -108,8 +112,10 @@ class PlanWalker:
             if stage:
                 break
             self.progress.phase = phase
-            if phase.has_cells:
-                stage = self._cells(phase)
+            if self.plan.looks and phase.name in self.plan.looks.phases:
+                stage = take_looks(self) or "done"
+            elif phase.has_cells:
+                stage = self.cells(phase, self.progress.seeds)
             elif self.is_rehearsal:
                 stage = auditor_of(self.plan, phase).rehearse(self)
             else:
@@ -163,11 +169,11 @@ class PlanWalker:
         progress.terms = None
         return None
 
-    def _cells(self, phase: PhasePlan) -> Stage | None:
+    def cells(self, phase: PhasePlan, seeds: Sequence[int]) -> Stage | None:
         progress = self.progress
         if self._is_second_try(phase) and (stage := self._signoff(phase)):
             return stage
-        for cell in self.plan.cells(phase, progress.seeds):
+        for cell in self.plan.cells(phase, seeds):
             task = self._keyed(task_for(self.plan, cell, progress.seeds, self._learned, progress.calibrated))
             if done := self._recorded.get((cell, task.cache_key)):
                 progress.done[cell] = (task, done)

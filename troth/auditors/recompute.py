@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from troth.auditors.history import PlanVersion, StudyHistory
+from troth.auditors.history import PlanVersion, StudyHistory, scored_data
 from troth.auditors.phase import auditor_of, auditors_of
 from troth.auditors.progress import StudyProgress
 from troth.auditors.tasks import Task
@@ -10,7 +10,7 @@ from troth.errors import Finding
 from troth.records.cells import Cell
 from troth.records.entries import Opening
 from troth.records.evidence import CellEvidence, Check, Transcript
-from troth.records.plan import Plan
+from troth.records.plan import SCORE, Plan
 from troth.registry import GUARDS, SCORERS
 lazy from troth.auditors.guards.base import GuardContext, check_cell
 lazy from troth.auditors.openings import recheck_opening
@@ -39,6 +39,8 @@ def is_hidden(plan: Plan, cell: Cell) -> bool:
 def shape_faults(version: PlanVersion, cell: Cell, key: str, violated: bool, evidence: CellEvidence) -> list[str]:
     phase = version.plan.phases[cell.phase]
     rows, columns = version.pins.data[phase.scored_data].rows if phase.scored_data else 1, phase.columns
+    if phase.part:  # its size follows from the data, and is checked against that
+        rows = len(evidence.columns.get(SCORE, ()))
     stopped_early = violated and phase.scores_answers and evidence.answers is None
     faults = {
         "belongs to another cell": (evidence.cell, evidence.cache_key) != (cell, key),
@@ -101,9 +103,9 @@ class Recomputation:
             yield f"its intervention cannot be made: {error}."
         auditor = self.auditors[task.cell.phase]
         yield from auditor.recompute(task, evidence, transcript, self)
-        for column, (score, rows, answers) in auditor.scorings(task, transcript, self.data).items():
-            if evidence.answers is not None and score in self.scorers:
-                yield from self.compare(evidence, column, self.scorers[score].score_all(rows, answers))
+        for column, scoring in auditor.scorings(task, transcript, self.data).items():
+            if evidence.answers is not None and scoring.score in self.scorers:
+                yield from self.compare(evidence, column, scoring.by(self.scorers[scoring.score]))
         if self.guards:
             context = GuardContext(self.plan, evidence, transcript, self.data, task.state)
             yield from self.agree(evidence.checks, check_cell(self.guards, context))
@@ -111,7 +113,7 @@ class Recomputation:
     def compare(self, evidence: CellEvidence, column: str, values: Sequence[float | None]) -> Iterator[str]:
         if values != (recorded := evidence.columns[column]):
             at = next(index for index, value in enumerate(values) if value != recorded[index])
-            where = self.data[str(self.plan.phases[evidence.cell.phase].data)].where(at)
+            where = scored_data(self.plan, self.plan.phases[evidence.cell.phase], self.data).where(at)
             yield f"{where} has the {column} {recorded[at]} on record, but its answer gives {values[at]}."
 
     def agree(self, recorded: Mapping[str, Check], computed: Mapping[str, Check]) -> Iterator[str]:

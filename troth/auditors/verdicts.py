@@ -11,12 +11,13 @@ from troth.errors import Finding
 from troth.records.cells import Cell
 from troth.records.entries import Amendment, CellDone, Opening
 from troth.records.evidence import SEALED_ANSWERS, CellEvidence, Check
-from troth.records.plan import SCORE, Plan
+from troth.records.plan import PREDICTED, SCORE, Plan
 from troth.records.results import BLOCKED, INVALID, Analysis, Observations
 from troth.records.verdict import Articulation, GuardTotal, SeedTable, VerdictRecord
 from troth.registry import METHODS, version_of
 lazy from troth.auditors.cut_answers import cut_notes
 lazy from troth.auditors.earlier_verdicts import earlier_verdicts
+lazy from troth.auditors.looks import look_notes
 lazy from troth.auditors.statistics.verdicts import analyse
 lazy from troth.records.observations import model_digest
 
@@ -28,14 +29,16 @@ def judge(history: StudyHistory, progress: StudyProgress) -> VerdictRecord:
     version, cells = history.version, counted_cells(history, progress)
     analysis = analyse_study(history, version, progress)
     declared = deviations(history)
+    seen = observations(history, version, progress)
     notes = (
+        *(look_notes(version.plan, seen) if seen.look else ()),
         *_substitution(version.plan),
         *_identical_conditions(version.plan, cells),
         *(cut_notes(version.plan, cells.values()) if version.plan.model else ()),
         *(summary.tally for summary in progress.imports.values()),
     )
     idle = idle_columns(version.plan, cells.values())
-    tables = seed_means(version.plan, observations(history, version, progress))
+    tables = seed_means(version.plan, seen)
     return VerdictRecord(
         **{**dict(analysis), "notes": (*notes, *analysis.notes)},
         name=version.plan.name,
@@ -88,15 +91,18 @@ def idle_guards(totals: Mapping[str, GuardTotal]) -> list[Finding]:
 def idle_columns(plan: Plan, cells: Collection[CellEvidence]) -> set[str]:
     """Those not worth showing: with no latent bank in a study, no answer can be said to have abstained."""
     if plan.model is None or version_of(plan.methods.report) == 1:  # an audit compares that wording's tables
-        return set()
+        return {PREDICTED}
     unadapted = (cell for cell in cells if not plan.has_adapter(cell.cell.condition))
-    return set() if any(0 in cell.columns.get(_ABSTAINED, ()) for cell in unadapted) else {_ABSTAINED}
+    uses_latents = any(0 in cell.columns.get(_ABSTAINED, ()) for cell in unadapted)
+    return {PREDICTED} if uses_latents else {PREDICTED, _ABSTAINED}
 
 
 def seed_means(plan: Plan, seen: Observations) -> Iterator[SeedTable]:
     for phase in plan.phases.values():
         for column, kind in phase.columns.items():
             tables = {key.condition: table for key, table in seen.tables.items() if key[::2] == (phase.name, column)}
+            if phase.part and seen.scored:
+                tables = {name: table[:, seen.scored[str(phase.items)]] for name, table in tables.items()}
             if tables:
                 rows = {name: tuple(map(_finite, table.mean(axis=1).tolist())) for name, table in tables.items()}
                 items = next(iter(tables.values())).shape[1] if kind.per_item else 0

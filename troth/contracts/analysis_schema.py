@@ -140,6 +140,8 @@ class AnalysisSpec(Settings):
     """Named tests, such as `gain > 0`, whose p-values are corrected together."""
     hypotheses: dict[Text, Hypothesis] = Field(min_length=1)
     """The claims, each with the rules that decide it."""
+    correct: Distinct[Text] = ()
+    """`all`, or a list of hypotheses. They share one chance of a false result, by Holm's method."""
     conclusions: tuple[Conclusion, ...] = ()
     """Sentences to record if some verdicts come about together."""
     exploratory: Metrics = Field(default_factory=dict)

@@ -11,6 +11,7 @@ from troth.contracts.expressions.analysis import CompiledAnalysis
 from troth.contracts.lint.analysis import lint_analysis
 from troth.contracts.lint.conditions import lint_conditions
 from troth.contracts.lint.references import lint_references
+from troth.contracts.looks import lint_looks, with_looks
 from troth.contracts.messages import explain
 from troth.contracts.resolve import resolve
 from troth.contracts.schema import Contract
@@ -35,8 +36,11 @@ def compile_experiment(document: Document) -> Compilation:
         return Compilation(None, [*problems, Problem(("phases",), message)])
     analysis = CompiledAnalysis(plan)
     found = (*lint_references(contract, analysis.plan), *lint_conditions(analysis), *lint_analysis(analysis))
+    found += tuple(lint_looks(analysis, contract.looks) if contract.looks and not analysis.problems else ())
     problems += [problem for problem in found if not _follows_from(problem, dropped)]
-    return Compilation(analysis.plan, problems, analysis)
+    has_looks = contract.looks and all(problem.advice for problem in problems)
+    plan = with_looks(analysis.plan, contract.looks) if contract.looks and has_looks else analysis.plan
+    return Compilation(plan, problems, analysis)
 
 
 EXPERIMENT = ContractKind(Contract, compile_experiment)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
+from troth.records.analysis import Column
 from troth.records.fields import Location, Problem
 from troth.records.plan import PhasePlan, PhaseSettings, Plan
 from troth.registry import PHASE_KINDS, phase_part
@@ -14,6 +15,10 @@ class PhaseCompiler:
     """The keys of such a phase. None for a kind that cannot be written under `phases`."""
     refines: ClassVar[str | None] = None
     """The kind whose key stands beside this kind's own, as `probe` does beside `stream`."""
+    columns_on_demand: ClassVar[Mapping[str, Column]] = {}
+    """Those that it records only if an expression needs them."""
+    runs_in_parts: ClassVar[bool] = False
+    """Whether its cells can take a part of the items, as looks over items need."""
 
     def facts(self, settings: Any, plan: Plan) -> dict[str, Any]:
         """The fields of its PhasePlan. `plan` has no phases, guards or expressions yet."""

@@ -116,6 +116,7 @@ def with_requirements(plan: Plan) -> Plan:
     required = [
         f"method {name}" for name in (methods.cache_key, methods.deviations, methods.sealed_answers, methods.intervals)
     ]
+    required += [f"method {plan.looks.method}"] if plan.looks else []
     for registry, used in cast(dict[Registry[Any], Mapping[str, Unit]], units).items():
         required += [f"{registry.kind} {unit.method}" for unit in used.values() if unit.method in registry.built_in]
     return plan.model_copy(update={"requires": tuple(sorted(set(required)))})

@@ -8,6 +8,7 @@ from troth.auditors.guards.base import Guard
 from troth.auditors.scorers.base import Scorer
 from troth.contracts.analysis_schema import AnalysisSpec
 from troth.contracts.condition_schema import Condition
+from troth.contracts.looks import Looks
 from troth.contracts.units import Chosen, choose_backend, choose_guards, choose_phase, choose_scorer
 from troth.records.fields import (
     Count,
@@ -164,6 +165,8 @@ class Contract(AnalysisSpec, StudyKeys):
     """`experiment` tests hypotheses. `obligations` tests a system's memory over time."""
     fallback: Fallback | None = None
     """A shorter seed list, registered ahead, and what may call it in. Its use is a deviation."""
+    looks: Looks | None = None
+    """Where the referee looks at the results before the end, and stops if every hypothesis is decided."""
     data: dict[Name, DataSpec] = Field(default_factory=dict)
     """The data sets, by name."""
     folders: dict[Name, Text] = Field(default_factory=dict)

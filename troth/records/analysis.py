@@ -127,3 +127,7 @@ class AnalysisPlan(Record):
     conclusions: tuple[ConclusionPlan, ...] = ()
     sliced_fields: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """By data set."""
+    class_fields: dict[str, str] = Field(default_factory=dict)
+    """For each data set on which classes are counted, the field that holds an item's class."""
+    corrected: tuple[str, ...] = ()
+    """The hypotheses that share one chance of a false result."""

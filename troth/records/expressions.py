@@ -17,7 +17,10 @@ ARITHMETIC = ("+", "-", "*", "/", "negative", "abs", "sqrt", "log", "exp", "max"
 LOGIC = ("and", "or", "not")
 # `metric` marks a named metric or a choice of interval, and `estimate` is `.mean`. Neither changes the value.
 WRAPPERS = ("metric", "estimate")
-SUMMARIES = ("mean", "quantile", "iqm", "ece")
+BY_CLASS = ("precision", "recall", "f1")
+SUMMARIES = ("mean", "quantile", "iqm", "ece", "auroc", "token_loss", "spearman", *BY_CLASS)
+INFERENCES = ("low", "high", "p")
+"""The operations that rest on an interval."""
 
 _WEAKEST_FIRST: tuple[Grade, ...] = ("declared", "observed", "measured")
 

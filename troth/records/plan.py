@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 
 from troth.errors import Finding, IntegrityError
-from troth.records.analysis import AnalysisPlan, Column
+from troth.records.analysis import AnalysisPlan, Axis, Column
 from troth.records.cells import EVERY_CONDITION, Cell
 from troth.records.fields import Method, Name, Record, Seed, Settings, StudyPath
 from troth.records.formats import Versioned, first_fault, read_versioned
@@ -19,6 +19,11 @@ from troth.registry import Registry
 SCORE = "score"
 AS_TAUGHT = "as_taught"
 CUT = "cut"
+PREDICTED = "predicted class"
+"""The number of the class that an answer names, or -1. With its space, it is no name that a contract can use."""
+CLASS_COLUMN = Column("measured", True, -1)
+PLACE = "place in the order of looks"
+"""A label of each item, if its data set is scored part by part."""
 
 
 class Unit(Record):
@@ -46,6 +51,24 @@ class PhaseSettings(Settings):
 
     name: Name
     """Letters, digits and _."""
+
+
+class PartPlan(Record):
+    """Looks over items divide a phase. A part has the items between two shares of a random order."""
+
+    of: str
+    number: int
+    start: float
+    end: float
+
+
+class LooksPlan(Record):
+    method: Method
+    over: Axis
+    shares: tuple[float, ...]
+    """Of the items or the seeds, at each look. The last is 1."""
+    phases: tuple[str, ...]
+    """The last of the plan, which stop if a look decides every hypothesis."""
 
 
 class PhasePlan(Unit):
@@ -78,6 +101,12 @@ class PhasePlan(Unit):
     ports: tuple[int, ...] = ()
     is_timed: bool = False
     """Its cells then run on the runner's own machine."""
+    part: PartPlan | None = None
+
+    @property
+    def whole_name(self) -> str:
+        """The name that the contract gives it."""
+        return self.part.of if self.part else self.name
 
     @property
     def has_cells(self) -> bool:
@@ -220,12 +249,18 @@ class Plan(Versioned):
     log: StudyPath | None = None
     timestamps: TimestampsPlan | None
     depends_on: dict[str, DependencyPlan] = Field(default_factory=dict)
+    looks: LooksPlan | None = None
     analysis: AnalysisPlan
 
     @property
     def plugins(self) -> list[str]:
         units = [*self.phases.values(), *self.scores.values(), *self.guards.values(), self.model]
         return sorted({unit.plugin for unit in units if unit and unit.plugin})
+
+    @property
+    def written_phases(self) -> list[PhasePlan]:
+        """As the contract lists them: of one that looks divide, only the first part."""
+        return [phase for phase in self.phases.values() if not (phase.part and phase.part.start)]
 
     def expand(self, names: Iterable[str] | None) -> list[str]:
         """The conditions that `names` stand for. None stands for all."""
@@ -323,8 +358,10 @@ class Plan(Versioned):
         return [name for name, spec in self.data.items() if not spec.sealed or name in used]
 
     def label_fields(self, data: str) -> set[str]:
-        """The fields of a data set that the analysis slices or clusters by."""
-        return {*self.analysis.sliced_fields.get(data, ()), *filter(None, [self.data[data].cluster])}
+        """The fields of a data set that the analysis reads."""
+        is_parted = any(phase.part and phase.data == data for phase in self.phases.values())
+        others = self.data[data].cluster, self.analysis.class_fields.get(data), PLACE * is_parted
+        return {*self.analysis.sliced_fields.get(data, ()), *filter(None, others)}
 
 
 def read_plan(content: bytes, where: str) -> Plan:

@@ -16,6 +16,7 @@ from troth.records.plan import SCORE
 INVALID = "INVALID"
 BLOCKED = "BLOCKED"
 INCONCLUSIVE = "INCONCLUSIVE"
+REFUTE = "REFUTE"
 
 CalibratedValues = Mapping[str, float | str]
 
@@ -28,6 +29,13 @@ class TableKey(NamedTuple):
     column: str = SCORE
 
 
+class LookTaken(NamedTuple):
+    method: str
+    shares: tuple[float, ...]
+    """Of the whole evidence, at each registered look. The last is 1."""
+    number: int
+
+
 @dataclass(frozen=True)
 class Observations:
     """The numbers of the phases that have finished."""
@@ -38,6 +46,9 @@ class Observations:
     labels: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
     """By data set and field, each item's value as text: for the cluster field and the fields that are sliced by."""
     calibrated: CalibratedValues = field(default_factory=dict)
+    look: LookTaken | None = None
+    scored: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
+    """For a data set that is scored part by part, which items have scores so far."""
 
 
 class Estimate(Record):
@@ -118,6 +129,8 @@ class HypothesisResult(Record):
     """The rules that were tried, in order, up to the one that decided."""
     cut: CutAnswers | None = Field(None, exclude_if=lambda cut: cut is None)
     """Among the generated answers that its gate and rules read."""
+    caveat: str = Field("", exclude_if=lambda caveat: not caveat)
+    """What its intervals cannot rule out."""
 
 
 class Analysis(Record):

@@ -29,14 +29,14 @@ def further_terms(plan: Plan) -> Iterator[Term]:
     if plan.fallback and plan.fallback.if_seed_exceeds:
         stored["fallback"]["if_seed_exceeds"] = time_text(plan.fallback.if_seed_exceeds)
     keys = ("vocabulary", "assets", "limits", "confinement", "replay", "fallback", "depends_on", "timestamps", "log")
-    yield from _terms((), {key: stored[key] for key in keys}, Contract)
+    yield from _terms((), {key: stored[key] for key in (*keys, "looks")}, Contract)
     for name, data in stored["data"].items():
         yield from _terms(("data", name), {key: data[key] for key in ("params", "overlaps", "columns")}, DataSpec)
     if plan.model:
         yield from _terms(("model",), plan.model.settings, _built_in(BACKENDS, plan.model))
     for name, score in plan.scores.items():
         yield from _terms((name,) if name == SCORE else ("scores", name), score.settings, _built_in(SCORERS, score))
-    for index, reporter in enumerate(reporters_of(plan)):
+    for index, reporter in enumerate(reporters_of(plan)[: len(plan.written_phases)]):
         settings = {key: value for key, value in reporter.terms().items() if key != "name" and value is not False}
         yield from _terms(("phases", index), settings, compiler_of(reporter.phase.method).settings_type)
     in_words = ("interval", "for_each", "metrics", "families", "hypotheses", "conclusions", "exploratory")

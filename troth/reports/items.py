@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from troth.auditors.history import StudyHistory
+from troth.auditors.history import StudyHistory, scored_data
 from troth.errors import counted
 from troth.records.calls import Sent
 from troth.records.canonical import as_text
@@ -71,7 +71,8 @@ def searchable_items(history: StudyHistory, cells: Sequence[CellEvidence]) -> It
 
 def _fill(history: StudyHistory, phase: _Phase, room: int) -> int:
     """Keep a phase's most useful items, and give the bytes that they take."""
-    rows = history.data[str(history.version.plan.phases[phase.name].data)].rows
+    plan = history.version.plan
+    rows = scored_data(plan, plan.phases[phase.name], history.data).rows
     wanted = _most_useful(phase.cells, room // (_SMALLEST_ITEM + 2 * len(phase.cells)))
     said: list[Iterator[tuple[Any, Sent | None, float | None]]] = []
     for cell in phase.cells:

@@ -36,10 +36,12 @@ _HOLDS = {True: "holds", False: "does not hold", None: "unknown"}
 def verdicts(record: VerdictRecord, reporters: Sequence[PhaseReporter]) -> Iterator[Block]:
     for name, result in record.hypotheses.items():
         blocks: list[Block] = []
-        if not (result.rules and result.rules[-1].holds and result.rules[-1].label == result.verdict):
+        if not (result.rules and result.reason == f"`{result.rules[-1].expression}` holds."):
             blocks.append(Paragraph(_with_code(result.reason)))  # otherwise the table says just this
         if result.cut and result.cut.cut:
             blocks.append(Paragraph(result.cut.sentence))
+        if result.caveat:
+            blocks.append(Paragraph(result.caveat))
         if result.rules:
             rows = [_rule(rule) for rule in result.rules]
             blocks.append(Table(["Rule", "Condition", "Numbers", "Result"], rows, stacks=True))

@@ -148,7 +148,7 @@ class Referee(Executor):
         """The PI's function and a plug-in's scorer run in a worker, away from the key."""
         scorer = self.plan.scores[scoring.score]
         if not (scorer.function or scorer.plugin):
-            return scorer.load(SCORERS).score_all(scoring.rows, scoring.answers)
+            return scoring.by(scorer.load(SCORERS))
         pairs = [
             [answer, row] for answer, row in zip(scoring.answers, scoring.rows, strict=True) if answer != NOT_FINITE
         ]

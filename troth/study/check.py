@@ -1,13 +1,14 @@
 """`troth check`: every error in a contract and its data, and what the plan can show."""
 
+from typing import Any
+
 from troth.errors import Finding, IntegrityError, UsageError, counted
 from troth.records.layout import LOG_FILE
-from troth.reports.text import number
+from troth.records.results import Observations
+from troth.study._shared.design_notes import DesignNotes
 from troth.study._shared.draft import Draft, read_draft
 from troth.study._shared.study_folder import study_folder
 from troth.study.outcome import Outcome, PathArgument, Progress, quietly
-lazy from troth.auditors.history import labels_of
-lazy from troth.auditors.statistics.power import detectable_effects
 lazy from troth.reports.phase import judged_nouns
 lazy from troth.study._shared.frozen import FrozenStudy
 lazy from troth.study._shared.generate_data import with_fresh_data
@@ -34,8 +35,12 @@ def check(study: PathArgument = ".", *, pilot: bool = False, progress: Progress 
     for name in (name for name in plan.data if name not in draft.data):
         why = "is generated" if plan.data[name].generate else "is sealed"
         notes.append(f"{name} {why}, so its rows were not checked.")
-    effects = _detectable(draft, rows, pilot, progress)
-    notes += [f"The smallest effect that {name} can detect is about {number(size)}." for name, size in effects.items()]
+    design: dict[str, Any] = {"detectable": {}}
+    if not plan.analysis.judged_by:
+        draft = with_fresh_data(draft) if pilot else draft
+        rows = {name: len(data.rows) for name, data in draft.data.items()} | rows
+        found = DesignNotes(draft, rows, _pilot(draft, progress) if pilot else None)
+        notes, design = [*notes, *found.notes()], found.details
     sizes = counted(len(plan.conditions), "condition")
     if plan.analysis.judged_by:
         sizes = counted(len(plan.analysis.hypotheses), *judged_nouns(plan))
@@ -46,21 +51,12 @@ def check(study: PathArgument = ".", *, pilot: bool = False, progress: Progress 
         f"{plan.name}: the contract is sound. {cells} ({sizes}, {counted(len(plan.seeds), 'seed')}).",
         notes=tuple(notes),
         next_step=next_step,
-        details={"contract": draft.parsed.identity, "cells": plan.cell_count(plan.seeds), "detectable": effects},
+        details={"contract": draft.parsed.identity, "cells": plan.cell_count(plan.seeds), **design},
     )
 
 
-def _detectable(draft: Draft, rows: dict[str, int], pilot: bool, progress: Progress) -> dict[str, float]:
-    metrics = draft.plan.analysis.metrics.values()
-    if draft.plan.analysis.judged_by or not (pilot or any(metric.spread for metric in metrics)):
-        return {}
-    seen = None
-    if pilot:
-        draft = with_fresh_data(draft)
-        rows = {name: len(data.rows) for name, data in draft.data.items()} | rows
-        rehearsal = Rehearsal(draft, draft.plan.seeds[:_PILOT_SEEDS], progress)
-        if violations := rehearsal.run(None):
-            raise UsageError(Finding("pilot", "the pilot broke a guard. `troth try` shows how.", violations[0].where))
-        seen = rehearsal.observations()
-    labels = {name: labels_of(draft.plan, name, data) for name, data in draft.data.items()}
-    return detectable_effects(draft.plan, rows, labels, seen)
+def _pilot(draft: Draft, progress: Progress) -> Observations:
+    rehearsal = Rehearsal(draft, draft.plan.seeds[:_PILOT_SEEDS], progress)
+    if violations := rehearsal.run(None):
+        raise UsageError(Finding("pilot", "the pilot broke a guard. `troth try` shows how.", violations[0].where))
+    return rehearsal.observations()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from troth.auditors.history import scored_data
 from troth.auditors.progress import compute_progress
 from troth.auditors.verdicts import counted_cells, idle_columns
 from troth.errors import Finding, UsageError
@@ -23,9 +24,10 @@ def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = Non
         raise UsageError(Finding("not_finished", "the study has not finished. `troth status` says why.", str(study)))
     frozen.load_data(opener)
     progress = compute_progress(frozen.history, finish.code)
-    for reporter in reporters_of(frozen.history.version.plan):
+    plan = frozen.history.version.plan
+    for reporter in reporters_of(plan):
         yield from reporter.items(progress, frozen.data)
-    idle = idle_columns(frozen.history.version.plan, counted_cells(frozen.history, progress).values())
+    idle = idle_columns(plan, counted_cells(frozen.history, progress).values())
     for cell, (task, done) in progress.done.items():
         evidence = frozen.history.evidence(done)
         if evidence.answers is None:
@@ -37,7 +39,7 @@ def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = Non
             "persistent_bytes": task.state.bytes if task.state else 0,
             "model_digest": model_digest(evidence),
         }
-        rows = frozen.data[str(frozen.history.version.plan.phases[cell.phase].data)].rows
+        rows = scored_data(plan, plan.phases[cell.phase], frozen.data).rows
         for index, name in enumerate(transcript.ids):
             asked = {"id": name, "input": rows[index]["input"], "expected": rows[index].get("expected")}
             call = transcript.calls[index] if transcript.calls else None
@@ -48,4 +50,5 @@ def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = Non
                 else {}
             )
             numbers = {column: values[index] for column, values in evidence.columns.items() if column not in idle}
-            yield numbers | cell._asdict() | {**asked, **sent, **behind, "answer": transcript.answers[index]}
+            place = cell._replace(phase=plan.phases[cell.phase].whole_name)
+            yield numbers | place._asdict() | {**asked, **sent, **behind, "answer": transcript.answers[index]}

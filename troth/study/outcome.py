@@ -86,7 +86,8 @@ def concluded(record: VerdictRecord, head: str) -> Outcome:
 
 
 def _reason(result: HypothesisResult) -> str:
-    return f"{result.reason} {result.cut.sentence}" if result.cut and result.cut.cut else result.reason
+    cut = result.cut.sentence if result.cut and result.cut.cut else ""
+    return " ".join(filter(None, [result.reason, cut, result.caveat]))
 
 
 def unconfirmed(outcome: Outcome, why: str, findings: Iterable[Finding]) -> Outcome:

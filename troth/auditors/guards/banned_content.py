@@ -101,7 +101,7 @@ class BannedContent(Guard):
 
 def _rows(context: GuardContext) -> list[Row]:
     """The row of each request."""
-    rows = context.data[str(context.phase.data)].rows
+    rows = context.rows
     return [rows[call.item] for call in context.transcript.calls if call.role == "subject"]
 
 

@@ -14,7 +14,8 @@ from troth.records.fields import Distinct, Name, Problem, Settings
 from troth.records.observations import Carried
 from troth.records.plan import GuardStage, PhasePlan, Plan
 from troth.registry import METHODS
-from troth.tables.dataset import DataSet
+from troth.tables.dataset import DataSet, Row
+lazy from troth.auditors.history import scored_data
 lazy from troth.records.entries import ModelPin
 
 MOST_FINDINGS = 10
@@ -34,6 +35,11 @@ class GuardContext:
     @property
     def phase(self) -> PhasePlan:
         return self.plan.phases[self.evidence.cell.phase]
+
+    @property
+    def rows(self) -> list[Row]:
+        """Those that the cell answers, in the order of its transcript."""
+        return scored_data(self.plan, self.phase, self.data).rows
 
     @property
     def requests(self) -> list[Sent]:

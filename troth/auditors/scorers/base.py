@@ -60,3 +60,10 @@ class Scoring(NamedTuple):
     """Its name among the plan's scores."""
     rows: Sequence[Row]
     answers: Sequence[Any]
+    peers: Sequence[Row] = ()
+    """The data set's rows that are not answered here. A scorer may read their right answers."""
+
+    def by(self, scorer: Scorer) -> list[float | None]:
+        if not self.peers:
+            return scorer.score_all(self.rows, self.answers)
+        return scorer.score_all([*self.rows, *self.peers], [*self.answers, *[None] * len(self.peers)])[: len(self.rows)]

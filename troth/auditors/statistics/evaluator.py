@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from copy import copy
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from troth.records.expressions import (
     tables,
     unwrapped,
 )
+from troth.registry import METHODS
 lazy from troth.auditors.statistics import summaries
 lazy from troth.auditors.statistics.boundaries import Look
 lazy from troth.auditors.statistics.p_values import holm_p_value, p_value
@@ -54,9 +55,9 @@ class Evaluator:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
         self.seeds = slice(None)
-        self.correction = Correction()
-        self.trusts_estimates = False
-        """Whether each bound is taken to be the estimate itself."""
+        self.correction = Correction(look=evidence.look and METHODS.load(evidence.look.method)(*evidence.look[1:]))
+        self.bounds_are: Literal["found", "estimates", "unknown"] = "found"
+        """The last two show what a rule would give with endless evidence, and with none."""
         self.withheld: Collection[Node] = ()
         """Tests that count towards the size of their families, but loosen no other test's threshold."""
         self._values: dict[Node, float | None] = {}
@@ -65,7 +66,7 @@ class Evaluator:
         self._by_seed: list[Evaluator] = []
 
     def but(self, **settings: object) -> Self:
-        """The same evidence and figures, with another `correction`, `trusts_estimates` or `withheld`."""
+        """The same evidence and figures, with another `correction`, `bounds_are` or `withheld`."""
         other = copy(self)
         vars(other).update(settings, _values={}, _by_seed=[])
         return other
@@ -143,7 +144,9 @@ class Evaluator:
         match node.op:
             case "metric" | "estimate":
                 return self.value(first)
-            case "low" | "high" if self.trusts_estimates:
+            case "low" | "high" | "p" if self.bounds_are == "unknown":
+                return None
+            case "low" | "high" if self.bounds_are == "estimates":
                 return self.value(first)
             case "low" | "high":
                 assert node.interval

@@ -48,13 +48,18 @@ def numbered[Label: Hashable](labels: Iterable[Label]) -> tuple[dict[Label, int]
 class Rows:
     """Which rows of each data set a slice selects, and how they cluster."""
 
-    def __init__(self, plan: Plan, labels: Mapping[str, Mapping[str, Sequence[str]]]) -> None:
-        self._plan, self._labels = plan, labels
+    def __init__(
+        self,
+        plan: Plan,
+        labels: Mapping[str, Mapping[str, Sequence[str]]],
+        scored: Mapping[str, NDArray[np.bool_]] | None = None,
+    ) -> None:
+        self._plan, self._labels, self._scored = plan, labels, scored or {}
         self._fields: dict[tuple[str, str], tuple[dict[str, int], NDArray[np.intp]]] = {}
         self._slices: dict[tuple[str, Filters, int], tuple[NDArray[np.intp], Items]] = {}
         self._items: dict[tuple[str, bytes], Items] = {}
 
-    def _field(self, data: str, name: str, count: int) -> tuple[dict[str, int], NDArray[np.intp]]:
+    def field(self, data: str, name: str, count: int) -> tuple[dict[str, int], NDArray[np.intp]]:
         labels = self._labels.get(data, {}).get(name)
         if labels is None or len(labels) != count:
             raise failure(f'the field "{name}" is not recorded for each of the {counted(count, "item")}.', data)
@@ -65,23 +70,26 @@ class Rows:
     def select(self, data: str, filters: Filters, count: int) -> tuple[NDArray[np.intp], Items]:
         """The rows that pass the filters. Two slices with the same rows get the same `Items`, and so pair up."""
         if (data, filters, count) not in self._slices:
-            kept = np.ones(count, dtype=bool)
-            for name, values, excludes in filters:
-                numbers, of_item = self._field(data, name, count)
-                kept &= np.isin(of_item, [numbers[value] for value in values if value in numbers], invert=excludes)
-            if not len(rows := np.flatnonzero(kept)):
+            if not len(rows := np.flatnonzero(self._passing(data, filters, count) & self._scored.get(data, True))):
                 message = f"no item has {shown(filters)}, so the slice is empty." if count else "no items."
                 raise EmptySliceError(Finding("evidence", message, data))
             cluster = spec.cluster if (spec := self._plan.data.get(data)) else None
-            items = Items(data, self._field(data, cluster, count)[1][rows] if cluster else rows, bool(cluster))
+            items = Items(data, self.field(data, cluster, count)[1][rows] if cluster else rows, bool(cluster))
             self._slices[data, filters, count] = rows, self._items.setdefault((data, rows.tobytes()), items)
         return self._slices[data, filters, count]
+
+    def _passing(self, data: str, filters: Filters, count: int) -> NDArray[np.bool_]:
+        kept = np.ones(count, dtype=bool)
+        for name, values, excludes in filters:
+            numbers, of_item = self.field(data, name, count)
+            kept &= np.isin(of_item, [numbers[value] for value in values if value in numbers], invert=excludes)
+        return kept
 
     def values_of(self, table: ScoreTable, name: str) -> list[str]:
         """The values of a field among a table's items. Where that fails, so will reading the table."""
         labels = self._labels.get(str(table.data), {}).get(name, ())
         try:
-            rows, _ = self.select(str(table.data), table.filters, len(labels))
+            rows = np.flatnonzero(self._passing(str(table.data), table.filters, len(labels)))
         except EvidenceError:
             return []
         return list(dict.fromkeys(labels[row] for row in rows.tolist()))
@@ -90,7 +98,8 @@ class Rows:
 class Evidence:
     def __init__(self, plan: Plan, observations: Observations) -> None:
         self.seeds = list(observations.seeds)
-        self.rows = Rows(plan, observations.labels)
+        self.rows, self.look = Rows(plan, observations.labels, observations.scored), observations.look
+        self._class_fields = plan.analysis.class_fields
         self.calibrated = dict(observations.calibrated)
         self._tables = observations.tables
         self._read: dict[ScoreTable, tuple[Array, Items | None]] = {}
@@ -112,6 +121,18 @@ class Evidence:
         if node not in self._read:
             self._read[node] = self._checked(node)
         return self._read[node]
+
+    def clusters_in(self, node: ScoreTable) -> int | None:
+        with suppress(EvidenceError):  # as in another test of a family
+            items = self.table(node)[1]
+            return len(items.groups[0]) if items and items.clustered else None
+        return None
+
+    def classes(self, node: ScoreTable) -> NDArray[np.intp]:
+        """The class that each of a table's items expects, numbered as they first appear in the data."""
+        self.table(node)
+        data, count = str(node.data), self._counts[str(node.data)]
+        return self.rows.field(data, self._class_fields[data], count)[1][self.rows.select(data, node.filters, count)[0]]
 
     def by_item(self, node: ScoreTable, column: str) -> tuple[str, dict[int, int]] | None:
         """A table's condition, and another column's total over seeds at each of its rows. None if unrecorded."""

@@ -7,13 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import NamedTuple
 
-lazy from scipy.optimize import brentq
-
-from troth.auditors.statistics.ranges import Span, combine
+from troth.auditors.statistics.ranges import Span
 from troth.auditors.statistics.sampling import Basis, IntervalMethod, Sampling, Scores
-from troth.records.analysis import Axis
-
-
 
 
 class Bounds(NamedTuple):
@@ -47,7 +42,6 @@ class Figure(ABC):
         """Whether the interval lies wholly on one side of zero."""
         low, high, _ = self.bounds(tail, method)
         return low > 0 if sign > 0 else high < 0
-
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,18 +92,6 @@ class Linear(Figure):
 
 def mean_of(scores: Scores) -> Linear:
     return Linear(float(scores.values.mean()), {scores: 1.0})
-
-
-
-
-
-
-
-
-
-
-
-
 
 
 def weighted_sum(op: str, operands: Sequence[Figure]) -> Linear | None:

@@ -61,7 +61,7 @@ class Reporter:
         if node.kind is Kind.FIGURE:
             spec = interval_of(node, self._default)
             bounds = self._evaluator.bounds(node, spec)
-            method = describe(bounds, spec)
+            method = describe(bounds, spec) + ", widened for the looks" * bool(self._evaluator.evidence.look)
             if bounds.is_known:
                 self._note(name, node, spec)
         return MetricResult(

@@ -17,7 +17,7 @@ def p_value(evaluator: Evaluator, node: Apply) -> float | None:
     excess = apply("-", *claim.args)
     if not evaluator.bounds(excess, spec).is_known:
         return None
-    if evaluator.trusts_estimates and claim.op != "!=":
+    if evaluator.bounds_are == "estimates" and claim.op != "!=":
         return float(not evaluator.holds(claim))
     figure, method = evaluator.figure(excess), evaluator.interval_method(spec.over)
     signs = (1, -1) if claim.op == "!=" else (1,) if claim.op[0] == ">" else (-1,)

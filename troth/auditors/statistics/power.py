@@ -8,21 +8,23 @@ from typing import NamedTuple
 
 from troth.auditors.statistics.evaluator import Evaluator
 from troth.auditors.statistics.evidence import EvidenceError, Rows
-from troth.auditors.statistics.figures import Linear, Ratio
+from troth.auditors.statistics.margins import half_width
 from troth.auditors.statistics.program import Program
+from troth.auditors.statistics.range_bounds import unseen_share
 from troth.auditors.statistics.ranges import span
 from troth.auditors.statistics.sampling import Components, Part
-from troth.auditors.statistics.range_bounds import unseen_share
 from troth.auditors.statistics.verdicts import prepare
 from troth.records.analysis import IntervalSpec
 from troth.records.expressions import Kind, Node, interval_of, tables
 from troth.records.plan import Plan
 from troth.records.results import Observations, TableKey
+from troth.registry import name_of
 
 POWER = 0.8
+_GRADED = ("f1", "rouge_l")
 
 
-class _Variances(NamedTuple):
+class Variances(NamedTuple):
     """Of one seed, one item or cluster, and one score."""
 
     seeds: float
@@ -30,7 +32,7 @@ class _Variances(NamedTuple):
     noise: float
 
 
-class _Size(NamedTuple):
+class Size(NamedTuple):
     seeds: int
     units: float
     """Items, or equal clusters, in the metric's smallest table. 0 where it has one number for each seed."""
@@ -45,7 +47,7 @@ def detectable_effects(
 ) -> dict[str, float]:
     """For each metric with a `spread` or pilot scores, the true effect whose interval clears zero 80% of the time."""
     rows = Rows(plan, labels)
-    rehearsal = pilot and prepare(plan, _standing_in(plan, pilot))[1]
+    rehearsal = pilot and prepare(plan, standing_in(plan, pilot))[1]
     program = Program(plan, rows.values_of)
     effects = {}
     for name, (metric, node) in program.metrics.items():
@@ -53,21 +55,21 @@ def detectable_effects(
             continue
         with suppress(EvidenceError):
             if metric.spread:
-                variances: _Variances | None = _Variances(*(deviation**2 for deviation in metric.spread))
+                variances: Variances | None = Variances(*(deviation**2 for deviation in metric.spread))
             else:
-                variances = _observed(node, rehearsal) if rehearsal else None
+                variances = observed_variances(node, rehearsal) if rehearsal else None
             if variances:
-                size = _planned(node, len(plan.seeds), rows, item_counts)
+                size = planned_size(node, len(plan.seeds), rows, item_counts)
                 effect = _detectable(plan, node, variances, size, interval_of(node, program.interval))
                 if 0 < effect < math.inf:
                     effects[name] = effect
     return effects
 
 
-def _standing_in(plan: Plan, pilot: Observations) -> Observations:
+def standing_in(plan: Plan, pilot: Observations) -> Observations:
     """A pilot cannot see sealed data. For a phase that it lacks, the last probe of the same conditions stands in."""
     found, labels = dict(pilot.tables), dict(pilot.labels)
-    probes = [phase for phase in plan.phases.values() if phase.scores_answers]
+    probes = [phase for phase in plan.written_phases if phase.scores_answers]
     ran = {key.phase for key in pilot.tables}
     for phase in (phase for phase in probes if phase.name not in ran):
         needed = phase.conditions
@@ -79,44 +81,57 @@ def _standing_in(plan: Plan, pilot: Observations) -> Observations:
     return replace(pilot, tables=found, labels=labels)
 
 
-def _planned(node: Node, seeds: int, rows: Rows, counts: Mapping[str, int]) -> _Size:
+def planned_size(node: Node, seeds: int, rows: Rows, counts: Mapping[str, int]) -> Size:
     sets = [rows.select(table.data, table.filters, counts[table.data])[1] for table in tables(node) if table.data]
-    return _Size(seeds, min((s.effective for s in sets), default=0), min((len(s.clusters) for s in sets), default=0))
+    return Size(seeds, min((s.effective for s in sets), default=0), min((len(s.clusters) for s in sets), default=0))
 
 
-def _observed(node: Node, pilot: Evaluator) -> _Variances | None:
+def observed_variances(node: Node, pilot: Evaluator) -> Variances | None:
     pilot.value(node)
-    figure = pilot.figure(node)
-    figure = figure.tangent if isinstance(figure, Ratio) else figure
-    if not (isinstance(figure, Linear) and figure.fits_floats):
+    figure = pilot.figure(node).tangent
+    if not (figure and figure.fits_floats):
         return None
     seeds = len(pilot.evidence.seeds)
     units = min((scores.items.effective for scores in figure.weights if scores.items), default=0)
     if units == 1:
         return None
     by_seed, by_item, noise = figure.sampling.components
-    return _Variances(
+    return Variances(
         max(by_seed.variance - noise, 0) * seeds, max(by_item.variance - noise, 0) * units, noise * seeds * units
     )
 
 
-def _detectable(plan: Plan, node: Node, variances: _Variances, size: _Size, spec: IntervalSpec) -> float:
-    seeds, units, items = size
+def expected_components(variances: Variances, size: Size, spec: IntervalSpec) -> Components | None:
+    """None if there are too few items for an interval."""
+    seeds, units, _ = size
     noise = variances.noise / (seeds * max(units, 1))
     by_seed = Part(variances.seeds / seeds + noise, seeds - 1) if seeds > 1 else Part()
-    by_item = Part(variances.items / units + noise, units - 1) if units > 1 else Part()
-    seeds_only = not units or (spec.over == ("seeds",) and by_seed.variance > 0)
-    if seeds_only:
-        by_item = Part()
-    elif units <= 1:
+    if not units:
+        return Components(by_seed, Part(), 0)
+    if spec.over == ("seeds",) and seeds > 1:  # no narrower than if every score were a draw of its own
+        as_draws = Part(sum(variances) / (seeds * units), seeds * units - 1)
+        return Components(max(by_seed, as_draws, key=lambda part: part.reach(spec.tail)), Part(), 0)
+    by_item = Part(variances.items / units + noise, units - 1)
+    return Components(by_seed if "seeds" in spec.over else Part(), by_item, noise) if units > 1 else None
+
+
+def allowing_for_range(plan: Plan, node: Node, margin: float, room: float, size: Size, tail: float) -> float:
+    """However steady the scores, some items of the worst kind, `room` from the mean, could have been missed."""
+    if not size.units or math.isinf(room):
+        return margin
+    scores = [plan.scores.get(table.column) for table in tables(node)]
+    is_graded = any(score and (score.function or name_of(score.method) in _GRADED) for score in scores)
+    draws = size.units if is_graded or not margin else size.items
+    return max(margin + is_graded * room / draws, room * unseen_share(draws, tail))
+
+
+def _detectable(plan: Plan, node: Node, variances: Variances, size: Size, spec: IntervalSpec) -> float:
+    if (expected := expected_components(variances, size, spec)) is None:
         return math.inf
-    elif "seeds" not in spec.over:
-        by_seed = Part()
-    expected = Components(by_seed, by_item, noise)
-    effect = math.sqrt(expected.reach(spec.tail)) + math.sqrt(expected.reach(1 - POWER))
-    pass_fail = all(table.column not in plan.scores or not plan.scores[table.column].function for table in tables(node))
-    if not seeds_only and (pass_fail or not effect) and -math.inf < (low := span(node).low) < 0:
-        # However steady the scores, some items of the worst kind could have been missed.
-        share = unseen_share(items if effect else units, spec.tail)
-        effect = max(effect - low / items if effect else 0, -low * share / (1 - share))
+    effect = half_width(expected, spec.tail) + half_width(expected, 1 - POWER)
+    if size.units and -math.inf < (low := span(node).low) < 0:
+        size = size._replace(items=size.items * size.seeds) if spec.over == ("seeds",) else size
+        return allowing_for_range(
+            plan, node, effect, allowing_for_range(plan, node, effect, -low, size, spec.tail) - low, size, spec.tail
+        )
     return effect

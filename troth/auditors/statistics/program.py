@@ -18,8 +18,8 @@ from troth.records.expressions import (
     tables,
 )
 from troth.records.plan import Plan
-from troth.records.slices import sliced
-lazy from troth.records.slices import with_tables
+from troth.records.results import REFUTE
+lazy from troth.records.slices import sliced, with_tables
 
 MOST_LABELS = 60
 """Along one side of a surface. A field with more values, such as an id, makes no picture."""
@@ -41,6 +41,14 @@ class Decision(NamedTuple):
     gate: Rule | None
     rules: tuple[Rule, ...]
     otherwise: str
+
+    @property
+    def supporting(self) -> Rule | None:
+        """The rule that bears the claim out: the first that does not refute it."""
+        return next((rule for rule in self.rules if rule.label != REFUTE), None)
+
+    def passes_with(self, verdict: str) -> bool:
+        return self.supporting is not None and self.supporting.label == verdict
 
 
 class Reported(NamedTuple):

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-lazy from scipy.optimize import brentq
 from scipy.special import betaincinv, ndtri
+lazy from scipy.optimize import brentq
 
 from troth.auditors.statistics.sampling import Array
 
@@ -36,11 +36,12 @@ def beta_margin(room: float, width: float, variance: float, count: float, tail: 
     return room - width * float(betaincinv(strength * mean, strength * (1 - mean), tail))
 
 
-def tango_margin(won: float, lost: float, count: float, tail: float) -> float:
-    """Tango's margin below the share of pairs that were won, less the share that were lost."""
+def tango_margin(won: float, lost: float, count: float, step: float, tail: float) -> float:
+    """Tango's margin below the share of pairs that were won, less the share that were lost.
+
+    `step` is the correction for continuity.
+    """
     gain, limit = won - lost, float(ndtri(tail)) ** 2
-    # Without ties to smooth them, the counts move in steps that a normal curve fits too loosely.
-    step = (won + lost) / count
 
     def is_plausible(truth: float) -> bool:
         linear = (2 - gain) * truth - won - lost

@@ -170,8 +170,12 @@ def atom_span(node: Node) -> Span:
     match node.op:
         case "low" | "high" | "mean" | "quantile" | "iqm" | "least" | "greatest":
             return span(node.args[0])
-        case "p" | "holm" | "ece":
+        case "p" | "holm" | "ece" | "auroc" | "precision" | "recall" | "f1":
             return Span(0, 1)
+        case "spearman":
+            return Span(-1, 1)
+        case "token_loss":
+            return Span(0, math.inf)
         case "sd":
             low, high = span(node.args[0])
             return Span(0, high - low)

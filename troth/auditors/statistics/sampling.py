@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv, stdtrit
+from scipy.special import stdtrit
 
 from troth.auditors.statistics.ranges import Span, weighted
 from troth.records.analysis import Axis
@@ -78,12 +78,8 @@ class Scores:
 
     @cached_property
     def is_pass_fail(self) -> bool:
-        return bool(np.all((self.values == self.values.min()) | (self.values == self.values.max())))
-
-    @property
-    def fills_range(self) -> bool:
-        """Whether its least and its greatest score are both ends of the range."""
-        return {float(self.values.min()), float(self.values.max())} <= set(self.span)
+        """Whether every score is at an end of the range."""
+        return bool(np.all((self.values == self.span.low) | (self.values == self.span.high)))
 
 
 class Part(NamedTuple):
@@ -131,10 +127,6 @@ class Margins(NamedTuple):
     basis: frozenset[Basis]
 
 
-
-
-
-
 class Block:
     """The weighted sum of the tables that share their items and their sample."""
 
@@ -178,7 +170,6 @@ class Block:
         clustered = self.items and self.items.clustered
         return Basis.EXACT if self.needs_exact_bound else Basis.CLUSTERS if clustered else Basis.ITEMS
 
-
     def _measure_items(self, centred: Array, items: Items) -> None:
         present, places, shares = items.groups
         factors, freedom = items.factors, max(items.effective - 1, 1)
@@ -198,7 +189,6 @@ class Block:
     def needs_exact_bound(self) -> bool:
         """Whether the scores show nothing of how another item might differ."""
         return bool(self.items and (len(self.items.groups[0]) == 1 or not (self.seeds_vary or self.items_vary)))
-
 
 
 class Sampling:
@@ -224,7 +214,6 @@ class Sampling:
             _pooled([block.components.items for block in self.blocks], _item_variance(self.blocks)),
             math.fsum(block.components.noise for block in self.blocks),
         )
-
 
 
 @dataclass(frozen=True)

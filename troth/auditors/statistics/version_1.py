@@ -11,7 +11,7 @@ from troth.auditors.statistics.figures import Figure
 from troth.auditors.statistics.nonlinear import combined
 from troth.auditors.statistics.range_bounds import beta_margin, unseen_share
 from troth.auditors.statistics.sampling import Basis, Block, Components, IntervalMethod, Margins, Part, Sampling
-from troth.auditors.statistics.summaries import CalibrationError, calibration_error, interquartile_figure
+from troth.auditors.statistics.summaries import calibration_error, interquartile_figure
 from troth.records.expressions import Apply, Node
 
 
@@ -41,7 +41,8 @@ class Method1(IntervalMethod):
 def _is_coarse(block: Block) -> bool:
     if not (math.isfinite(block.span.low) or math.isfinite(block.span.high)):
         return False
-    if all(scores.is_pass_fail for scores, _ in block.terms):
+    tables = (scores.values for scores, _ in block.terms)
+    if all(np.all((table == table.min()) | (table == table.max())) for table in tables):
         return True
     centred = block.table - block.mean
     middle = np.partition(centred, centred.size // 2, axis=None)[centred.size // 2]

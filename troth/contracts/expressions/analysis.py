@@ -12,10 +12,11 @@ from troth.contracts.expressions.surfaces import CompiledSurface
 from troth.contracts.expressions.syntax import KEYWORDS, NAME
 from troth.contracts.expressions.templates import Binding, bindings, fill
 from troth.contracts.expressions.terms import members
+from troth.errors import no_such
 from troth.records.analysis import AnalysisPlan, ConclusionPlan, HypothesisPlan, MetricPlan, RulePlan
 from troth.records.expressions import Broken, ExpressionError, Node, ScoreTable, tables
 from troth.records.fields import Location, Problem
-from troth.records.plan import Plan
+from troth.records.plan import CLASS_COLUMN, PREDICTED, SCORE, PhasePlan, Plan
 
 GATE = "gate"
 
@@ -72,7 +73,25 @@ class CompiledAnalysis:
             name: CompiledSurface(self._compiler, name, at, surface, binding)
             for name, at, surface, binding in self._expanded(("surfaces",), spec.surfaces)
         }
-        self.plan = plan.model_copy(update={"analysis": self._stored()})
+        self._on_demand = [table for _, node in self.nodes() for table in tables(node) if table.column == PREDICTED]
+        self.plan = plan.model_copy(update={"analysis": self._stored(), "phases": self._phases()})
+
+    def _phases(self) -> dict[str, PhasePlan]:
+        """A phase records each answer's class only if some expression counts classes there."""
+        counting = {table.phase for table in self._on_demand}
+        return {
+            name: phase.model_copy(update={"columns": phase.columns | {PREDICTED: CLASS_COLUMN}})
+            if phase.whole_name in counting
+            else phase
+            for name, phase in self.plan.phases.items()
+        }
+
+    def _corrected(self) -> tuple[str, ...]:
+        named = self.spec.correct
+        for name in (name for name in named if name not in (*self.hypotheses, "all")):
+            message = no_such("hypothesis", name, self.hypotheses)
+            self.problems.append(Problem(("correct",), message, missing=("hypotheses", name)))
+        return tuple(name for name in self.hypotheses if name in named or named == ("all",))
 
     def nodes(self) -> Iterator[tuple[ExpressionSource, Node]]:
         """Every compiled expression, with the metrics' slices."""
@@ -123,6 +142,8 @@ class CompiledAnalysis:
             surfaces={name: surface.stored(table.store) for name, surface in self.surfaces.items()},
             conclusions=tuple(ConclusionPlan(when=written.when, say=written.say) for written in self.spec.conclusions),
             sliced_fields={data: tuple(sorted(fields)) for data, fields in sliced_fields.items()},
+            class_fields={str(t.data): self.plan.scores[SCORE].against or "expected" for t in self._on_demand},
+            corrected=self._corrected(),
             nodes=tuple(table.places),
         )
 

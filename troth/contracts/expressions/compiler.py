@@ -7,7 +7,8 @@ from typing import Literal
 
 from troth.contracts.analysis_schema import AnalysisSpec, Metric
 from troth.contracts.expressions import functions, table_names
-from troth.contracts.expressions.functions import FUNCTIONS, Scope, broadcast
+from troth.contracts.expressions.arguments import Scope, number, truth
+from troth.contracts.expressions.functions import FUNCTIONS, broadcast
 from troth.contracts.expressions.syntax import Syntax, parse
 from troth.contracts.expressions.table_names import ATTRIBUTES, is_source
 from troth.contracts.expressions.terms import Many, Term, members, unknown_name
@@ -41,7 +42,7 @@ class _Echo(ExpressionError):
 class Compiler:
     def __init__(self, plan: Plan, spec: AnalysisSpec) -> None:
         self.plan, self.spec = plan, spec
-        self.scope = Scope(IntervalSpec(**spec.interval.written_out()), plan.seeds)
+        self.scope = Scope(IntervalSpec(**spec.interval.written_out()), plan)
         self.names: dict[str, ExpressionSource] = {}
         self.families: dict[str, dict[str, ExpressionSource]] = {}
         self.terms: dict[ExpressionSource, Term] = {}
@@ -75,7 +76,7 @@ class Compiler:
         if source.metric:
             changes = source.metric.interval
             interval = self.scope.interval.model_copy(update=changes.model_dump(exclude_none=True)) if changes else None
-            term = broadcast(lambda node: Apply("metric", (functions.number(node),), interval), [term])
+            term = broadcast(lambda node: Apply("metric", (number(node),), interval), [term])
             if isinstance(term, Node):
                 return term.named(source.name)
             named: dict[str, Node] = {key: node.named(f"{source.name}[{key}]") for key, node in term.members.items()}
@@ -84,11 +85,11 @@ class Compiler:
             joins = "any(...) or all(...)" if members(term)[0].kind is Kind.TRUTH else "mean(...), max(...) or min(...)"
             raise ExpressionError(f"this stands for several values, and one is needed. Join them with {joins}.")
         if source.role == "calibrated":
-            value = term if term.kind is Kind.CHOICE else functions.number(term)
+            value = term if term.kind is Kind.CHOICE else number(term)
             return Calibrated(source.name, str(source.phase), value, text=source.name)
         if source.role == "test":
             return functions.p_value(self.scope, term)
-        return functions.truth(term)
+        return truth(term)
 
     def _defined(self, source: ExpressionSource) -> Term:
         if isinstance(term := self.compile(source), Broken):
@@ -112,6 +113,8 @@ class Compiler:
                 return Constant(float(syntax.text))
             case "name":
                 return self._name(syntax.text)
+            case "text":
+                raise ExpressionError(f'"{syntax.text}" is text, where a number or a table is needed.')
             case "operator":
                 return broadcast(partial(functions.operate, syntax.text), [self._term(arg) for arg in syntax.args])
             case "call":
@@ -212,7 +215,13 @@ class Compiler:
             return self._holm(args)
         if name not in FUNCTIONS:
             raise ExpressionError(no_such("function", name, sorted([*FUNCTIONS, "each", "holm"])))
-        return FUNCTIONS[name].call(name, self.scope, [self._term(arg) for arg in args])
+        terms = [
+            Node(text=arg.text)
+            if place == 1 and FUNCTIONS[name].takes_word and arg.kind in ("name", "text", "number")
+            else self._term(arg)
+            for place, arg in enumerate(args)
+        ]
+        return FUNCTIONS[name].call(name, self.scope, terms)
 
     def _each(self, args: Sequence[Syntax]) -> Term:
         source = self.names.get(args[0].text) if args[0].kind == "name" else None

@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
-from troth.auditors.statistics.ranges import form, span
+from troth.auditors.statistics.ranges import span
+from troth.contracts.expressions import standard_metrics
+from troth.contracts.expressions.arguments import Scope, figure, literal, number, scorewise, truth
 from troth.contracts.expressions.terms import Many, Term, members
 from troth.errors import counted
-from troth.records.analysis import Axis, IntervalSpec
+from troth.records.analysis import Axis
 from troth.records.expressions import (
-    ARITHMETIC,
     COMPARISONS,
     LOGIC,
     Apply,
@@ -19,7 +19,6 @@ from troth.records.expressions import (
     ExpressionError,
     Kind,
     Node,
-    ScoreTable,
     apply,
     bracketed,
     interval_of,
@@ -27,13 +26,6 @@ from troth.records.expressions import (
     unwrapped,
     walk,
 )
-
-
-class Scope(NamedTuple):
-    """What some functions read from the plan."""
-
-    interval: IntervalSpec
-    seeds: Sequence[int]
 
 
 def broadcast(build: Callable[..., Node], args: Sequence[Term]) -> Term:
@@ -49,33 +41,6 @@ def broadcast(build: Callable[..., Node], args: Sequence[Term]) -> Term:
     return Many(each=each, members={label: build(*row) for label, *row in zip(first.members, *columns, strict=True)})
 
 
-def number(node: Node) -> Node:
-    if node.kind is Kind.CHOICE:
-        raise ExpressionError(f"{node} names a condition. Use it as one, as in DATA.{node}.")
-    if node.kind is Kind.TRUTH:
-        raise ExpressionError(f"`{node}` is a comparison, where a number is needed. count(...) counts comparisons.")
-    return node
-
-
-def truth(node: Node) -> Node:
-    if node.kind is not Kind.TRUTH:
-        raise ExpressionError(f"`{node}` is {node.kind.value}, where a comparison is needed, such as gain.low > 0.")
-    return node
-
-
-def _figure(node: Node) -> Node:
-    if number(node).kind is not Kind.FIGURE:
-        raise ExpressionError(f"{node} is {node.kind.value}, so it has no bounds. Compare it as it is.")
-    return node
-
-
-def _literal(node: Node, what: str, low: float, high: float) -> Constant:
-    value = form(number(node))
-    if value.weights or not low <= value.constant <= high:
-        raise ExpressionError(f"{what} must be a number from {low:g} to {high:g}, but is {node}.")
-    return Constant(float(value.constant))
-
-
 def operate(op: str, *args: Node) -> Node:
     for arg in args:
         truth(arg) if op in LOGIC else number(arg)
@@ -89,71 +54,46 @@ def attribute(scope: Scope, name: str, node: Node) -> Node:
     text = f"{bracketed(node)}.{name}"
     if name == "mean":
         return apply("estimate", number(node)).named(text)
-    return Apply(name, (_figure(node),), interval_of(node, scope.interval), text=text)
-
-
-def _scores(*nodes: Node) -> tuple[Node, ...]:
-    """Check that nodes can be worked out score by score, on the same items."""
-    for node in nodes:
-        _check_scorewise(node)
-        if not tables(node):
-            raise ExpressionError(f"{node} is not a table of scores. Give one, such as holdout.treated.")
-    if len({(table.data, table.filters) for table in tables(*nodes) if table.data}) > 1:
-        shown = ", ".join(map(str, nodes))
-        raise ExpressionError(f"{shown} mixes different items, which do not pair up. Summarise each table by itself.")
-    return nodes
-
-
-def _check_scorewise(node: Node) -> None:
-    if not isinstance(node, Apply) or node.kind is Kind.FIXED:
-        return
-    # A named ratio is a ratio of means. Taking it score by score would quietly change its meaning.
-    is_table = node.op == "metric" and all(
-        isinstance(part, ScoreTable) or part.kind is Kind.FIXED for part in form(node).weights
-    )
-    if not (is_table or node.op in (*ARITHMETIC, *COMPARISONS, *LOGIC)):
-        raise ExpressionError(f"{node} is one number, where a table of scores is needed. Write the tables out here.")
-    for arg in node.args:
-        _check_scorewise(arg)
+    return Apply(name, (figure(node),), interval_of(node, scope.interval), text=text)
 
 
 def _quantile(scores: Node, share: Node) -> Node:
-    return apply("quantile", *_scores(number(scores)), _literal(share, "a quantile's share", 0, 1))
+    return apply("quantile", *scorewise(number(scores)), literal(share, "a quantile's share", 0, 1))
 
 
 def _summary(op: str, scores: Node) -> Node:
-    return apply(op, *_scores(scores if op == "mean" else number(scores)))
+    return apply(op, *scorewise(scores if op == "mean" else number(scores)))
 
 
 def _ece(confidence: Node, scores: Node, bins: Node | None = None) -> Node:
-    count = _literal(bins or Constant(10), "the number of bins", 1, 100)
+    count = literal(bins or Constant(10), "the number of bins", 1, 100)
     if not count.value.is_integer():
         raise ExpressionError(f"the number of bins must be whole, but is {count}.")
-    if not all(table.data for table in tables(*_scores(number(confidence), scores))):
+    if not all(table.data for table in tables(*scorewise(number(confidence), scores))):
         raise ExpressionError("ece needs a confidence and a score for each item. Use the columns of a probe phase.")
     return apply("ece", confidence, scores, count)
 
 
 def _transition(was: str, now: str, before: Node, after: Node, solved: Node | None = None) -> Node:
-    top = max(span(number(node)).high for node in _scores(before, after))
+    top = max(span(number(node)).high for node in scorewise(before, after))
     if solved is None and math.isinf(top):
         raise ExpressionError("these scores have no known top. Give the score that counts as solved as a third value.")
     mark = number(solved or Constant(top))
     return _summary("mean", apply("and", apply(was, before, mark), apply(now, after, mark)))
 
 
-def _noninferior(scope: Scope, figure: Node, margin: Node) -> Node:
+def _noninferior(scope: Scope, estimate: Node, margin: Node) -> Node:
     if span(number(margin)).high < 0:
         raise ExpressionError(f"the margin is a distance, but {margin} is negative. Drop its sign.")
-    return apply(">", attribute(scope, "low", figure), apply("negative", margin))
+    return apply(">", attribute(scope, "low", estimate), apply("negative", margin))
 
 
-def _equivalent(scope: Scope, figure: Node, margin: Node) -> Node:
-    return apply("and", _noninferior(scope, figure, margin), apply("<", attribute(scope, "high", figure), margin))
+def _equivalent(scope: Scope, estimate: Node, margin: Node) -> Node:
+    return apply("and", _noninferior(scope, estimate, margin), apply("<", attribute(scope, "high", estimate), margin))
 
 
-def _over(axes: tuple[Axis, ...], scope: Scope, figure: Node) -> Node:
-    return Apply("metric", (_figure(figure),), interval_of(figure, scope.interval).model_copy(update={"over": axes}))
+def _over(axes: tuple[Axis, ...], scope: Scope, estimate: Node) -> Node:
+    return Apply("metric", (figure(estimate),), interval_of(estimate, scope.interval).model_copy(update={"over": axes}))
 
 
 def p_value(scope: Scope, claim: Node) -> Node:
@@ -169,7 +109,7 @@ def p_value(scope: Scope, claim: Node) -> Node:
 def _seeds(scope: Scope, claim: Node) -> Node:
     if any(isinstance(node, Apply) and node.op == "seeds" for node in walk(claim)):
         raise ExpressionError("seeds cannot be counted inside one seed. Keep the outer count.")
-    return apply("seeds", truth(claim), Constant(len(scope.seeds))).named(f"seeds({claim})")
+    return apply("seeds", truth(claim), Constant(len(scope.plan.seeds))).named(f"seeds({claim})")
 
 
 def _gathered(op: str, check: Callable[[Node], Node], *args: Term) -> Apply:
@@ -238,6 +178,10 @@ class Function:
     """How it is called. Optional arguments end in `?`, and `...` allows any number."""
     build: Callable[..., Node]
     reads_scope: bool = False
+    takes_lists: bool = False
+    """If not, it is applied to each member of a list."""
+    takes_word: bool = False
+    """Whether its second argument can be a name from the data or the params, and no expression."""
 
     def call(self, name: str, scope: Scope, args: Sequence[Term]) -> Term:
         build = partial(self.build, scope) if self.reads_scope else self.build
@@ -249,7 +193,7 @@ class Function:
             # Comparisons stay nameless, so that a report lists the numbers inside them.
             return node.named(f"{name}({listed})") if unwrapped(node).kind is not Kind.TRUTH else node
 
-        if self.usage.endswith("..."):
+        if self.takes_lists or self.usage.endswith("..."):
             return named(*args)
         most = self.usage.count(",") + 1
         if not most - self.usage.count("?") <= len(args) <= most:
@@ -270,7 +214,18 @@ FUNCTIONS: dict[str, Function] = {
     "median": Function("scores", lambda scores: _quantile(scores, Constant(0.5))),
     "quantile": Function("scores, share", _quantile),
     "ece": Function("confidence, scores, bins?", _ece),
-    "unpaired": Function("a, b", lambda a, b: apply("unpaired", _figure(a), _figure(b))),
+    "macro_f1": Function("scores", partial(standard_metrics.by_class, "f1"), reads_scope=True),
+    **{
+        name: Function(usage, partial(standard_metrics.by_class, name), reads_scope=True, takes_word=True)
+        for name, usage in {"f1": "scores, class", "precision": "scores, class?", "recall": "scores, class?"}.items()
+    },
+    "auroc": Function("confidence, scores", standard_metrics.auroc),
+    "perplexity": Function("log_likelihoods, tokens?", standard_metrics.perplexity, reads_scope=True),
+    **{
+        name: Function("sweep, param?", getattr(standard_metrics, name), True, takes_lists=True, takes_word=True)
+        for name in ("slope", "auc", "spearman")
+    },
+    "unpaired": Function("a, b", lambda a, b: apply("unpaired", figure(a), figure(b))),
     "over_seeds": Function("x", partial(_over, ("seeds",)), reads_scope=True),
     "over_items": Function("x", partial(_over, ("items",)), reads_scope=True),
     "equivalent": Function("x, margin", _equivalent, reads_scope=True),

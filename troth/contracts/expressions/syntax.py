@@ -44,7 +44,7 @@ _INSTEAD = {
 
 @dataclass(frozen=True)
 class Syntax:
-    kind: Literal["number", "name", "operator", "attribute", "call", "pick", "slice", "list"]
+    kind: Literal["number", "name", "text", "operator", "attribute", "call", "pick", "slice", "list"]
     text: str = ""
     args: tuple[Syntax, ...] = ()
     filters: Filters = ()
@@ -176,10 +176,14 @@ class _Parser:
             return Syntax("name", self.advance())
         raise self.unexpected("a name or a number")
 
+    def argument(self) -> Syntax:
+        """Quoted text can only be a whole argument, such as the name of a class."""
+        return Syntax("text", self.word()) if self.next.kind == "text" else self.nested(self.disjunction)
+
     def members(self, closing: str) -> tuple[Syntax, ...]:
         members = [self.nested(self.disjunction)]
         while self.take(",") and self.next.text != closing:
-            members.append(self.nested(self.disjunction))
+            members.append(self.argument())
         if self.next.text == "=":
             raise ExpressionError("arguments have no names. Give the value alone, or write == to compare.")
         self.expect(closing)

@@ -79,7 +79,7 @@ def _phase(plan: Plan, source: str, conditions: Sequence[str]) -> PhasePlan:
         phases = [plan.phases[source]]
         if not phases[0].columns:
             raise ExpressionError(f'the phase "{source}" records no scores. Name a probe, measure or learn phase.')
-    elif not (phases := [phase for phase in plan.phases.values() if phase.items == source]):
+    elif not (phases := [phase for phase in plan.written_phases if phase.items == source]):
         raise ExpressionError(f'no phase probes "{source}". Add one, or name a phase, as in PHASE.{conditions[0]}.')
     for condition in conditions:
         phases = [phase for phase in phases if condition in phase.conditions]

@@ -13,6 +13,7 @@ from troth.contracts.lint.analysis import slices, surface_fields
 from troth.contracts.lint.field_spelling import misspelling
 from troth.contracts.lint.references import named_fields, under
 from troth.contracts.lint.right_answers import lint_right_answers
+from troth.contracts.looks import lint_parts
 from troth.contracts.phase import compiler_of
 from troth.errors import counted, no_such
 from troth.records.canonical import as_text
@@ -21,17 +22,19 @@ from troth.records.plan import Plan
 from troth.registry import GUARDS
 from troth.tables.dataset import DataSet
 
+_MOST_CLASSES = 1_000
+
 
 def lint_data(parsed: ParsedContract, data: Mapping[str, DataSet]) -> Iterator[Problem]:
     """Data sets that could not be read are passed over."""
     plan = parsed.plan
-    for check in (lint_right_answers, _named_fields, _permutations, _labels, _overlaps):
+    for check in (lint_right_answers, _named_fields, _permutations, _labels, _classes, _overlaps, lint_parts):
         yield from check(plan, data)
     if parsed.analysis:
         yield from (*_slices(parsed.analysis, data), *_surfaces(parsed.analysis, data))
     for name, guard in plan.guards.items():
         yield from under(("guards", name), guard.load(GUARDS).lint_data(plan, data))
-    for index, phase in enumerate(plan.phases.values()):
+    for index, phase in enumerate(plan.written_phases):
         yield from compiler_of(phase.method).lint_data(plan, phase, data, ("phases", index))
 
 
@@ -86,6 +89,14 @@ def _labels(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
                     message = f'{rows.where(index)} has the {field} "{label}", and an earlier row has "{other}".'
                     yield Problem(("data", name), f"{message} Write them alike, or make them differ more.")
                     break
+
+
+def _classes(plan: Plan, data: Mapping[str, DataSet]) -> Iterator[Problem]:
+    for name, field in plan.analysis.class_fields.items():
+        values = [row.get(field) for row in data[name].rows] if name in data else []
+        if any(isinstance(value, list) for value in values) or len(set(map(as_text, values))) > _MOST_CLASSES:
+            needed = f'one "{field}" in each row, of at most {_MOST_CLASSES:,} classes'
+            yield Problem(("metrics",), f"precision, recall and F1 need {needed}, and {data[name].file} has others.")
 
 
 def _slices(analysis: CompiledAnalysis, data: Mapping[str, DataSet]) -> Iterator[Problem]:

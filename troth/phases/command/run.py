@@ -57,6 +57,7 @@ class CodeRunner(PhaseRunner):
         plan = self.plan
         return Job(
             kind=self.function,
+            part=self.phase.part,
             handler=self.handler,
             cell=task.cell._replace(condition=condition),
             function=f"{SUBJECT_FILE}:{self.function}",

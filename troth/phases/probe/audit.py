@@ -4,16 +4,18 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from troth.auditors.history import scored_data
 from troth.auditors.phase import PhaseAuditor
 from troth.auditors.scorers.base import Scoring
 from troth.auditors.tasks import Task
 from troth.records.canonical import sha256
 from troth.records.evidence import CellEvidence, Transcript
-from troth.records.plan import AS_TAUGHT, CUT, SCORE
+from troth.records.plan import AS_TAUGHT, CUT, PREDICTED, SCORE
 from troth.tables.dataset import DataSet
 lazy from troth.auditors.recompute import Recomputation
 lazy from troth.auditors.teaching import as_taught
 lazy from troth.phases.probe.choices import recheck_choices
+lazy from troth.phases.probe.classes import predicted_classes
 lazy from troth.phases.probe.spec import ABSTAINED, ProbeSettings
 
 
@@ -23,16 +25,20 @@ def answers_digest(answers: Sequence[Any], data: DataSet) -> str:
 
 class ProbeAuditor(PhaseAuditor):
     def scorings(self, task: Task, transcript: Transcript, data: Mapping[str, DataSet]) -> dict[str, Scoring]:
-        rows = data[str(self.phase.data)].rows
-        scorings = {name: Scoring(name, rows, transcript.answers) for name in self.plan.scores}
+        rows, peers = scored_data(self.plan, self.phase, data).rows, []
+        if self.phase.part:
+            here = set(map(id, rows))
+            peers = [row for row in data[str(self.phase.data)].rows if id(row) not in here]
+        scorings = {name: Scoring(name, rows, transcript.answers, peers) for name in self.plan.scores}
         if AS_TAUGHT in self.phase.columns:
-            scorings[AS_TAUGHT] = Scoring(SCORE, as_taught(self.plan, task.teacher, rows, data), transcript.answers)
+            taught, others = (as_taught(self.plan, task.teacher, some, data) for some in (rows, peers))
+            scorings[AS_TAUGHT] = Scoring(SCORE, taught, transcript.answers, others)
         return scorings
 
     def recompute(
         self, task: Task, evidence: CellEvidence, transcript: Transcript, audit: Recomputation
     ) -> Iterator[str]:
-        data, calls = audit.data[str(self.phase.data)], transcript.calls
+        data, calls = scored_data(self.plan, self.phase, audit.data), transcript.calls
         called = [(index, 0, 0, "subject") for index in range(len(data.rows))] if self.plan.model else []
         if transcript.ids != data.ids or [(call.item, call.sample, call.turn, call.role) for call in calls] != called:
             yield f"its transcript does not cover the items of {data.file}."
@@ -43,6 +49,12 @@ class ProbeAuditor(PhaseAuditor):
             return
         if len(transcript.answers) != len(data.rows) or answers_digest(transcript.answers, data) != evidence.answers:
             yield "its transcript does not hold the recorded answers."
+        if len(evidence.columns[SCORE]) != len(data.rows):
+            yield f"its scores do not cover its items of {data.file}."
+        if PREDICTED in self.phase.columns:
+            whole, scores = audit.data[str(self.phase.data)], evidence.columns[SCORE]
+            classes = predicted_classes(self.plan, whole, data.rows, transcript.answers, scores)
+            yield from audit.compare(evidence, PREDICTED, classes)
         if calls:
             yield from self._responses(evidence, transcript, data, audit)
 

@@ -16,7 +16,7 @@ from troth.phases.probe.spec import ABSTAINED, CONFIDENCE, MOST_CHOICES, Choices
 from troth.records.analysis import Column
 from troth.records.canonical import as_text
 from troth.records.fields import Location, Problem
-from troth.records.plan import AS_TAUGHT, CUT, SCORE, PhasePlan, Plan, ScorePlan
+from troth.records.plan import AS_TAUGHT, CLASS_COLUMN, CUT, PREDICTED, SCORE, PhasePlan, Plan, ScorePlan
 from troth.registry import SCORERS
 from troth.tables.dataset import DataSet
 from troth.tables.source import Row
@@ -25,6 +25,8 @@ from troth.tables.source import Row
 class ProbeCompiler(CodeCompiler):
     settings_type: ClassVar[type[ProbeSettings]] = ProbeSettings
     data_key = "probe"
+    columns_on_demand: ClassVar[Mapping[str, Column]] = {PREDICTED: CLASS_COLUMN}
+    runs_in_parts = True
 
     def facts(self, settings: ProbeSettings, plan: Plan) -> dict[str, Any]:  # type: ignore[override]
         return super().facts(settings, plan) | {

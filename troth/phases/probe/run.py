@@ -6,17 +6,19 @@ from typing import Any
 
 from troth.auditors.guards.base import GuardContext
 from troth.auditors.guards.frozen_model import FrozenModel
+from troth.auditors.history import scored_data
 from troth.auditors.phase import auditor_of
 from troth.auditors.tasks import Task
 from troth.phases.command.run import CodeRunner
 from troth.phases.probe.asking import as_asked, ask_model
 from troth.phases.probe.audit import answers_digest
+from troth.phases.probe.classes import predicted_classes
 from troth.phases.probe.episodes import probe_in_episodes
 from troth.phases.probe.spec import ABSTAINED, CONFIDENCE, ProbeSettings
 from troth.records.calls import Call
 from troth.records.cells import Cell
 from troth.records.evidence import CellEvidence, Transcript
-from troth.records.plan import CUT
+from troth.records.plan import CUT, PREDICTED, SCORE
 from troth.records.watched_modules import Repeat, Repeats
 from troth.runners.backends.base import ContextError, Request
 from troth.runners.executors.base import CellResult
@@ -36,11 +38,11 @@ class ProbeRunner(CodeRunner):
 
     def order(self, referee: Referee) -> list[int]:
         """The order in which a cell gets the rows."""
-        data = referee.data[self.settings.probe]
+        data = scored_data(self.plan, self.phase, referee.data)
         return data.secret_order if self.plan.is_sealed(self.phase) else list(range(len(data.rows)))
 
     def items(self, task: Task, referee: Referee) -> list[Any]:
-        rows = referee.data[self.settings.probe].rows
+        rows = scored_data(self.plan, self.phase, referee.data).rows
         return [rows[index]["input"] for index in self.order(referee)]
 
     def script(self, referee: Referee) -> Script:
@@ -61,7 +63,7 @@ class ProbeRunner(CodeRunner):
 
     def record(self, result: CellResult, output: WorkerOutput, referee: Referee) -> CellResult:
         task, cell, reply = result.task, result.task.cell, output.reply
-        data, order = referee.data[self.settings.probe], self.order(referee)
+        data, order = scored_data(self.plan, self.phase, referee.data), self.order(referee)
         evidence, transcript = result.evidence, result.transcript.adding(ids=data.ids)
         numbers = in_file_order(cell, reply.numbers, order) if reply.numbers else []
         columns = declared_columns(cell, self.settings.numbers, numbers, len(order))
@@ -97,6 +99,9 @@ class ProbeRunner(CodeRunner):
         transcript = transcript.adding(Repeats(answers=again) if again else None, answers=answers)
         scorings = auditor_of(self.plan, self.phase).scorings(task, transcript, referee.data)
         columns |= {name: referee.score(cell, scoring) for name, scoring in scorings.items()}
+        if PREDICTED in self.phase.columns:
+            whole = referee.data[self.settings.probe]
+            columns[PREDICTED] = predicted_classes(self.plan, whole, data.rows, answers, columns[SCORE])
         evidence = evidence.adding(columns=columns, answers=answers_digest(answers, data))
         return replace(result, evidence=evidence, transcript=transcript)
 

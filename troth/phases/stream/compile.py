@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from troth.contracts.phase import PhaseCompiler
 from troth.errors import no_such
 from troth.phases.probe.compile import ProbeCompiler
 from troth.phases.stream.rows import stream_fault, streams_of
@@ -17,6 +18,8 @@ from troth.tables.dataset import DataSet
 class StreamCompiler(ProbeCompiler):
     settings_type = StreamSettings
     refines = "probe"
+    columns_on_demand = PhaseCompiler.columns_on_demand
+    runs_in_parts = False
 
     def facts(self, settings: StreamSettings, plan: Plan) -> dict[str, Any]:  # type: ignore[override]
         given = f"the events and then the query of each stream in `{settings.probe}`"

@@ -13,6 +13,7 @@ from troth.records.cells import Cell
 from troth.records.entries import Confinement
 from troth.records.fields import Record
 from troth.records.observations import CopyObservation
+from troth.records.plan import PartPlan
 from troth.records.watched_modules import ModuleObservation
 from troth.runners.workers.sandbox import Access
 
@@ -57,6 +58,8 @@ class Job(Record):
     torch_tensors: tuple[str, ...] = ()
     turn: int = 0
     """How many times the cell's streams have been carried, so that each process draws its own random numbers."""
+    part: PartPlan | None = None
+    """Each part draws its own random numbers too. The subject is not told which it has."""
     carried_torch: tuple[str, ...] = ()
     watch_model: bool = False
     script: Script | None = None

@@ -43,7 +43,8 @@ class Session:
 
     def function(self) -> Callable[..., Any]:
         """The study's function that the job names, imported once the random generators are seeded."""
-        seed_all((self.job.cell.seed + self.job.turn * _SEED_STRIDE) % 2**64, self.threads)
+        turn = self.job.turn + ((self.job.part.number - 1) * 2**32 if self.job.part else 0)
+        seed_all((self.job.cell.seed + turn * _SEED_STRIDE) % 2**64, self.threads)
         file, _, name = self.job.function.partition(":")
         sys.dont_write_bytecode = True
         sys.path.insert(0, str(Path.cwd()))
@@ -58,7 +59,7 @@ class Session:
         return self.loan.run_class()(
             seed=job.cell.seed,
             condition=job.cell.condition,
-            phase=job.cell.phase,
+            phase=job.part.of if job.part else job.cell.phase,
             params=job.params,
             state=load_state(self.state, job.torch_tensors),
             calibrated=job.calibrated,

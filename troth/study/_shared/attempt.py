@@ -92,7 +92,7 @@ class Attempt:
                 for count, result in enumerate(results, 1):
                     record_cell(self.ledger, result, self.snapshot, self.readers(result))
                     self.progress(
-                        f"[{count}/{len(study_progress.pending)}] {describe(result, not self.is_sealed(result))}"
+                        f"[{count}/{len(study_progress.pending)}] {describe(result, not self.hides_scores(result))}"
                     )
                     self.wrong_answers.see(result, self.study.data)
                     if result.violations or self.fall_back():
@@ -111,8 +111,9 @@ class Attempt:
             self.progress(f"Using the registered fallback: {reason}")
         return reason is not None
 
-    def is_sealed(self, result: CellResult) -> bool:
-        return self.plan.is_sealed(self.plan.phases[result.task.cell.phase])
+    def hides_scores(self, result: CellResult) -> bool:
+        phase, looks = self.plan.phases[result.task.cell.phase], self.plan.looks
+        return self.plan.is_sealed(phase) or bool(looks and phase.name in looks.phases and phase.scores_answers)
 
     def readers(self, result: CellResult) -> list[PublicKey]:
         """Those to whom the transcript is encrypted, if it is."""

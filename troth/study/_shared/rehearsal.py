@@ -72,21 +72,23 @@ class Rehearsal:
         return False
 
     def _plan(self) -> Plan:
-        """It ends where no data can stand in."""
+        """It takes no looks, and ends where no data can stand in."""
         plan, phases = self.draft.plan, {}
-        for name, phase in plan.phases.items():
+        for phase in plan.written_phases:
+            name = phase.name
             if phase.data and phase.data not in self.data:
                 self.notes.append(f"The rehearsal ended at {name}: no open data can stand in for {phase.data}.")
                 self.is_whole = False
                 break
-            phases[name] = phase
+            phases[name] = phase.model_copy(update={"part": None})
         scores = plan.scores
         if not any(phase.scores_answers and not plan.is_sealed(phase) for phase in plan.phases.values()):
             # A scorer from outside Troth may need fields that only the sealed rows have.
             exact = score_plan(choose_scorer("exact"))
             scores = {name: exact if score.function or score.plugin else score for name, score in scores.items()}
         data = {name: spec for name, spec in plan.data.items() if name in self.data}
-        return plan.model_copy(update={"phases": phases, "scores": scores, "data": data, "depends_on": {}})
+        changed = {"phases": phases, "scores": scores, "data": data, "depends_on": {}, "looks": None}
+        return plan.model_copy(update=changed)
 
     def _freeze(self) -> None:
         """Nothing here is sealed or signed, so most pins are placeholders."""

@@ -5,45 +5,31 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
-import chardet
+lazy import chardet
 
 from troth.tables.source import TableSource
 
-# Only Unicode and Windows-1252 are read. The others are listed so that they are not taken for it.
+# What spreadsheets and shells save. With all that chardet knows, a rare code page often wins on a few letters.
 _ENCODINGS = (
-    "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252",
-    "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5", "euc_jis_2004",
-    "mac_roman",
+    "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256",
+    "cp866", "cp874", "koi8_r", "cp932", "cp949", "gb18030", "big5", "euc_jis_2004",
 )  # fmt: skip
-_WORD = re.compile(rb"(?<![^\x00- ,;])[^\x00- ,;\x80-\xff]*+[\x80-\xff][^\x00- ,;]*")  # with a byte beyond ASCII
-_LONE_BYTE = re.compile(rb"[^A-Za-z\x80-\xff]*[\x80-\xff][^A-Za-z\x80-\xff]*")  # a word in any code page
-_MISREAD_UTF8 = re.compile(rb"\xc3[\xa0-\xbf]|\xe2\x80")  # as in "cafÃ©"
-_CLOSE_CALL = 0.5  # of the best confidence: a few accented letters fit several code pages about equally
+_USUAL, _USUAL_WEIGHT = "cp1252", 2.5  # a lone é fits several code pages about equally
+_MISREAD_UTF8 = re.compile(rb"\xc3[\xa0-\xbf]|\xe2\x80|\A\xef\xbb\xbf")  # as in "cafÃ©"
 
 
 def encoding_of(source: TableSource) -> str:
-    sample = _sample(source.unpacked)
-    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_ENCODINGS, compat_names=False)
-    best, least = guesses[0]["encoding"] or "", guesses[0]["confidence"] * _CLOSE_CALL
-    if best.startswith("utf"):
-        return best.removesuffix("-sig")
-    if _MISREAD_UTF8.search(sample):
+    if (content := source.unpacked).isascii():
+        return "utf-8"
+    guesses = chardet.detect_all(
+        content, ignore_threshold=True, max_bytes=len(content), include_encodings=_ENCODINGS, compat_names=False
+    )
+    best = max(guesses, key=lambda each: each["confidence"] * (_USUAL_WEIGHT if each["encoding"] == _USUAL else 1))
+    if (name := best["encoding"]) == _USUAL and _MISREAD_UTF8.search(content):
         return "utf-8"  # with a stray byte, which decoding refuses by its line
-    close = [guess["encoding"] for guess in guesses if guess["encoding"] and guess["confidence"] >= least]
-    if sample.decode("cp1252", "replace") in (sample.decode(encoding, "replace") for encoding in close):
-        return "cp1252"
-    looks_like = f", and may be {best}" if best else ""
-    raise source.refusal(f"this is not plainly UTF-8, UTF-16 or Windows-1252{looks_like}. Save the file as UTF-8.")
-
-
-def _sample(content: bytes) -> bytes:
-    """The words that tell encodings apart. In a whole table, the ASCII around them would outweigh them."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
-        return content
-    if content.isascii():
-        return b""
-    words = list(dict.fromkeys(_WORD.findall(content)))
-    return b" ".join([word for word in words if not _LONE_BYTE.fullmatch(word)] or words) + b" "
+    if name and (name == _USUAL or best["confidence"] > chardet.MINIMUM_THRESHOLD):
+        return name.removesuffix("-sig")
+    raise source.refusal(f"the encoding is unclear{f', and may be {name}' if name else ''}. Save the file as UTF-8.")
 
 
 def decoded_pieces(stream: BinaryIO, size: int, source: TableSource) -> Iterator[str]:

@@ -1,11 +1,18 @@
 """Logs that the tools wrote themselves. scripts/make_eval_logs.py says what each run knows."""
 
+import importlib
+import io
 import shutil
-import sys
+import zipfile
+from compression import zstd
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from imports_kit import INSPECT, LM_EVAL, MLFLOW, fates, frozen, gain, importing
+
+from troth.phases.imports.importers import mlflow
+from troth.phases.imports.importers.inspect_files import DAMAGE, load_log
 
 LOGS = Path(__file__).parent / "logs"
 SIZES = {"lm_eval": {"small": {}, "large": {}}}
@@ -65,12 +72,30 @@ def test_inspects_epochs_can_be_the_seeds(tmp_path):
     assert by_seed(study) == {"small": [2 / 8, 1 / 8], "large": [7 / 8, 6 / 8]}
 
 
-def test_a_damaged_log_shows_and_a_missing_extra_is_named(tmp_path, monkeypatch):
+def test_a_damaged_log_shows(tmp_path):
     study = on_logs(tmp_path, INSPECT)
-    study.write("logs/cut.eval", min(study.path.glob("logs/*.eval")).read_bytes()[:900])
-    assert "cut is rejected: the file is damaged" in study.rehearse().expect(0).text
-    monkeypatch.setitem(sys.modules, "zstandard", None)
-    assert "troth[inspect]" in study.rehearse().expect(2).text
+    whole = min(study.path.glob("logs/*.eval")).read_bytes()
+    study.write("logs/cut.eval", whole[:900])
+    study.write("logs/garbled.eval", whole.replace(b"\x28\xb5\x2f\xfd", b"junk"))  # the start of each Zstandard frame
+    text = study.rehearse().expect(0).text
+    assert "cut is rejected: the file is damaged" in text and "garbled is rejected: the file is damaged" in text
+
+
+def test_a_member_in_several_zstandard_frames_is_read_whole(monkeypatch):
+    frames = SimpleNamespace(compress=lambda data: zstd.compress(data[:5]) + zstd.compress(data[5:]), flush=bytes)
+    monkeypatch.setattr(zipfile, "_get_compressor", lambda *_: frames)  # as Inspect does
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_ZSTANDARD) as archive:
+        archive.writestr("header.json", '{"status": "success"}')
+    assert load_log(file.getvalue(), ".eval")["status"] == "success"
+    with pytest.raises(DAMAGE):
+        load_log(file.getvalue().replace(b"success", b"started"), ".eval")
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    study = importing(tmp_path, MLFLOW["import"])
+    (tmp_path / "mlflow.db").touch()
+    monkeypatch.setattr(mlflow, "runs", lambda *_: importlib.import_module("absent"))
+    assert "troth[mlflow]" in study.rehearse().expect(2).text
 
 
 def test_a_log_that_was_read_half_written_is_no_deviation(tmp_path):

@@ -1,27 +1,27 @@
 """Find Inspect AI's logs, and load one in its .eval or its .json form."""
 
+import copy
 import io
 import json
 import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
+from compression import zstd
 from pathlib import Path
 from typing import Any
-
-lazy import zstandard
 
 from troth.phases.imports.importers.files import files_in
 from troth.records import limits
 
 Json = dict[str, Any]
 
-DAMAGE = (ValueError, LookupError, TypeError, AttributeError, zipfile.BadZipFile, zlib.error, struct.error)
+_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, zstd.ZstdError, struct.error, EOFError)
+DAMAGE = (ValueError, LookupError, TypeError, AttributeError, *_ZIP_DAMAGE)
 DAMAGED = "the file is damaged, or Inspect did not write it"
 
 _NOT_LOGS = ("logs.json", "eval-set.json", "listing.json")
 _SAMPLE_FIELDS = ("id", "epoch", "input", "target", "metadata", "scores", "error")
-_ZSTANDARD = 93
 
 
 class TooLargeError(ValueError):
@@ -44,7 +44,7 @@ def load_log(content: bytes, suffix: str, with_reductions: bool = False) -> Json
     def load(member: zipfile.ZipInfo) -> Any:
         if member.file_size > limits.TEXT_BYTES:
             raise TooLargeError(f"unpacked, its {member.filename} is over the limit of {limits.TEXT_BYTES:,} bytes")
-        return json.loads(_zstandard(content, member) if member.compress_type == _ZSTANDARD else archive.read(member))
+        return json.loads(_unpacked(archive, member))
 
     log: Json = load(members.get("header.json") or members["_journal/start.json"])
     if with_reductions and "reductions.json" in members:
@@ -53,15 +53,14 @@ def load_log(content: bytes, suffix: str, with_reductions: bool = False) -> Json
     return log | {"samples": [{key: sample.get(key) for key in _SAMPLE_FIELDS} for sample in samples]}
 
 
-def _zstandard(content: bytes, member: zipfile.ZipInfo) -> bytes:
-    """Python's zipfile cannot read these members before 3.14, and then reads only their first frame."""
-    name_length, extra_length = struct.unpack_from("<HH", content, member.header_offset + 26)
-    start = member.header_offset + 30 + name_length + extra_length
-    packed = content[start : start + member.compress_size]
-    try:
-        plain = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True).read(member.file_size)
-    except zstandard.ZstdError as error:
-        raise ValueError(error) from None
+def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """Inspect starts a new Zstandard frame every 200 MiB, and zipfile alone would stop after the first."""
+    if member.compress_type != zipfile.ZIP_ZSTANDARD:
+        return archive.read(member)
+    packed = copy.copy(member)
+    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
+    del packed.CRC  # it is of the unpacked bytes
+    plain = zstd.ZstdFile(archive.open(packed)).read(member.file_size)
     if zlib.crc32(plain) != member.CRC:
         raise ValueError("wrong checksum")
     return plain

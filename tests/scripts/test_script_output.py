@@ -16,6 +16,7 @@ INPUTS = ["p", "q"]
         ("a.jsonl", '"007"\n\n"no"\n'),
         ("a.jsonl", '\ufeff{"Prediction": "007", "p": 1}\r\n{"Prediction": "no", "p": 0}\r\n'),
         ("a.jsonl", '{"input": "q", "answer": "no"}\n{"input": "p", "answer": "007"}'),
+        ("a.jsonl", '{"answer": "007"}\r{"answer": "no"}\r'),
         ("a.json", '[\n "007",\n "no"\n]'),
         ("a.json", '{"predictions": ["007", "no"]}'),
         ("a.csv", ",pred\n0,007\n  \n1,no\n"),
@@ -67,6 +68,16 @@ def test_an_index_column_is_not_taken_for_the_inputs():
 def test_a_file_counts_before_what_was_printed():
     files = {"m.json": b'{"a": 0.123456}', PRINTED: b"a: 0.12, b: 2"}
     assert read_numbers(files, ["a", "b"])[0] == {"a": 0.123456, "b": 2}
+
+
+def test_an_empty_cell_is_a_number_that_is_not_finite():
+    assert read_answers({"a.csv": b"pred,p\n1,0.5\n2,\n"}, INPUTS, None, ["p"])[1] == [{"p": 0.5}, {"p": None}]
+
+
+def test_a_decimal_comma_in_one_column_counts_for_the_others():
+    assert read_numbers({"m.csv": b"a;b\n0,5;1,234\n"}, ["a", "b"])[0] == {"a": 0.5, "b": 1.234}
+    with pytest.raises(OutputError, match=r"1\.000"):
+        read_numbers({"m.csv": b"step;a\n500;0,5\n1.000;0,75\n"}, ["a"])
 
 
 def test_a_named_field_and_numbers_are_read():

@@ -13,8 +13,12 @@ _NEXT_TOKEN = re.compile(r"[^ \t\r\n]|\Z")
 
 
 def read(source: TableSource, settings: Settings) -> NumberedRows:
+    return rows_of(source, jsonl.decoder(source.allows_nan))
+
+
+def rows_of(source: TableSource, decoder: json.JSONDecoder) -> NumberedRows:
     """If the whole array is on one line, a row's number stands in for its line."""
-    rows = list(_Scanner(source, source.text()).values(opens_arrays=True))
+    rows = list(_Scanner(source, source.text(), decoder).values(opens_arrays=True))
     if len(rows) > 1 and rows[0][0] == rows[-1][0]:
         rows = [(number, value) for number, (_, value) in enumerate(rows, 1)]
     return jsonl.objects(source, rows)
@@ -22,14 +26,15 @@ def read(source: TableSource, settings: Settings) -> NumberedRows:
 
 def values(source: TableSource, text: str) -> list[Any]:
     """Each value of any kind: one, one to a line, or several over many lines."""
-    return [value for _, value in _Scanner(source, text).values(opens_arrays=False)]
+    return [value for _, value in _Scanner(source, text, jsonl.decoder(source.allows_nan)).values(opens_arrays=False)]
 
 
 class _Scanner:
     """Walks the outermost level itself, since the json module tells neither a value's line nor a repeated key's."""
 
-    def __init__(self, source: TableSource, text: str) -> None:
-        self.source, self.text, self.decoder = source, text, jsonl.decoder(source.allows_nan)
+    def __init__(self, source: TableSource, text: str, decoder: json.JSONDecoder) -> None:
+        self.source, self.decoder = source, decoder
+        self.text = text.replace("\r\n", "\n").replace("\r", "\n")
         self.position, self.line = 0, 1
 
     def values(self, opens_arrays: bool) -> Iterator[tuple[int, Any]]:
@@ -56,7 +61,7 @@ class _Scanner:
             jsonl.check_value(value, self.text[self.position : end])
         except json.JSONDecodeError as error:
             raise self.source.refusal(f"not valid JSON ({error.msg}).", error.lineno) from None
-        except ValueError as error:
+        except (ValueError, ArithmeticError) as error:
             raise self.source.refusal(f"not a valid row ({error}).", line) from None
         except RecursionError:
             raise self.source.refusal(f"nested past the limit of {limits.ROW_DEPTH} levels.", line) from None

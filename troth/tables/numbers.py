@@ -18,12 +18,17 @@ _GROUPED = re.compile(
 
 
 class NumberColumn:
-    """A column's other values show whether the comma in 1,234 is a decimal one."""
+    """A column's other values show whether the comma in 1,234 is a decimal one.
 
-    def __init__(self, cells: Iterable[Any]) -> None:
-        found = [match for cell in cells if isinstance(cell, str) and (match := _NUMBER.fullmatch(_tidy(cell)))]
-        plain = (match["digits"] for match in found if not _MAY_BE_THOUSANDS.fullmatch(match["digits"]))
-        self.has_decimal_commas = any("," in digits for digits in plain)
+    If none does, the cells `beside` it may: those of the table's other columns of numbers.
+    """
+
+    def __init__(self, cells: Iterable[Any], beside: Iterable[Any] = ()) -> None:
+        found = _numbers_in(cells)
+        marks = _decimal_marks(found)
+        if not marks and any(_MAY_BE_THOUSANDS.fullmatch(match["digits"]) for match in found):
+            marks = _decimal_marks(_numbers_in(beside))
+        self.has_decimal_commas = "," in marks
         self.has_percent = any(match["percent"] for match in found)
 
     def read(self, cell: Any) -> Any:
@@ -39,6 +44,15 @@ class NumberColumn:
         if self.has_percent and not match["percent"] and value:
             raise ValueError(f'"{cell}" has no percent sign, and others in its column do. Write them alike.')
         return float(value / 100 if match["percent"] else value)
+
+
+def _numbers_in(cells: Iterable[Any]) -> list[re.Match[str]]:
+    return [match for cell in cells if isinstance(cell, str) and (match := _NUMBER.fullmatch(_tidy(cell)))]
+
+
+def _decimal_marks(numbers: list[re.Match[str]]) -> set[str]:
+    plain = (match["digits"] for match in numbers if not _MAY_BE_THOUSANDS.fullmatch(match["digits"]))
+    return {mark for digits in plain for mark in ".," if mark in digits}
 
 
 def _tidy(cell: str) -> str:

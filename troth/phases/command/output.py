@@ -92,12 +92,12 @@ def _only_column(source: TableSource, text: str) -> list[str]:
     return [row[0] for row in rows]
 
 
-def _numbers(values: Sequence[Any], name: str) -> list[float | None]:
-    """None stands for a number that is not finite."""
-    column, numbers = NumberColumn(values), list[float | None]()
+def _numbers(values: Sequence[Any], name: str, beside: Sequence[Any]) -> list[float | None]:
+    """None stands for a number that is not finite, which pandas writes as an empty cell."""
+    column, numbers = NumberColumn(values, beside), list[float | None]()
     for value in values:
         try:
-            number = column.read(value)
+            number = None if value == "" else column.read(value)
             if not isinstance(number, int | float | None):
                 raise ValueError(f"{value!r:.200} is no number.")
             numbers.append(float(number) if number is not None and math.isfinite(number) else None)
@@ -124,7 +124,9 @@ def read_answers(
         return rows, []
     rows = _in_order([row if isinstance(row, dict) else {} for row in rows], inputs, echo)
     answers = [_field(row, names, "the answer. Name it in `answer`") for row in rows]
-    columns = [_numbers([_field(row, [name], name) for row in rows], name) for name in numbers]
+    cells = {name: [_field(row, [name], name) for row in rows] for name in numbers}
+    beside = [cell for column in cells.values() for cell in column]
+    columns = [_numbers(cells[name], name, beside) for name in numbers]
     return answers, [dict(zip(numbers, values, strict=True)) for values in zip(*columns, strict=True)]
 
 
@@ -178,6 +180,7 @@ def _in_order(rows: list[dict[str, Any]], inputs: Sequence[Any], echo: str) -> l
 def read_numbers(files: Mapping[str, bytes], names: Sequence[str]) -> tuple[Numbers, list[Numbers]]:
     """The numbers, and the curve that led to them. What was printed comes last, and counts where no file does."""
     records = {file: _records(_source(file, content, names), names) for file, content in files.items()}
+    cells = {file: [cell for row in records[file] for name in names for cell in _named(row, name)] for file in files}
     numbers, curve = {}, []
     for name in names:
         values: Numbers = {}
@@ -190,9 +193,10 @@ def read_numbers(files: Mapping[str, bytes], names: Sequence[str]) -> tuple[Numb
             if len(points) > 1 and (None in steps or steps[-1] in steps[:-1]):
                 message = f"its output gives {name} {len(points):,} times, and no `step` or `epoch` says which is last."
                 raise OutputError(message, file)
-            series = _numbers([value for _, value in points], name)
+            series = _numbers([value for _, value in points], name, cells[file])
             if len(points) > 1:
-                placed = [(step or 0, number) for step, number in zip(_numbers(steps, "a step"), series, strict=True)]
+                places = _numbers(steps, "a step", cells[file])
+                placed = [(place or 0, number) for place, number in zip(places, series, strict=True)]
                 placed.sort(key=lambda point: point[0])
                 thinned = placed[:: 1 + len(placed) // _MOST_POINTS]
                 curve += [{"step": step, name: number} for step, number in thinned]

@@ -25,7 +25,8 @@ def runs(source: Path, spec: Import, wanted: Sequence[str]) -> Iterator[LoggedRu
         table = table_at(path, spec)
         rows = placed_rows(table, describe(table))
         results = [(where, result) for where, row in rows for result in _results_in(row, labels, numeric, where)]
-        yield from runs_in(results, spec, wanted)
+        beside = [row[name] for _, row in results for name in numeric if name in row]
+        yield from runs_in(results, spec, wanted, beside)
 
 
 def table_at(path: Path, spec: Import) -> TableSource:
@@ -49,9 +50,11 @@ def placed_rows(table: TableSource, table_format: TableFormat) -> list[tuple[str
     return [(where, _fields(row, where)) for where, row in rows]
 
 
-def runs_in(rows: list[tuple[str, Fields]], spec: Import, wanted: Sequence[str]) -> list[LoggedRun]:
+def runs_in(
+    rows: list[tuple[str, Fields]], spec: Import, wanted: Sequence[str], beside: Sequence[object] = ()
+) -> list[LoggedRun]:
     for key in spec.numbers.values():
-        _read_numbers(rows, key)
+        _read_numbers(rows, key, beside)
     groups: dict[object, list[tuple[str, Fields]]] = {}
     for index, (where, row) in enumerate(rows):
         keys = [spec.run] if spec.run else wanted
@@ -94,9 +97,9 @@ def _results_in(row: Fields, labels: Sequence[str], numeric: set[str], where: st
     return results or [row]
 
 
-def _read_numbers(rows: list[tuple[str, Fields]], key: str) -> None:
+def _read_numbers(rows: list[tuple[str, Fields]], key: str, beside: Sequence[object]) -> None:
     for name in spellings(key):
-        column = NumberColumn([row.get(name) for _, row in rows])
+        column = NumberColumn([row.get(name) for _, row in rows], beside)
         for where, row in (pair for pair in rows if name in pair[1]):
             try:
                 row[name] = column.read(row[name])

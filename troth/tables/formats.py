@@ -10,7 +10,7 @@ SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", 
 
 _OLD_OR_LOCKED_WORKBOOK = b"\xd0\xcf\x11\xe0"
 # An array, or an object that its first line does not close.
-_JSON_DOCUMENT = re.compile(rb"(\xef\xbb\xbf)?\s*(\[|\{([^\r\n]*[\[{,:])?[ \t]*[\r\n])")
+JSON_DOCUMENT = re.compile(rb"(\xef\xbb\xbf)?\s*(\[|\{([^\r\n]*[\[{,:])?[ \t]*[\r\n])")
 
 
 def describe(source: TableSource) -> TableFormat:
@@ -25,4 +25,4 @@ def describe(source: TableSource) -> TableFormat:
         return TableFormat(method="xlsx/1", settings=xlsx.describe(source))
     if name.endswith((".csv", ".tsv")):
         return TableFormat(method="csv/2", settings=csv.describe(source))
-    return TableFormat(method="json/1" if _JSON_DOCUMENT.match(content) else "jsonl/1")
+    return TableFormat(method="json/1" if JSON_DOCUMENT.match(content) else "jsonl/1")

@@ -42,6 +42,11 @@ def describe(source: TableSource) -> dict[str, Any]:
 
 
 def read(source: TableSource, settings: Settings) -> NumberedRows:
+    return rows_of(source, cells_of(source, settings))
+
+
+def cells_of(source: TableSource, settings: Settings) -> Iterator[tuple[int, list[str]]]:
+    """Each row from the header on, with its number. Blank rows are left out."""
     with _opened(source) as workbook:
         texts, numbers = (_columns(workbook, settings["sheet"], kind) for kind in ("string", "float"))
         for line, fault in unreadable_cells(source.unpacked, settings["sheet"]):
@@ -50,7 +55,7 @@ def read(source: TableSource, settings: Settings) -> NumberedRows:
     source.raise_faults()
     columns = [_without_filler(list(map(_text, *pair, strict=False))) for pair in zip(texts, numbers, strict=True)]
     grid = ((line, list(cells)) for line, cells in enumerate(zip(*columns, strict=True), 1))
-    return rows_of(source, ((line, cells) for line, cells in grid if line >= settings["header_line"] and any(cells)))
+    return ((line, cells) for line, cells in grid if line >= settings["header_line"] and any(cells))
 
 
 def _columns(workbook: fastexcel.ExcelReader, sheet: int, kind: Literal["string", "float"]) -> list[pl.Series]:

@@ -106,7 +106,7 @@ def schema(as_json: Json = False) -> Outcome | None:
 
 def monitor(
     contract: Annotated[Path, typer.Argument(metavar="CONTRACT", help="An obligations contract, or its folder.")],
-    log: Annotated[str, typer.Argument(metavar="LOG", help="JSON Lines, CSV or Parquet, or - for standard input.")],
+    log: Annotated[str, typer.Argument(metavar="LOG", help="JSON, CSV, xlsx or Parquet, or - for standard input.")],
     allow_untimed: Annotated[bool, typer.Option("--allow-untimed", help="Accept answers with no latency.")] = False,
     as_json: Json = False,
 ) -> Outcome:

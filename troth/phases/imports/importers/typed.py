@@ -2,17 +2,16 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
-from itertools import product
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from troth.phases.imports.runs import LAST_SECOND
+from troth.tables.dates import DAY_SECONDS, DAY_ZERO, SERIAL_DATE, date_in
 
-# As spreadsheets write them.
-_DATES = ("%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
-_TIMES = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
+_CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
+_ENDINGS = [f" {clock}{zone}" for clock in _CLOCKS for zone in ("", "%z", " %z")]
 
 
 def start_time(cell: Any, zone: str | None) -> float:
@@ -24,7 +23,8 @@ def start_time(cell: Any, zone: str | None) -> float:
     with suppress(ValueError):
         time = datetime.fromisoformat(re.sub(r"\s*(UTC|GMT|z)$", "Z", text))
     time = time or _spreadsheet_time(text)
-    if time is None or len(text) <= len("2026-03-01") or not 1970 < time.year < 5000:
+    is_bare_date = len(text) <= len("2026-03-01") and not re.fullmatch(SERIAL_DATE, text)
+    if time is None or is_bare_date or not 1970 < time.year < 5000:
         raise ValueError(f'"{text:.40}" is not a date with a time of day. Write it as in 2026-03-01T14:05:00Z.')
     if time.tzinfo is None and zone is None:
         raise ValueError(f'"{text}" states no time zone. End it with Z or +01:00, or give the import a `timezone`.')
@@ -33,10 +33,6 @@ def start_time(cell: Any, zone: str | None) -> float:
 
 @lru_cache(maxsize=1024)  # each item of a run repeats its start
 def _spreadsheet_time(text: str) -> datetime | None:
-    readings, plain = set(), re.sub(r"\s*(UTC|GMT)$", "Z", text.replace(", ", " "))
-    for date, time, zone in product(_DATES, _TIMES, ("", "%z", " %z")):
-        with suppress(ValueError):
-            readings.add(datetime.strptime(plain, f"{date} {time}{zone}"))
-    if len(readings) > 1:
-        raise ValueError(f'"{text}" may have the day or the month first. Write it as in 2026-03-01T14:05:00Z.')
-    return readings.pop() if readings else None
+    if re.fullmatch(SERIAL_DATE, text):
+        return DAY_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * DAY_SECONDS))
+    return date_in(re.sub(r"\s*(UTC|GMT)$", "Z", text), _ENDINGS)

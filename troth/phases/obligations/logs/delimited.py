@@ -7,6 +7,7 @@ from itertools import chain
 import polars as pl
 
 from troth.phases.obligations.logs.cell_text import answers, is_verbatim, order_as_json, with_nulls
+from troth.phases.obligations.logs.sheet_times import SheetTimes
 from troth.phases.obligations.monitor.rows import MOST_FAULTS, refuse, typed
 from troth.phases.obligations.spec import ANSWER, LOG_COLUMNS, ObligationTerms
 from troth.records import limits
@@ -18,11 +19,15 @@ from troth.tables.text import decoded_pieces
 
 CHUNK_BYTES = 2**20
 
-_NO_HEADER = 'no header has the columns "t" and "event". Give a CSV that has them, JSON Lines or Parquet.'
+_NO_HEADER = 'no header has the columns "t" and "event". Give a table that has them, JSON or Parquet.'
+
+
+def source_of(content: bytes, log: str) -> TableSource:
+    return TableSource(content, log, lambda names: "t" in names and "event" in names, _NO_HEADER, code="log")
 
 
 def tables(stream: BufferedReader, log: str, contract: ObligationTerms) -> Iterator[pl.DataFrame]:
-    source = TableSource(b"", log, lambda names: "t" in names and "event" in names, code="log")
+    source = source_of(b"", log)
     pieces, start = decoded_pieces(stream, CHUNK_BYTES, source), ""
     for piece in pieces:
         start = (start + piece).removeprefix("\ufeff")
@@ -30,18 +35,22 @@ def tables(stream: BufferedReader, log: str, contract: ObligationTerms) -> Itera
             break
     if (header := find_header(source, start)) is None:
         raise source.refusal(_NO_HEADER, 1)
-    reader = _CsvLog(log, contract, header)
-    yield from map(reader.table, reader.records(chain([from_line(start, header.line + 1)], pieces)))
+    reader = CellLog(log, contract, header)
+    for records in reader.records(chain([from_line(start, header.line + 1)], pieces)):
+        refuse(log, quoting_faults(records, reader.dialect, len(header.names)).items())
+        yield reader.table(records)
 
 
-class _CsvLog:
+class CellLog:
+    """A log whose cells are text under a header."""
+
     def __init__(self, log: str, contract: ObligationTerms, header: Header) -> None:
         self.log, self.contract, self.first_line = log, contract, header.line + 1
         self.header = [name.casefold() for name in header.names]
         self.width = max(index for index, name in enumerate(self.header) if name) + 1
         has_verbatim = any(each.fidelity.kind == "verbatim" for each in contract.obligations.values())
         self.dialect = Dialect(header.delimiter, keeps_spaces=has_verbatim)
-        self.has_decimal_commas = False
+        self.has_decimal_commas, self.times = False, SheetTimes(log)
         self.names = (*LOG_COLUMNS, *contract.fields)
         repeated = [name for name in self.names if self.header.count(name.casefold()) > 1]
         refuse(log, [(header.line, f'two columns are named "{name}".') for name in repeated])
@@ -71,8 +80,7 @@ class _CsvLog:
             yield records
 
     def table(self, records: pl.DataFrame) -> pl.DataFrame:
-        """A short row has left out its empty cells."""
-        refuse(self.log, quoting_faults(records, self.dialect, len(self.header)).items())
+        """From the columns `line` and `cells`. A short row has left out its empty cells."""
         records = self._with_times_joined(records)
         refuse(self.log, self._overflows(records))
         raw = records.select("line", *(self._cell(name).alias(name) for name in self.names))
@@ -86,7 +94,7 @@ class _CsvLog:
         is_header = pl.col("t").is_in(["t", "T"]) & pl.col("event").is_in(["event", "Event", "EVENT"])
         raw = raw.filter(pl.any_horizontal(pl.col(self.names).is_not_null()), ~is_header.fill_null(False))
         raw = self._with_answers_checked(with_nulls(raw, self.contract))
-        return typed(raw, raw["line"], self.log)
+        return typed(self.times.in_iso(raw), raw["line"], self.log)
 
     def _cell(self, name: str) -> pl.Expr:
         if name.casefold() not in self.header:

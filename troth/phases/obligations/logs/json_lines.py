@@ -14,10 +14,12 @@ from troth.phases.obligations.monitor.rows import cells_of, is_exact_as_float, r
 from troth.phases.obligations.spec import LOG_COLUMNS
 from troth.records import limits
 from troth.tables import jsonl
-from troth.tables.source import TableSource
+from troth.tables.source import NumberedRows, TableSource
 
 BOM = b"\xef\xbb\xbf"
 CHUNK_BYTES = 2**23
+# With NaN and Infinity, as Python writes them.
+DECODER = json.JSONDecoder(parse_float=Decimal, object_pairs_hook=jsonl.distinct_keys)
 
 _TIME_KEY = '"t":'
 # Polars turns a list into text without writing these escapes back, and takes half a surrogate pair for a character.
@@ -26,21 +28,37 @@ _LOSSY_ESCAPE = re.compile(rb"\\(?:[\\bfrt]|u00[0125]|u006|u007[0-9aA]|u[dD])")
 
 
 def tables(stream: BufferedReader, log: str, fields: Sequence[str]) -> Iterator[pl.DataFrame]:
-    line = 1
-    while chunk := stream.read(CHUNK_BYTES):
-        rest = stream.readline(limits.LINE_BYTES)
-        chunk = (chunk + rest).removeprefix(BOM)
-        count = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))) + (not chunk.endswith(b"\n"))
-        if len(rest) == limits.LINE_BYTES:
-            refuse(
-                log, [(line + count - 1, f"over the limit of {limits.LINE_BYTES:,} bytes. Write one row to a line.")]
-            )
+    line, rest = 1, b""
+    while (block := stream.read(CHUNK_BYTES)) or rest:
+        end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+        if len(rest) + (block.find(b"\n") + 1 or end or len(block)) > limits.LINE_BYTES:
+            refuse(log, [(line, f"over the limit of {limits.LINE_BYTES:,} bytes. Write one row to a line.")])
+        if block and not end:
+            rest += block
+            continue
+        chunk, rest = (rest + memoryview(block)[:end]).removeprefix(BOM), block[end:]
+        count = _line_count(chunk)
         raw = _read_whole(chunk, fields)
         if raw is not None and raw.height == count and not may_repeat_a_key(chunk, raw):
             yield typed(raw, pl.int_range(line, line + count, eager=True), log)
         else:
+            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            count = _line_count(chunk)
             yield _read_by_line(chunk, line, fields, log)
         line += count
+
+
+def table_of_objects(source: TableSource, objects: NumberedRows, fields: Sequence[str]) -> pl.DataFrame:
+    rows, lines = [], []
+    for line, record in objects:
+        rows.append(cells_of(record, fields))
+        lines.append(line)
+    source.raise_faults()
+    return table_of(rows, lines, fields, source.file)
+
+
+def _line_count(chunk: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))) + (not chunk.endswith(b"\n"))
 
 
 def _read_whole(chunk: bytes, fields: Sequence[str]) -> pl.DataFrame | None:
@@ -78,11 +96,5 @@ def _read_by_line(chunk: bytes, first: int, fields: Sequence[str], log: str) -> 
     except UnicodeDecodeError as error:
         line = first + chunk.count(b"\n", 0, error.start)
         raise source.refusal("this is not UTF-8. Save the file as UTF-8.", line) from None
-    # With NaN and Infinity, as Python writes them.
-    decode = json.JSONDecoder(parse_float=Decimal, object_pairs_hook=jsonl.distinct_keys).decode
-    rows, lines = [], []
-    for line, record in jsonl.objects(source, jsonl.values(source, enumerate(texts, first), decode)):
-        rows.append(cells_of(record, fields))
-        lines.append(line)
-    source.raise_faults()
-    return table_of(rows, lines, fields, log)
+    values = jsonl.values(source, enumerate(texts, first), DECODER.decode)
+    return table_of_objects(source, jsonl.objects(source, values), fields)

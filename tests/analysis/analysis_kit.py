@@ -85,5 +85,10 @@ def normal(seed, shape=(5, 40), mean=0):
     return np.random.default_rng(seed).normal(mean, 1, shape)
 
 
+def symmetric(seed, count=40):
+    """Scores with no skew and a mean of 0, on which the default interval is Student's."""
+    return np.ravel([(score, -score) for score in normal(seed, count // 2)])
+
+
 def ends(result):
     return result.low, result.high

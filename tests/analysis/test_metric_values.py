@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from analysis_kit import BASE, ends, figure, hypothesis, judged, normal, right, verdict
+from analysis_kit import BASE, ends, figure, hypothesis, judged, normal, right, symmetric, verdict
 from pytest import approx
 from scipy import stats
 
@@ -74,8 +74,10 @@ def test_paired_and_unpaired_tests_agree_with_scipy(op, alternative):
 
 
 def test_separate_slices_are_compared_as_welch_does():
-    welch = stats.ttest_ind(A[0, :10], A[0, 10:], equal_var=False).confidence_interval()
-    assert ends(first_seed("a[stage=1] - a[stage=2]", labels=STAGES)) == approx(tuple(welch))
+    scores = symmetric(0) * np.repeat([1, 3], [10, 30])
+    welch = stats.ttest_ind(scores[:10], scores[10:], equal_var=False).confidence_interval()
+    difference = "holdout.a.real[stage=1] - holdout.a.real[stage=2]"
+    assert ends(figure(difference, {"final.a.real": scores}, labels=STAGES)) == approx(tuple(welch))
 
 
 def test_a_median_has_the_order_statistic_interval():
@@ -91,9 +93,11 @@ def test_a_median_of_too_few_seeds_has_no_interval():
 
 
 def test_a_ratio_reaches_fiellers_far_end():
-    high = first_seed("a / c").high
-    assert stats.ttest_1samp(A[0] - high * C[0], 0).pvalue == approx(0.05)
-    assert first_seed("100 * (1 - a / c)").low == approx(100 * (1 - high))
+    top, bottom = symmetric(0) + 0.5, symmetric(1) + 1
+    tables, ratio = {"final.a.real": top, "final.c.real": bottom}, "holdout.a.real / holdout.c.real"
+    high = figure(ratio, tables).high
+    assert stats.ttest_1samp(top - high * bottom, 0).pvalue == approx(0.05)
+    assert figure(f"100 * (1 - {ratio})", tables).low == approx(100 * (1 - high))
 
 
 def test_a_denominator_that_could_be_zero_gives_no_interval():
@@ -169,7 +173,7 @@ def test_a_breakdown_reports_each_slice():
 
 
 def test_one_metric_can_be_judged_under_both_intervals():
-    effect = np.tile([1.5, -1.0], 5) + normal(0, (5, 10)) / 100
+    effect = np.tile([1.5, -0.7], 5) + normal(0, (5, 10)) / 100
     metrics = {"x": "holdout.a.real", "registered": {"value": "x", "interval": {"over": "seeds"}}}
     rules = {
         "seeds": "registered.low > 0",

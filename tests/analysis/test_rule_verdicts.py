@@ -3,7 +3,7 @@ import math
 
 import numpy as np
 import pytest
-from analysis_kit import BASE, ends, hypothesis, judged, normal, observed, parsed, right, verdict, with_phase
+from analysis_kit import BASE, ends, hypothesis, judged, normal, observed, parsed, right, symmetric, verdict, with_phase
 from pytest import approx
 from scipy import stats
 
@@ -88,7 +88,9 @@ def test_the_first_rule_that_holds_decides_and_shows_its_numbers():
 def test_failed_evidence_voids_only_the_hypotheses_that_use_it(tables, rule, message):
     hypotheses = {"sound": hypothesis(TRUE), "failed": hypothesis(rule), "late": hypothesis("gain > 0.1", {"NO": rule})}
     found = judged(TABLES | tables, hypotheses=hypotheses, labels={"holdout": {"stage": ["1"] * 40}})
-    assert [result.verdict for result in found.hypotheses.values()] == ["ACCEPT", "INVALID", "INVALID"]
+    # Sound numbers whose arithmetic has no value matter only in a rule that is reached.
+    late = "ACCEPT" if "zero" in message or "no finite" in message else "INVALID"
+    assert [result.verdict for result in found.hypotheses.values()] == ["ACCEPT", "INVALID", late]
     assert [finding.code for finding in found.findings] == ["evidence"]
     assert message in found.findings[0].message
     json.dumps(found.model_dump(mode="json"), allow_nan=False)
@@ -121,7 +123,7 @@ def holm_values(tables, **keys):
 
 
 def test_holm_steps_down_and_a_fallen_test_helps_no_other():
-    centred = normal(0, 40) - normal(0, 40).mean()
+    centred = symmetric(0)
     tables = {f"final.{name}.real": centred + shift for name, shift in zip("abc", (0.6, 0.3, 0.29), strict=True)}
     p = [stats.ttest_1samp(row, 0, alternative="greater").pvalue for row in tables.values()]
     assert holm_values(tables) == approx([3 * p[0], 2 * p[1], 2 * p[1]])

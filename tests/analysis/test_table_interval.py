@@ -1,10 +1,10 @@
 import math
-import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from analysis_kit import ends, normal, right
+from analysis_kit import ends, normal, right, symmetric
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -21,18 +21,38 @@ def t_interval(values, level=0.95):
 
 @pytest.mark.parametrize("level", [0.8, 0.95, 0.999])
 def test_one_axis_is_the_t_interval(level):
-    table = normal(0)
+    table = normal(0, (5, 1)) + symmetric(0)
     assert ends(interval(table, over="seeds", level=level)) == t_interval(table.mean(axis=1), level)
     assert ends(interval(table, over=["items"], level=level)) == t_interval(table.mean(axis=0), level)
 
 
-@pytest.mark.parametrize("over", [["seeds"], ["items"], ["seeds", "items"]])
-@pytest.mark.parametrize("seeds", [1, 5])
+@pytest.mark.parametrize(("over", "seeds"), [("seeds", 1), ("items", 1), ("items", 5), (["seeds", "items"], 5)])
 def test_identical_seeds_rest_on_the_items(over, seeds):
-    row = normal(1, 30)
+    row = symmetric(1, 30)
     found = interval([row] * seeds, over=over)
     assert ends(found) == t_interval(row)
     assert found.method == "95% interval over items"
+
+
+def test_over_seeds_alone_identical_seeds_count_each_score_as_a_draw():
+    assert ends(interval([symmetric(1, 30)] * 5, over="seeds")) == t_interval(np.tile(symmetric(1, 30), 5))
+
+
+def test_a_long_tail_widens_its_own_side_alone():
+    scores = np.random.default_rng(0).exponential(size=50)
+    student = stats.ttest_1samp(scores, 0).confidence_interval()
+    assert interval(scores).low == approx(student.low)
+    assert interval(scores).high > student.high + 0.05
+    assert ends(interval(-scores)) == approx([-end for end in ends(interval(scores))][::-1])
+
+
+@pytest.mark.parametrize("shape", [(38, 2), (5, 2), (0.5, 0.5), (0.3, 6)])
+@pytest.mark.parametrize("items", [8, 60])
+def test_graded_scores_get_gaffkes_bounds(shape, items):
+    rng = np.random.default_rng(0)
+    scores, weights = rng.beta(*shape, items), rng.dirichlet(np.ones(items + 1), 40_000)
+    drawn = [np.quantile(weights @ np.append(scores, end), share) for end, share in ((0, 0.025), (1, 0.975))]
+    assert ends(interval(scores, bounds=(0, 1))) == approx(drawn, abs=0.02 * (drawn[1] - drawn[0]))
 
 
 def test_a_flat_list_and_a_single_column_are_t_intervals():
@@ -42,7 +62,7 @@ def test_a_flat_list_and_a_single_column_are_t_intervals():
 
 
 def test_equal_clusters_count_as_their_means():
-    row = normal(3, 40)
+    row = np.repeat(symmetric(3, 8), 5) + np.tile([-2, -1, 0, 0, 3], 8)
     assert ends(interval(row, clusters=np.repeat(list("abcdefgh"), 5))) == t_interval(row.reshape(8, 5).mean(axis=1))
 
 
@@ -55,8 +75,8 @@ def test_a_proportion_is_at_least_as_wide_as_clopper_pearson(count):
 
 
 @pytest.mark.parametrize("wins", range(1, 9))
-def test_a_few_wins_and_no_losses_agree_with_the_sign_test(wins):
-    assert (interval(right(wins, 12)).low > 0) == (stats.binomtest(wins, wins).pvalue < 0.05)
+def test_a_few_wins_and_no_losses_agree_with_mcnemars_test(wins):
+    assert (interval(right(wins, 500)).low > 0) == (stats.chi2.sf(wins, 1) < 0.05)
 
 
 @pytest.mark.parametrize("noise", [0, 1e-16, 1e-9])
@@ -107,9 +127,9 @@ def test_any_table_gets_some_width_inside_its_range(table, over, clusters):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_the_default_holds_both_one_axis_intervals(seed):
+def test_the_default_holds_the_interval_over_items(seed):
     table = normal(seed, (4, 12))
-    assert all(interval(table).low <= interval(table, over=axis).low for axis in ("seeds", "items"))
+    assert interval(table).low <= interval(table, over="items").low
 
 
 @pytest.mark.parametrize(
@@ -133,9 +153,21 @@ def test_bad_input_is_named(table, options, message):
         interval(table, **options)
 
 
-def test_the_benchmark_separates_the_default_from_seeds_alone():
-    benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "intervals.py"))
-    design = benchmark["Design"](5, 100, "continuous", "items")
-    default, _, seeds_only, _ = benchmark["accept_rates"](design, 0, 1000)
-    assert default <= 0.035 < 0.08 <= seeds_only
-    assert benchmark["accept_rates"](design, 4 * design.standard_error, 200)[0] > 0.85
+@pytest.fixture
+def benchmark_of_intervals(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    return __import__("intervals").accept_rates, sys.modules["interval_designs"]
+
+
+def test_the_default_holds_on_skewed_scores_where_the_old_one_fails(benchmark_of_intervals):
+    accept_rates, designs = benchmark_of_intervals
+    default, old, _ = accept_rates(designs.judge(1, 50, 0.03), False, 150, 0)
+    assert default <= 0.035 < 0.15 <= old
+    default, old, _ = accept_rates(designs.long_tail(1, 100, "lognormal, sigma 1"), False, 1500, 0)
+    assert default <= 0.05 < 0.065 <= old
+
+
+def test_the_default_finds_more_of_few_paired_changes(benchmark_of_intervals):
+    accept_rates, designs = benchmark_of_intervals
+    default, old, _ = accept_rates(designs.Shaped(1, 100, "", designs.few_changes, bounds=(-1, 1)), True, 400, 0)
+    assert default > old + 0.08

@@ -62,7 +62,7 @@ def test_a_files_own_column_names_can_be_mapped():
         ("x.jsonl", '{"input": NaN}', "NaN is not a finite number"),
         ("x.jsonl", '{"input": 1, "input": 2}', "given twice"),
         ("x.jsonl", '{"inpt": 1}', 'no field "input". Did you mean "inpt"'),
-        ("x.jsonl", '{"input": ' + "[" * 50_000, "nested past the limit"),
+        ("x.jsonl", '{"input": ' + "[" * 50_000 + "]" * 50_000 + "}", "nested past the limit"),
         ("x.jsonl", '{"input": "\\ud800"}', "not a valid row"),
         ("x.jsonl", "\n", "no rows"),
         ("x.csv", CSV + "Total,,\n", "x.csv:5: the input is empty"),

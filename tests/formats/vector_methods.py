@@ -11,14 +11,19 @@ from pathlib import Path
 from shutil import unpack_archive
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from troth.auditors.guards.base import GuardContext
 from troth.auditors.progress import compute_progress
+from troth.auditors.statistics.verdicts import analyse
 from troth.auditors.verdicts import judge
+from troth.contracts.compile import parse_contract
 from troth.ledger.open_source import open_source
 from troth.records.canonical import sha256
 from troth.records.entries import Finish
 from troth.records.evidence import CellEvidence, StateObservation, Transcript
 from troth.records.formats import read_versioned
+from troth.records.results import Observations, TableKey
 from troth.records.table_format import TableFormat
 from troth.registry import GUARDS, METHODS, SCORERS, name_of
 from troth.reports.pages import render_pages
@@ -105,7 +110,39 @@ def reports(method, study):
     return {name: sha256(text) for name, text in (files | {"verdict.json": json.dumps(rounded).encode()}).items()}
 
 
-KINDS = {kind.__name__: kind for kind in (scorers, guards, sealed_answers, table_readers, plans, cache_keys, reports)}
+def intervals(method, expression, scores, over="seeds items"):
+    """`scores` has a string of digits for each condition and seed. Digits above 1 are ninths of a graded score."""
+    contract = {
+        "troth": 1,
+        "kind": "experiment",
+        "name": "vector",
+        "seeds": list(range(len(scores["a"]))),
+        "data": {"d": {"file": "d.jsonl"}},
+        "conditions": dict.fromkeys(scores),
+        "scores": {"real": {"function": "s.py:real"}},
+        "phases": [{"name": "final", "probe": "d"}],
+        "interval": {"over": over.split()},
+        "metrics": {"x": expression},
+        "hypotheses": {"H": {"claim": "It is so.", "rules": [{"ACCEPT": "x.low > 0.2"}], "otherwise": "REFUTE"}},
+    }
+    plan = parse_contract(json.dumps(contract).encode()).plan
+    plan = plan.model_copy(update={"methods": plan.methods.model_copy(update={"intervals": method})})
+    digits = {name: np.array([list(map(float, row)) for row in rows]) for name, rows in scores.items()}
+    tables = {TableKey("final", name): table / (9 if table.max() > 1 else 1) for name, table in digits.items()}
+    tables |= {TableKey("final", name, "real"): table for name, table in digits.items()}
+    found = analyse(plan, Observations(plan.seeds, tables), {})
+    return [found.hypotheses["H"].verdict, *(round(getattr(found.metrics["x"], end), 8) for end in ("low", "mean", "high"))]
+
+
+def boundaries(method, shares, tail):
+    looks = (METHODS.load(method)(tuple(shares), number + 1) for number in range(len(shares)))
+    return [float(f"{look.tail(tail):.7g}") for look in looks]
+
+
+KINDS = {
+    kind.__name__: kind
+    for kind in (scorers, guards, sealed_answers, table_readers, plans, cache_keys, reports, intervals, boundaries)
+}
 
 
 def stored(kind):

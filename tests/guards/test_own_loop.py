@@ -170,6 +170,7 @@ def test_a_fault_in_a_file_is_given_with_its_name_and_line(tmp_path, network, te
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="torch 2.16 has no TorchScript")
 def test_a_scripted_module_is_guarded(network):
     scripted = torch.jit.script(network)
     with troth.guard(scripted, FROZEN):

@@ -1,5 +1,6 @@
 """A LoRA adapter as the learned state: the subject trains it with peft, and the referee applies it."""
 
+import importlib
 import sys
 from pathlib import Path
 
@@ -188,11 +189,11 @@ def test_an_adapter_that_does_not_fit_is_refused_at_the_freeze(tmp_path, tiny_mo
     assert cause in study.freeze().expect(2).text
 
 
-def test_a_missing_peft_is_named(tiny_model, monkeypatch):
+def test_a_missing_peft_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "peft", None)
     monkeypatch.delitem(sys.modules, adapters.__name__)
     with pytest.raises(UsageError, match="needs peft"):
-        scored(tiny_model)
+        importlib.import_module(adapters.__name__)
 
 
 def test_the_everyday_study_runs_through_the_commands(tmp_path, tiny_model):

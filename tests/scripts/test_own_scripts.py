@@ -288,12 +288,14 @@ def test_gpu_devices_are_opened_only_where_allowed(tmp_path):
 
 TORCH = """
 import os, sys, torch
-assert os.listdir("/dev/shm") == []
-model = torch.nn.Linear(1, 1)
-total = sum(batch.sum() for batch in torch.utils.data.DataLoader(torch.arange(10.0), batch_size=2, num_workers=2))
-model(total[None]).backward()
-torch.save(model.state_dict(), "model.pt")
-print("x:", total.item(), len(torch.load("model.pt")))
+if __name__ == "__main__":
+    assert os.listdir("/dev/shm") == []
+    model = torch.nn.Linear(1, 1)
+    loader = torch.utils.data.DataLoader(torch.arange(10.0), batch_size=2, num_workers=2)
+    total = sum(batch.sum() for batch in loader)
+    model(total[None]).backward()
+    torch.save(model.state_dict(), "model.pt")
+    print("x:", total.item(), len(torch.load("model.pt")))
 """
 
 

@@ -75,7 +75,10 @@ def _on_cells(audit: Recomputation, progress: StudyProgress, verdicts: Mapping[s
         yield f"{_since(GUARDS, plan.guards[name].method)} would not have objected."
     intervals = _newest(plan.methods.intervals)
     if verdicts and (+moved or intervals != plan.methods.intervals):
-        today = plan.model_copy(update={"methods": plan.methods.model_copy(update={"intervals": intervals})})
+        methods = plan.methods.model_copy(update={"intervals": intervals})
+        # Only the verdicts are wanted, and a study's figures can be many more.
+        rules_alone = plan.analysis.model_copy(update={"metrics": {}, "exploratory": {}, "surfaces": {}})
+        today = plan.model_copy(update={"methods": methods, "analysis": rules_alone})
         analysis = analyse_study(history, replace(history.version, plan=today), progress, rescored)
         for name, result in analysis.hypotheses.items():
             if result.verdict != (frozen := verdicts[name]):

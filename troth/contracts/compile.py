@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from troth.contracts.resolve import with_requirements
 from troth.errors import Finding, UsageError
@@ -12,7 +12,9 @@ from troth.records.layout import CONTRACT_FILE
 from troth.records.plan import Plan
 from troth.records.yaml_reader import Document
 from troth.registry import CONTRACT_KINDS
-lazy from troth.contracts.expressions.analysis import CompiledAnalysis
+
+if TYPE_CHECKING:  # a record's class would load a lazy import
+    from troth.contracts.expressions.analysis import CompiledAnalysis
 
 
 @dataclass(frozen=True)

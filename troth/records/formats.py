@@ -56,7 +56,9 @@ def read_versioned[D: "Versioned"](kind: type[D], content: bytes, where: str) ->
 def _require_known(requirements: object, where: str) -> None:
     registries = (PHASE_KINDS, SCORERS, GUARDS, OBSERVATIONS, METHODS)
     known = (f"{registry.kind} {method}" for registry in registries for method in registry.built_in)
-    if isinstance(requirements, list | tuple) and (unknown := set(map(str, requirements)) - set(known)):
+    if isinstance(requirements, list | tuple) and (
+        unknown := {name for name in requirements if isinstance(name, str)} - set(known)
+    ):
         raise UpgradeError(f"the {min(unknown):.100}", where)
 
 

@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import Field
-lazy import numpy as np
-lazy from numpy.typing import NDArray
 
 from troth.errors import Finding, counted
 from troth.records.analysis import Grade
 from troth.records.fields import Record
 from troth.records.plan import SCORE
+
+if TYPE_CHECKING:  # a record's class would load a lazy import
+    import numpy as np
+    from numpy.typing import NDArray
+
 
 INVALID = "INVALID"
 BLOCKED = "BLOCKED"

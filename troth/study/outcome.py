@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from troth.errors import Exit, Finding, TrothError
-lazy from troth.records.results import Estimate, HypothesisResult
-lazy from troth.records.verdict import Compliance, Status, VerdictRecord
+
+if TYPE_CHECKING:  # a record's class would load a lazy import
+    from troth.records.results import Estimate, HypothesisResult
+    from troth.records.verdict import Compliance, Status, VerdictRecord
+
 
 PathArgument = str | PathLike[str]
 Progress = Callable[[str], None]

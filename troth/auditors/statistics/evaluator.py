@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from copy import copy
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -28,9 +28,12 @@ from troth.records.expressions import (
 )
 from troth.registry import METHODS
 lazy from troth.auditors.statistics import summaries
-lazy from troth.auditors.statistics.boundaries import Look
 lazy from troth.auditors.statistics.p_values import holm_p_value, p_value
 lazy from troth.auditors.statistics.smooth import calculate
+
+if TYPE_CHECKING:  # a record's class would load a lazy import
+    from troth.auditors.statistics.boundaries import Look
+
 
 _DECIDING = {"and": 0.0, "or": 1.0}
 

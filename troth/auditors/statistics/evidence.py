@@ -156,7 +156,7 @@ class Evidence:
         if values.shape != shape:
             raise failure(f"{what} has the shape {values.shape}, where {shape} is needed.", where)
         rows, items = self.rows.select(node.data, node.filters, shape[1]) if node.data else (np.arange(1), None)
-        values = np.ascontiguousarray(values[:, rows] if node.filters else values)
+        values = np.ascontiguousarray(values[:, rows] if len(rows) < shape[1] else values)
         usable = (values >= max(node.spec.low, -LARGEST)) & (values <= min(node.spec.high, LARGEST))
         if len(bad := np.argwhere(~usable)):
             seed, item = bad[0]

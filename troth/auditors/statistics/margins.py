@@ -34,10 +34,7 @@ class RangeAndSkewMethod(IntervalMethod):
         if not scored:
             return _over_seeds(sampling, tail)
         if "items" not in self.over and len(scored[0].table) > 1:
-            # Seeds that happen to agree must not give a wider interval than seeds of which one did worse.
-            below, above, _ = _over_seeds(sampling, tail)
-            least = self.margins(Sampling(_as_one_seed(sampling.weights)), tail)
-            return Margins(max(below, least.below), max(above, least.above), frozenset([Basis.SEEDS]))
+            return self._on_these_items(sampling, tail)
         with_seeds = self.counts_seeds(sampling)
 
         def counted(components: Components) -> Components:
@@ -53,6 +50,18 @@ class RangeAndSkewMethod(IntervalMethod):
 
         seeds = [Basis.SEEDS] if with_seeds and sampling.seeds_vary else []
         return Margins(margin(_BELOW), margin(_ABOVE), frozenset([*seeds, *(block.basis for block in scored)]))
+
+    def _on_these_items(self, sampling: Sampling, tail: float) -> Margins:
+        """Two floors hold whether or not the seeds agree, so that agreeing never costs them a verdict."""
+        by_seed, as_draws = _over_seeds(sampling, tail), self.margins(Sampling(_as_one_seed(sampling.weights)), tail)
+        unseen = [(block.rooms, unseen_share(block.items.effective, tail)) for block in sampling.blocks if block.items]
+
+        def margin(side: int) -> float:
+            # A handful of items must not pass for evidence by being repeated under many seeds.
+            by_range = math.hypot(*(share * rooms[side] for rooms, share in unseen if math.isfinite(rooms[side])))
+            return max(by_seed[:2][side], as_draws[:2][side], by_range)
+
+        return Margins(margin(_BELOW), margin(_ABOVE), frozenset([Basis.SEEDS]))
 
 
 def _over_seeds(sampling: Sampling, tail: float) -> Margins:
@@ -96,18 +105,23 @@ def _margin(block: Block, components: Components, side: int, tail: float) -> flo
         return max(plain, room * unseen_share(block.items.effective, tail))
     if not room:
         return 0
-    if math.isfinite(room) and (_is_paired(block) or all(scores.is_pass_fail for scores, _ in block.terms)):
-        return _pass_fail_margin(block, components, side, tail)
+    is_pass_fail = math.isfinite(room) and (_is_paired(block) or all(scores.is_pass_fail for scores, _ in block.terms))
+    margin = (_pass_fail_margin if is_pass_fail else _graded_margin)(block, components, side, tail)
+    # No scores may get a better bound than perfect ones would.
+    width = sum(block.rooms)
+    return max(margin, room - width * (1 - unseen_share(block.items.effective, tail))) if width < math.inf else margin
+
+
+def _graded_margin(block: Block, components: Components, side: int, tail: float) -> float:
+    assert block.items
+    room, plain = block.rooms[side], half_width(components, tail)
     effects = block.item_effects if side == _BELOW else -block.item_effects
     by_item = _skewed(components.items, effects * block.items.factors, tail)
     if math.isfinite(room):
         shares = block.items.groups[2]
         by_range = gaffke_margin(effects * shares * len(shares), room, tail)
-        by_item = (
-            max(by_range, by_item, room * unseen_share(block.items.effective, tail))
-            if block.items.clustered
-            else by_range
-        )
+        least = room * unseen_share(block.items.effective, tail)
+        by_item = max(by_range, least, by_item if block.items.clustered else 0)
     if not components.seeds.variance:
         return by_item
     return math.sqrt(max(plain**2 + by_item**2 - components.items.reach(tail), by_item**2))
@@ -147,23 +161,31 @@ def _pass_fail_margin(block: Block, components: Components, side: int, tail: flo
     if block.is_proportion and not _is_paired(block):
         components = _inflated(components, 1 + _LOPSIDED_WEIGHT * max(2 * room / sum(block.rooms) - 1, 0), block.items)
     count = min(block.cell_variance / components.variance + 1, block.cells) if components.variance else block.cells
-
-    def discount(squared_margin: float) -> float:
-        """Korn and Graubard's, for a variance that rests on few seeds or clusters."""
-        return min(Part(components.variance, size - 1).reach(tail) / squared_margin, 1) if squared_margin else 1
-
     # Where seeds agree item by item, more seeds say nothing about the items that were not drawn.
     least = room * block.steady_share * unseen_share(size, tail)
-    plain, is_one_sample = half_width(components, tail), len(block.table) == 1 and not block.items.clustered
-    width = block.seen.high - block.span.low if side == _BELOW else block.span.high - block.seen.low
+    # For one sample, the bounds below need no t interval beside them, and then rise with every better score.
+    is_one_sample = block.steady_share == 1 and not block.items.clustered
+    plain = half_width(components, tail)
+
+    def discounted(squared_margin: float) -> float:
+        """Korn and Graubard's count, for a variance that rests on few seeds or clusters."""
+        return count * min(Part(components.variance, size - 1).reach(tail) / squared_margin, 1) if plain else count
+
     if _is_paired(block):
-        unit = block.span.high
-        shares = [float(np.mean(block.table == end)) for end in (unit, -unit)]
-        won, lost = shares if side == _BELOW else shares[::-1]
-        # Without ties to smooth them, the counts move in steps that a normal curve fits too loosely.
-        step = (won + lost) * block.steady_share / size
-        return max(least, plain, unit * tango_margin(won, lost, count * discount(plain**2), step, tail))
-    if block.is_proportion:
-        count *= discount(components.reach(tail))
+        by_range = _paired_margin(block, side, discounted(plain**2), tail)
+        return max(least, by_range, 0 if is_one_sample else plain)
+    width = block.seen.high - block.span.low if side == _BELOW else block.span.high - block.seen.low
+    count = discounted(components.reach(tail)) if block.is_proportion else count
     by_range = beta_margin(room, width, block.cell_variance, count, tail)
     return by_range if is_one_sample and block.is_proportion else max(least, plain, by_range)
+
+
+def _paired_margin(block: Block, side: int, count: float, tail: float) -> float:
+    """Tango's, or Clopper and Pearson's for the wins or the losses alone, if that is wider."""
+    unit = block.span.high
+    shares = [float(np.mean(block.table == end)) for end in (unit, -unit)]
+    won, lost = shares if side == _BELOW else shares[::-1]
+    # With few ties to smooth them, the counts move in steps that a normal curve fits too loosely.
+    step = (won + lost + (won + lost) ** 4 / 2) * block.steady_share / block.table.shape[1]
+    alone = (beta_margin(share, 1, share * (1 - share), count, tail) for share in (won, 1 - lost) if share)
+    return unit * max([tango_margin(won, lost, count, step, tail), *alone])

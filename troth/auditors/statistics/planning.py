@@ -115,7 +115,7 @@ class Forecaster:
             grown = {node: Size(seeds, size.units * factor, round(size.items * factor)) for node, size in sizes.items()}
             return self._verdicts(decision, roots, grown)
 
-        planned, enough = chances(seeds, 1), []
+        planned, enough = chances(seeds, 1), list[tuple[int, int]]()
         more_seeds = [count for count in _MORE_SEEDS if count > seeds and len(self.pilot.evidence.seeds) > 1]
         ways: list[Sequence[tuple[int, float]]] = [
             [(seeds, factor) for factor in _MORE_ITEMS if items],

@@ -130,8 +130,7 @@ def _detectable(plan: Plan, node: Node, variances: Variances, size: Size, spec: 
         return math.inf
     effect = half_width(expected, spec.tail) + half_width(expected, 1 - POWER)
     if size.units and -math.inf < (low := span(node).low) < 0:
-        size = size._replace(items=size.items * size.seeds) if spec.over == ("seeds",) else size
-        return allowing_for_range(
-            plan, node, effect, allowing_for_range(plan, node, effect, -low, size, spec.tail) - low, size, spec.tail
-        )
+        margin = effect
+        for _ in range(20):  # the room below the mean grows with the effect
+            effect = allowing_for_range(plan, node, margin, effect - low, size, spec.tail)
     return effect

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from troth.errors import Finding, IntegrityError
 from troth.records.calls import Response, Sent
@@ -12,7 +12,9 @@ from troth.records.fields import Problem, Record, Settings, Text
 from troth.records.observations import CopyObservation
 from troth.records.plan import Plan
 lazy from troth.auditors.scans.traces import Reader
-lazy from troth.records.tensors import Tensor
+
+if TYPE_CHECKING:  # a record's class would load a lazy import
+    from troth.records.tensors import Tensor
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from troth.auditors.tasks import Task
 from troth.errors import Finding
@@ -13,7 +13,9 @@ from troth.records.evidence import CellEvidence, Transcript
 from troth.records.plan import PhasePlan, Plan
 from troth.runners.data_folders import DataFolder
 from troth.tables.dataset import DataSet
-lazy from troth.auditors.history import StudyHistory
+
+if TYPE_CHECKING:  # a record's class would load a lazy import
+    from troth.auditors.history import StudyHistory
 
 
 @dataclass(frozen=True)

@@ -116,4 +116,5 @@ def _in_words(forecast: Forecast | None) -> str:
     sizes = [
         counted(seeds, "seed") + f" and {counted(items, 'item')}" * bool(items) for seeds, items in forecast.enough
     ]
-    return f"{said} For {POWER:.0%}, {'it needs about ' + ', or '.join(sizes) if sizes else 'no size that was tried is enough'}."
+    needed = f"it needs about {', or '.join(sizes)}" if sizes else "no size that was tried is enough"
+    return f"{said} For {POWER:.0%}, {needed}."

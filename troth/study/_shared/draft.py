@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from troth.contracts.compile import ContractError, ParsedContract, findings_in, parse_contract
 from troth.contracts.lint.data import lint_data
@@ -15,8 +16,10 @@ from troth.runners.data_folders import find_folders
 from troth.study._shared.code import frozen_code
 from troth.study._shared.data_files import file_of_rows, read_data_file, with_files
 from troth.tables.dataset import DataSet, read_data
-lazy from troth.auditors.history import PlanVersion
 lazy from troth.contracts.amendments import with_frozen_meaning
+
+if TYPE_CHECKING:  # a record's class would load a lazy import
+    from troth.auditors.history import PlanVersion
 
 
 @dataclass(frozen=True)

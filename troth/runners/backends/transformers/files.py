@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from blake3 import blake3
-lazy from huggingface_hub import snapshot_download
+lazy from huggingface_hub import constants, snapshot_download
 lazy from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from troth.errors import Finding, IntegrityError, UsageError
@@ -15,6 +15,8 @@ from troth.libraries import MODEL_LIBRARIES, require_libraries
 from troth.records.entries import ModelPin
 from troth.runners.backends.transformers.rules import Rules
 from troth.runners.backends.transformers.settings import TransformersSettings
+
+_LONGEST_WAIT = 24 * 3600
 
 
 def find_model(spec: TransformersSettings, study: Path, pin: ModelPin | None = None) -> tuple[Path, str | None]:
@@ -37,9 +39,12 @@ def _download(repository: str, revision: str | None, rules: Rules, pinned: Colle
         # The client's * matches a slash too, so what lies in folders is asked for apart.
         top = Path(fetch(revision=revision, allow_patterns=list(rules.patterns), ignore_patterns=["*/*"]))
         if rules.nested_patterns and not local:
-            fetch(revision=top.name, allow_patterns=list(rules.nested_patterns))
+            # With one file that every model has, or the client warns that nothing matched.
+            fetch(revision=top.name, allow_patterns=["config.json", *rules.nested_patterns])
         return top
 
+    # Guides to package proxies set this to 1,500,000,000 s, which overflows a socket's timer.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     # The hub's client raises its own kinds of error, and those of its HTTP library.
     is_cached = False
     with suppress(Exception):

@@ -131,7 +131,10 @@ def intervals(method, expression, scores, over="seeds items"):
     tables = {TableKey("final", name): table / (9 if table.max() > 1 else 1) for name, table in digits.items()}
     tables |= {TableKey("final", name, "real"): table for name, table in digits.items()}
     found = analyse(plan, Observations(plan.seeds, tables), {})
-    return [found.hypotheses["H"].verdict, *(round(getattr(found.metrics["x"], end), 8) for end in ("low", "mean", "high"))]
+    return [
+        found.hypotheses["H"].verdict,
+        *(round(getattr(found.metrics["x"], end), 8) for end in ("low", "mean", "high")),
+    ]
 
 
 def boundaries(method, shares, tail):

@@ -78,7 +78,9 @@ def _squared_distances(points: Matrix, others: Matrix) -> Iterator[Matrix]:
     step = max(1, _BLOCK // len(others))
     for start in range(0, len(points), step):
         block = points[start : start + step]
-        yield np.square(block).sum(axis=1)[:, None] + lengths - 2 * block @ others.T
+        distances = np.square(block).sum(axis=1)[:, None] + lengths
+        distances -= 2 * block @ others.T
+        yield distances
 
 
 def _copies(rows: Matrix, lessons: Matrix, find_class_means: Callable[[], Matrix]) -> dict[int, int]:
@@ -92,8 +94,9 @@ def _copies(rows: Matrix, lessons: Matrix, find_class_means: Callable[[], Matrix
         return {}
     spread = (lessons - centre).astype(np.float64)
     twin = (1e-5 * extent) ** 2
-    blocks = _squared_distances(spread[nearest[close]], spread)
-    room = np.sqrt(np.concatenate([np.where(block > twin, block, extent**2).min(axis=1) for block in blocks]))
+    approached, of_row = np.unique(nearest[close], return_inverse=True)
+    blocks = _squared_distances(spread[approached], spread)
+    room = np.sqrt(np.concatenate([np.where(block > twin, block, extent**2).min(axis=1) for block in blocks]))[of_row]
     class_means = find_class_means() if (gaps[close] <= _NEAR * room).any() else lessons[:0]
     best: dict[int, tuple[float, int]] = {}
     for ratio, row, tie in sorted(zip((gaps[close] / room).tolist(), close.tolist(), 0.01 * room, strict=True)):

@@ -14,7 +14,7 @@ PROBE = """
 def probe(run, state, inputs):
     assert run.phase == "final"
     numbers = [int(text.split()[-1]) for text in inputs]
-    return [str(2 * n) if (n * 37 + run.seed) % 100 < run.params["right"] else "?" for n in numbers]
+    return [str(2 * n) if n * 37 % 100 < run.params["right"] else "?" for n in numbers]
 """
 QUARTERS = {"items": [0.25, 0.5, 0.75]}
 
@@ -85,6 +85,14 @@ def test_a_narrow_gain_runs_on_and_scores_each_item_once_with_a_wider_interval(t
     assert "score" not in ran.err and "ACCEPT" not in ran.err
     looked.audit("--replay").expect(0)
     assert "0.25" in troth("register", looked.path).expect(0).out
+
+
+def test_a_subjects_own_generator_draws_afresh_in_each_part(tmp_path):
+    study = looking(tmp_path, 20, {"items": [0.5]}, metrics={"gain": "holdout.treated - 0.001"})
+    study.subject(probe="def probe(run, state, inputs): return np.random.default_rng(run.seed).random(len(inputs))")
+    study.edit("contract.yaml", "gain.high < 0.1", "gain.high < 0.001")
+    study.finish().expect(0)
+    assert len({item["answer"] for item in study.items()}) == 200
 
 
 def test_no_gain_stops_early_with_a_refutation(tmp_path):

@@ -26,6 +26,7 @@ WESTERN = [
 ]
 OTHERS = [
     ("cp1251", "Какая столица Франции?"),
+    ("cp1251", "Да"),
     ("koi8_r", "Привет мир"),
     ("cp866", "Привет"),
     ("gbk", "北京"),
@@ -40,6 +41,7 @@ OTHERS = [
     ("cp1255", "שלום עולם"),
     ("cp1256", "مرحبا بالعالم"),
     ("cp874", "สวัสดีครับ"),
+    ("mac_roman", "Café ouvert à Noël"),
 ]
 
 
@@ -55,10 +57,11 @@ def test_western_text_is_read_and_its_encoding_recorded(encoding, english_rows):
         assert (data.rows[-1]["input"], data.table_format.settings["encoding"]) == (text, encoding)
 
 
+@pytest.mark.parametrize("english_rows", [0, 500])
 @pytest.mark.parametrize(("encoding", "text"), OTHERS)
-def test_a_few_words_in_another_code_page_are_read_or_refused(encoding, text):
+def test_a_few_words_in_another_code_page_are_read_or_refused(encoding, text, english_rows):
     try:
-        assert read_data(table(text, 0).encode(encoding), "x.csv", {}).rows[0]["input"] == text
+        assert read_data(table(text, english_rows).encode(encoding), "x.csv", {}).rows[-1]["input"] == text
     except UsageError as error:
         assert [finding.code for finding in error.findings] == ["data"]
 

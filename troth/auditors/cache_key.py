@@ -36,7 +36,7 @@ def planned_inputs(version: PlanVersion, cell: Cell) -> dict[str, Any]:
         "condition": [condition.permute, condition.state_of, condition.zero, swap, plan.has_adapter(cell.condition)],
         "phase": unit(phase, "conditions"),
         "columns": sorted(phase.columns),
-        "part": phase.part and [phase.part.start, phase.part.end, plan.data[str(phase.data)].cluster],
+        "part": phase.part and [phase.part.model_dump(), plan.data[str(phase.data)].cluster],
         "data": {
             name: [
                 pin.digest,

@@ -39,7 +39,10 @@ def with_looks(plan: Plan, looks: Looks) -> Plan:
     phases, last = dict(plan.phases), list(plan.phases.values())[-1]
     shares = _shares(plan, looks)
     if looks.items:
-        parts = [_part(last, number, *pair) for number, pair in enumerate(pairwise([0, *shares]), 1)]
+        # A subject's own generator would repeat its draws in each part, which only several seeds would show. But a
+        # learned state may be of use under its own seed alone.
+        reseeds = len(plan.seeds) == 1 and not any(phase.makes_state for phase in phases.values())
+        parts = [_part(last, number, *pair, reseeds) for number, pair in enumerate(pairwise([0, *shares]), 1)]
         phases |= {part.name: part for part in parts}
     else:
         parts = list(takewhile(lambda phase: phase.has_cells, reversed(phases.values())))[::-1]
@@ -56,13 +59,13 @@ def _shares(plan: Plan, looks: Looks) -> tuple[float, ...]:
     return (*looks.items, *(count / len(plan.seeds) for count in looks.seeds), 1.0)
 
 
-def _part(phase: PhasePlan, number: int, start: float, end: float) -> PhasePlan:
+def _part(phase: PhasePlan, number: int, start: float, end: float, reseeds: bool) -> PhasePlan:
     """The first keeps the phase's name, by which expressions know the whole."""
     return phase.model_copy(
         update={
             "name": f"{phase.name} (part {number})" if start else phase.name,
             "description": f"{phase.description}, on the items from {start:.0%} to {end:.0%} of a random order",
-            "part": PartPlan(of=phase.name, number=number, start=start, end=end),
+            "part": PartPlan(of=phase.name, number=number, start=start, end=end, seed_offset=(number - 1) * reseeds),
         }
     )
 

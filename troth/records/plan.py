@@ -60,6 +60,8 @@ class PartPlan(Record):
     number: int
     start: float
     end: float
+    seed_offset: int
+    """Added to the seed that the subject is told."""
 
 
 class LooksPlan(Record):

@@ -29,7 +29,7 @@ def obligations(contract: PathArgument) -> dict[str, dict[str, Any]]:
 
 
 def monitor(contract: PathArgument, log: PathArgument, *, allow_untimed: bool = False) -> Outcome:
-    """`log` is JSON Lines, CSV or Parquet, or "-" for standard input."""
+    """`log` is JSON Lines, a JSON array, CSV, xlsx or Parquet, or "-" for standard input."""
     terms = read_contract(contract)
     judge = Monitor(terms, fspath(log))
     for table in read_log(fspath(log), terms):

@@ -57,7 +57,7 @@ class Session:
     def run(self) -> Run:
         job = self.job
         return self.loan.run_class()(
-            seed=job.cell.seed,
+            seed=(job.cell.seed + (job.part.seed_offset if job.part else 0)) % 2**64,
             condition=job.cell.condition,
             phase=job.part.of if job.part else job.cell.phase,
             params=job.params,

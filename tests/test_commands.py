@@ -130,6 +130,6 @@ def test_check_counts_cells_and_gives_the_detectable_effect_from_a_spread_or_a_p
     stated = "gain: {value: holdout.treated - holdout.control, spread: {seeds: 0.001, items: 0.4}}"
     contract.write_text(contract.read_text().replace("gain: holdout.treated - holdout.control", stated))
     result = troth("check", tmp_path, "--json").expect(0)
-    # The t quantiles for 2.5% and for 80% power sum to 2.85, and pass-or-fail scores need one item more.
-    assert result.json["detectable"]["gain"] == pytest.approx(2.85 * 0.4 / 60**0.5 + 1 / 60, rel=0.01)
+    # The t quantiles for 2.5% and for 80% power sum to 2.85.
+    assert result.json["detectable"]["gain"] == pytest.approx(2.85 * 0.4 / 60**0.5, rel=0.01)
     assert "The smallest effect that gain can detect" in result.text

@@ -58,6 +58,12 @@ def test_a_pilot_gives_the_chance_of_a_verdict_and_the_size_that_makes_it_likely
     assert "ceilings" not in found
 
 
+def test_the_size_for_one_class_is_that_of_the_whole_data_set(tmp_path):
+    rules = [{"ACCEPT": "recall(holdout.treated, 4000).low > 0.2"}]
+    found = study(tmp_path, rules, seeds=[0]).check("--pilot").expect(0).json
+    assert found["forecast"]["H1"]["items"] == 100
+
+
 def test_a_pilot_shows_a_baseline_that_leaves_no_room(tmp_path):
     found = study(tmp_path, [{"ACCEPT": "gain.low > 0.1"}], control=94, treated=99).check("--pilot").expect(0).json
     assert found["ceilings"] == {"H1": approx(0.05)}

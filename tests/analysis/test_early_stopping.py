@@ -7,7 +7,9 @@ from pytest import approx
 from scipy import stats
 from studies import Study, doubling_rows, troth
 
+from troth.auditors.parts import places
 from troth.auditors.statistics.boundaries import Look
+from troth.tables.dataset import read_data
 
 ROWS = {"holdout": [row | {"family": n // 4} for n, row in enumerate(doubling_rows("h", range(1000, 1200)))]}
 PROBE = """
@@ -84,7 +86,7 @@ def test_a_narrow_gain_runs_on_and_scores_each_item_once_with_a_wider_interval(t
     )
     assert "score" not in ran.err and "ACCEPT" not in ran.err
     looked.audit("--replay").expect(0)
-    assert "0.25" in troth("register", looked.path).expect(0).out
+    assert "25%, 50%, 75%" in troth("register", looked.path).expect(0).out
 
 
 def test_a_subjects_own_generator_draws_afresh_in_each_part(tmp_path):
@@ -124,6 +126,28 @@ def test_neither_a_bare_mean_nor_a_lesser_label_stops_a_study(tmp_path, rule):
     study = looking(tmp_path, 95, {"items": [0.5]}, hypotheses={"H1": {"claim": "Better.", "rules": rules}})
     study.finish().expect(0)
     assert len(study.items()) == 2 * 200
+
+
+def test_a_look_that_lacks_a_class_decides_nothing(tmp_path):
+    rule = {"H1": {"claim": "Good.", "rules": [{"ACCEPT": "macro_f1(holdout.treated).low > 0.68"}]}}
+    study = looking(tmp_path, 95, {"items": [0.5]}, hypotheses=rule)
+    study.subject(probe="def probe(run, state, inputs): return [text[0] for text in inputs]")
+    for shift in range(20):  # until the one item of the class c falls in the second half
+        labels = [*["a", "b"] * 150, "c"]
+        rows = (
+            {"input": f"{label.replace('c', 'a')} {n + shift}", "expected": label} for n, label in enumerate(labels)
+        )
+        study.write("data/holdout.jsonl", content := "".join(json.dumps(row) + "\n" for row in rows))
+        if places(read_data(content.encode(), "x.jsonl", {}), None)[-1] > 160:
+            break
+    assert study.finish().expect(0).json["verdicts"] == {"H1": "INCONCLUSIVE"}
+
+
+def test_a_rule_on_all_seeds_waits_for_them_all(tmp_path):
+    rule = {"H1": {"claim": "Better.", "rules": [{"ACCEPT": "gain.low > 0 and all_seeds(gain > 0)"}]}}
+    study = looking(tmp_path, 95, {"seeds": [3]}, seeds=[0, 1, 2, 3], hypotheses=rule)
+    study.edit("subject.py", '< run.params["right"]', '< run.params["right"] * (run.seed < 3)')
+    assert study.finish().expect(0).json["verdicts"] == {"H1": "INCONCLUSIVE"}
 
 
 def test_a_runner_cannot_stop_at_a_look_that_did_not_decide(tmp_path):

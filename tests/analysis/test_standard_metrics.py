@@ -58,6 +58,12 @@ def test_a_perfect_classifier_has_an_interval():
     assert 0.9 < found.low < found.mean == found.high == 1
 
 
+def test_a_class_that_is_never_predicted_widens_the_interval_by_its_own_share_at_most():
+    truth = np.array([0, 1] * 200)
+    found = classified("precision(holdout.a)", truth, a=np.zeros((1, 400), int))
+    assert found.mean == 0.25 and 0.6 < found.high < 0.8
+
+
 def test_a_gain_in_macro_f1_has_the_interval_of_a_paired_bootstrap():
     rng = np.random.default_rng(2)
     truth = np.r_[np.arange(10), rng.integers(10, size=990)]
@@ -184,3 +190,7 @@ def test_opposite_errors_of_calibration_in_two_seeds_do_not_cancel():
 )
 def test_a_metric_that_cannot_be_had_is_refused(expression, word):
     assert word in refusal(metrics={"x": expression}, **SWEEP)
+
+
+def test_classes_are_not_counted_by_a_graded_score():
+    assert "graded" in refusal(metrics={"x": "macro_f1(holdout.a)"}, score="f1")

@@ -25,7 +25,8 @@ def run_on(root, results, terms=(), **contract):
 
 def test_the_manuals_study_gets_a_verdict_that_an_audit_recomputes_from_the_ledger_alone(tmp_path):
     study = frozen(importing(tmp_path))
-    assert not study.check().expect(0).json["notes"]
+    checked = study.check().expect(0).json
+    assert checked["notes"] == [f"H1: {checked['blind_spots']['H1']}"]
     assert "Waiting for results in results.csv" in study.run().expect(5).text
     study.write(
         "results.csv",

@@ -11,8 +11,12 @@ from troth.auditors.statistics.evaluator import Evaluator
 from troth.auditors.statistics.evidence import EvidenceError
 from troth.auditors.statistics.program import Decision
 from troth.auditors.statistics.verdicts import Judge, prepare
+from troth.records.expressions import Apply, walk
 from troth.records.plan import PLACE, Plan
 from troth.records.results import BLOCKED, REFUTE, HypothesisResult, LookTaken, Observations, TableKey
+
+# A later seed or item can change these for certain, and no boundary allows for that.
+_OF_ALL_THE_SCORES = ("seeds", "least", "greatest")
 
 
 def take_looks(walker: PlanWalker) -> Stage | None:
@@ -46,6 +50,9 @@ def _is_settled(decision: Decision, result: HypothesisResult, evaluator: Evaluat
     if not (result.rules and result.rules[-1].holds and result.rules[-1].label == result.verdict):
         return False
     rule = decision.rules[len(result.rules) - 1 - bool(decision.gate)]
+    read = walk(*(tried.node for tried in (decision.gate, *decision.rules) if tried))
+    if any(isinstance(node, Apply) and node.op in _OF_ALL_THE_SCORES for node in read):
+        return False
     try:
         needs_evidence = not evaluator.but(bounds_are="unknown").holds(rule.node)
         would_last = bool(evaluator.but(bounds_are="estimates").holds(rule.node))

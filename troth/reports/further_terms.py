@@ -29,7 +29,7 @@ def further_terms(plan: Plan) -> Iterator[Term]:
     if plan.fallback and plan.fallback.if_seed_exceeds:
         stored["fallback"]["if_seed_exceeds"] = time_text(plan.fallback.if_seed_exceeds)
     keys = ("vocabulary", "assets", "limits", "confinement", "replay", "fallback", "depends_on", "timestamps", "log")
-    yield from _terms((), {key: stored[key] for key in (*keys, "looks")}, Contract)
+    yield from _terms((), {key: stored[key] for key in keys}, Contract)
     for name, data in stored["data"].items():
         yield from _terms(("data", name), {key: data[key] for key in ("params", "overlaps", "columns")}, DataSpec)
     if plan.model:

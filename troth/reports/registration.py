@@ -202,6 +202,12 @@ def _condition(plan: Plan, name: str) -> str:
 
 def _procedure(plan: Plan) -> Blocks:
     yield _numbered(f"{_code(phase.name)}: {_phase(plan, phase)}." for phase in plan.phases.values())
+    if looks := plan.looks:
+        counts = (f"{x:.0%}" if looks.over == "items" else str(round(x * len(plan.seeds))) for x in looks.shares[:-1])
+        yield (
+            f"The referee looks at the results after {', '.join(counts)} of the {looks.over}, and stops at the first "
+            "look that decides every hypothesis. Intervals are widened to O'Brien and Fleming's boundary."
+        )
 
 
 def _phase(plan: Plan, phase: PhasePlan) -> str:
@@ -240,6 +246,8 @@ def _analysis(plan: Plan, contract: AnalysisSpec) -> Blocks:
         f"Intervals are {_interval(contract.interval)}, by {_code(plan.methods.intervals)}. "
         "In an expression, `DATA.CONDITION` is that condition's scores on that data, for each seed and item."
     )
+    if corrected := plan.analysis.corrected:
+        yield f"{', '.join(map(_code, corrected))} share one chance of a false result, by Holm's method."
     if any(column.grade == "declared" for phase in plan.phases.values() for column in phase.columns.values()):
         yield (
             "`PHASE.CONDITION.NUMBER` is a declared number, and `PHASE.CONDITION` the one named `score`. "

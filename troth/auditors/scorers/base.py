@@ -8,6 +8,9 @@ from troth.records.evidence import NOT_FINITE
 from troth.records.fields import Settings, Text
 from troth.tables.source import Row
 
+GRADED = ("f1", "rouge_l")
+"""The built-in scorers that give scores between 0 and 1."""
+
 
 class Scorer(Settings):
     """Scores one answer. Its fields are its keys in a contract, and its docstring says what it gives.

@@ -17,10 +17,12 @@ def blind_spots(rules: Iterable[Node], seeds: int, clusters_in: Callable[[ScoreT
     if read and seeds == 1:
         doubts.append("that another seed would give another result, since only one ran")
     elif read and (missed := 0.8**seeds) > _NOTABLE:
-        doubts.append(f"that 1 run in 5 fails badly, which {seeds} seeds miss {missed:.0%} of the time")
+        doubts.append(
+            f"that 1 run in 5 fails, as by diverging ({seeds} seeds would show none {missed:.0%} of the time)"
+        )
     clusters = min(filter(None, map(clusters_in, read)), default=math.inf)
     if (missed := 0.95**clusters) > _NOTABLE:
-        doubts.append(f"that 1 cluster in 20 fails badly, which {clusters} clusters miss {missed:.0%} of the time")
+        doubts.append(f"that 1 cluster in 20 fails ({clusters} clusters would show none {missed:.0%} of the time)")
     if any(table.data and math.isinf(table.spec.high - table.spec.low) for table in read if table.column != PREDICTED):
         doubts.append("rare extreme scores, since these scores have no known range")
     return f"The evidence cannot rule out {'; or '.join(doubts)}." if doubts else ""

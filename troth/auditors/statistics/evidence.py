@@ -134,6 +134,10 @@ class Evidence:
         data, count = str(node.data), self._counts[str(node.data)]
         return self.rows.field(data, self._class_fields[data], count)[1][self.rows.select(data, node.filters, count)[0]]
 
+    def class_count(self, node: ScoreTable) -> int:
+        """Among all of a table's items, those that a later look would score included."""
+        return len(self.rows.values_of(node, self._class_fields[str(node.data)]))
+
     def by_item(self, node: ScoreTable, column: str) -> tuple[str, dict[int, int]] | None:
         """A table's condition, and another column's total over seeds at each of its rows. None if unrecorded."""
         with suppress(EvidenceError, KeyError):

@@ -186,6 +186,6 @@ def _paired_margin(block: Block, side: int, count: float, tail: float) -> float:
     shares = [float(np.mean(block.table == end)) for end in (unit, -unit)]
     won, lost = shares if side == _BELOW else shares[::-1]
     # With few ties to smooth them, the counts move in steps that a normal curve fits too loosely.
-    step = (won + lost + (won + lost) ** 4 / 2) * block.steady_share / block.table.shape[1]
+    step = (won + lost + (won + lost) ** 4 / 3) * block.steady_share / block.table.shape[1]
     alone = (beta_margin(share, 1, share * (1 - share), count, tail) for share in (won, 1 - lost) if share)
     return unit * max([tango_margin(won, lost, count, step, tail), *alone])

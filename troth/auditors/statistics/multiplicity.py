@@ -29,7 +29,7 @@ def chance_note(uncorrected: Mapping[str, Decision]) -> str | None:
     if len(tails) < 2:
         return None
     return (
-        f"{len(tails)} hypotheses are tested with no correction for their number. If all were false and their tests "
+        f"{len(tails)} hypotheses rest on intervals that are not corrected. If all were false and their tests "
         f"independent, at least one would pass up to {1 - math.prod(1 - tail for tail in tails):.0%} of the time."
     )
 

@@ -88,7 +88,7 @@ class Forecast(NamedTuple):
     """The chance of each, with the planned seeds and items."""
     decisive: float
     items: int
-    """In the smallest table that it reads."""
+    """In the largest data set that it reads."""
     enough: list[tuple[int, int]]
     """Seeds and items that would give a decisive verdict 80% of the time, if the plan's do not."""
 
@@ -109,7 +109,7 @@ class Forecaster:
             return None
         seeds = len(self.plan.seeds)
         sizes = {figure: planned_size(figure, seeds, self.rows, self.counts) for figure in figures}
-        items = min(size.items for size in sizes.values())
+        items = max((self.counts[table.data] for table in tables(*figures) if table.data), default=0)
 
         def chances(seeds: int, factor: float) -> dict[str, float]:
             grown = {node: Size(seeds, size.units * factor, round(size.items * factor)) for node, size in sizes.items()}

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from troth.auditors.scorers.base import GRADED
 from troth.auditors.statistics.evaluator import Evaluator
 from troth.auditors.statistics.evidence import EvidenceError, Rows
 from troth.auditors.statistics.margins import half_width
@@ -15,13 +16,12 @@ from troth.auditors.statistics.ranges import span
 from troth.auditors.statistics.sampling import Components, Part
 from troth.auditors.statistics.verdicts import prepare
 from troth.records.analysis import IntervalSpec
-from troth.records.expressions import Kind, Node, interval_of, tables
+from troth.records.expressions import BY_CLASS, Apply, Kind, Node, interval_of, tables, walk
 from troth.records.plan import Plan
 from troth.records.results import Observations, TableKey
 from troth.registry import name_of
 
 POWER = 0.8
-_GRADED = ("f1", "rouge_l")
 
 
 class Variances(NamedTuple):
@@ -82,7 +82,12 @@ def standing_in(plan: Plan, pilot: Observations) -> Observations:
 
 
 def planned_size(node: Node, seeds: int, rows: Rows, counts: Mapping[str, int]) -> Size:
-    sets = [rows.select(table.data, table.filters, counts[table.data])[1] for table in tables(node) if table.data]
+    # The slice that names a class is not the items that its precision or recall is taken over.
+    naming = {
+        table for part in walk(node) if isinstance(part, Apply) and part.op in BY_CLASS for table in part.args[2:]
+    }
+    read = (table for table in tables(node) if table not in naming)
+    sets = [rows.select(table.data, table.filters, counts[table.data])[1] for table in read if table.data]
     return Size(seeds, min((s.effective for s in sets), default=0), min((len(s.clusters) for s in sets), default=0))
 
 
@@ -120,7 +125,8 @@ def allowing_for_range(plan: Plan, node: Node, margin: float, room: float, size:
     if not size.units or math.isinf(room):
         return margin
     scores = [plan.scores.get(table.column) for table in tables(node)]
-    is_graded = any(score and (score.function or name_of(score.method) in _GRADED) for score in scores)
+    is_graded = any(score and (score.function or name_of(score.method) in GRADED) for score in scores)
+    is_graded |= any(isinstance(part, Apply) and part.op in (*BY_CLASS, "auroc") for part in walk(node))
     draws = size.units if is_graded or not margin else size.items
     return max(margin + is_graded * room / draws, room * unseen_share(draws, tail))
 

@@ -17,6 +17,7 @@ from troth.records.expressions import Apply, Node, ScoreTable
 Classes = NDArray[np.intp]
 # Each is a class's hits, over a blend of how often it is expected and how often predicted.
 _WEIGHT_OF_EXPECTED = {"recall": 1.0, "f1": 0.5, "precision": 0.0}
+_ITEMS_THAT_COULD_BE_MISSED = 3.7  # a sample misses this many, on average, 2.5% of the time
 
 
 def _figure(scores: Scores, values: Array, influence: Array, reach: Span) -> Linear:
@@ -38,6 +39,8 @@ def by_class(evaluator: Evaluator, node: Apply) -> Linear:
     assert isinstance(predictions, ScoreTable)
     expected = evaluator.evidence.classes(predictions)
     counted = np.unique(next((evaluator.evidence.classes(t) for t in named if isinstance(t, ScoreTable)), expected))
+    if not named and len(counted) < evaluator.evidence.class_count(predictions):
+        raise UndefinedError("some class has no item among those that were scored.", str(node))
     # The last place is for an answer of no class, whose number is -1.
     predicted = evaluator.cells(predictions).astype(np.intp)
     size = int(max(expected.max(), predicted.max())) + 2
@@ -51,7 +54,10 @@ def by_class(evaluator: Evaluator, node: Apply) -> Linear:
         cost = ratios * pull
         values[seed] = ratios[counted].mean()
         influence[seed] = hits * pull[expected] - blend * cost[expected] - (1 - blend) * cost[given]
-        low, high = min(low, -float(cost.max())), max(high, float(np.max(pull - cost)))
+        # However rare a class is, the items that were missed can take its ratio no further than to 0 or 1.
+        most = np.minimum(pull, items / _ITEMS_THAT_COULD_BE_MISSED / len(counted))
+        low = min(low, -float(np.max(ratios * most)), float(influence[seed].min()))
+        high = max(high, float(np.max((1 - ratios) * most)), float(influence[seed].max()))
     return _figure(scores, values, influence, Span(low, high))
 
 

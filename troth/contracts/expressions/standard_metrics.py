@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from troth.auditors.scorers.base import GRADED
 from troth.auditors.statistics.ranges import form, span
 from troth.contracts.expressions.arguments import Scope, figure, number, scorewise
 from troth.contracts.expressions.terms import Many, Term, members
@@ -13,6 +14,7 @@ from troth.records.analysis import Filter
 from troth.records.expressions import Constant, ExpressionError, Node, ScoreTable, apply, tables, unwrapped
 from troth.records.plan import PREDICTED, SCORE
 from troth.records.slices import sliced
+from troth.registry import name_of
 
 _TOKENS = "tokens"
 
@@ -25,6 +27,8 @@ def by_class(op: str, scope: Scope, scores: Node, name: Node | None = None) -> N
     field, phase = scope.plan.scores[SCORE].against or "expected", scope.plan.phases[table.phase]
     if (column := compiler_of(phase.method).columns_on_demand.get(PREDICTED)) is None:
         raise ExpressionError(f'classes are counted from answers, and "{phase.name}" is no plain probe phase.')
+    if (scorer := name_of(scope.plan.scores[SCORE].method)) in GRADED:
+        raise ExpressionError(f"classes need a score that is right or wrong, and `score: {scorer}` is graded.")
     named = [sliced(table, (Filter(field, (str(name),)),))] if name else []
     return apply(op, table, replace(table, column=PREDICTED, spec=column, text=""), *named)
 

@@ -48,8 +48,9 @@ def rerun_note(history: StudyHistory, progress: StudyProgress) -> tuple[str, ...
 
 def unfinished(history: StudyHistory, progress: StudyProgress) -> Outcome:
     plan = history.version.plan
-    total = plan.cell_count(progress.seeds)
+    total = len(progress.done) if progress.look else plan.cell_count(progress.seeds)
     done = len(progress.done) + sum(len(account.counted) for account in progress.imports.values())
+    total = max(total, done)
     summary = f"{plan.name}: {done:,} of {counted(total, 'cell')} done."
     next_step = "The agent runs `troth run`."
     waiting = progress.stage == "signoff" and progress.terms

@@ -7,6 +7,7 @@ import pickle
 import pkgutil
 import uuid
 from concurrent.futures import CancelledError, Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -64,9 +65,13 @@ class Link:
 def _connect(address: str) -> distributed.Client:
     if not address.strip():  # as from a shell variable that is not set
         raise UsageError(Finding("cluster", "give the scheduler's address, such as tls://HOST:8786.", "--cluster"))
+    client = distributed.Client.__new__(distributed.Client)
     try:
-        return distributed.Client(address.strip(), set_as_default=False)  # type: ignore[no-untyped-call]
+        client.__init__(address.strip(), set_as_default=False)  # type: ignore[misc]
+        return client
     except (OSError, ValueError, TypeError, RuntimeError, AssertionError) as error:  # the last three: TLS is not set up
+        with suppress(AttributeError):  # left to the collector, it can close inside the next client's lock, and hang
+            client.close()  # type: ignore[no-untyped-call]
         message = f"no dask scheduler could be reached there ({type(error).__name__}: {error})."
         raise UsageError(Finding("cluster", message, address)) from None
 

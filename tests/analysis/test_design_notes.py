@@ -1,5 +1,7 @@
 """What `troth check` says of a design."""
 
+import json
+
 import numpy as np
 from pytest import approx
 from studies import CONTRACT, Study, doubling_rows
@@ -59,9 +61,15 @@ def test_a_pilot_gives_the_chance_of_a_verdict_and_the_size_that_makes_it_likely
 
 
 def test_the_size_for_one_class_is_that_of_the_whole_data_set(tmp_path):
-    rules = [{"ACCEPT": "recall(holdout.treated, 4000).low > 0.2"}]
-    found = study(tmp_path, rules, seeds=[0]).check("--pilot").expect(0).json
-    assert found["forecast"]["H1"]["items"] == 100
+    rules = [{"ACCEPT": "recall(dev.treated, rare).low > 0.5"}]
+    planned = study(tmp_path, rules, seeds=[0])
+    rows = [{"input": f"item {n}", "expected": "rare" if n % 4 == 0 else "usual"} for n in range(200)]
+    planned.write("data/dev.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+    planned.subject(
+        probe="def probe(run, state, inputs): return ['rare' if int(t.split()[-1]) % 5 else '?' for t in inputs]"
+    )
+    forecast = planned.check("--pilot").expect(0).json["forecast"]["H1"]
+    assert forecast["items"] == 200 and forecast["decisive"] > 0.9  # a recall of 0.8 on 50 items
 
 
 def test_a_pilot_shows_a_baseline_that_leaves_no_room(tmp_path):

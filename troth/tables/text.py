@@ -31,13 +31,14 @@ def encoding_of(source: TableSource) -> str:
     best = max(guesses, key=lambda each: each["confidence"] * (_USUAL_WEIGHT if each["encoding"] == _USUAL else 1))
     if (name := best["encoding"]) == _USUAL and _MISREAD_UTF8.search(content):
         return "utf-8"  # with a stray byte, as in "cafÃ©", which decoding refuses by its line
-    if name and (name == _USUAL or best["confidence"] > chardet.MINIMUM_THRESHOLD):
+    if name and name.startswith("utf"):
         return name.removesuffix("-sig")
-    # A lone sign, as in µg, gives a guess nothing to go on. And it makes no difference which reads an é.
-    if not _IN_A_WORD.search(content) or content.decode(name or "ascii", "replace") == content.decode(
-        _USUAL, "replace"
-    ):
+    # A lone sign, as in µg, gives a guess nothing to go on. And it makes no difference which code page reads an é.
+    is_usual = content.decode(name or "ascii", "replace") == content.decode(_USUAL, "replace")
+    if is_usual or not _IN_A_WORD.search(content):
         return _USUAL
+    if name and best["confidence"] > chardet.MINIMUM_THRESHOLD:
+        return name
     raise source.refusal(f"the encoding is unclear{f', and may be {name}' if name else ''}. Save the file as UTF-8.")
 
 

@@ -167,6 +167,12 @@ def test_the_default_holds_on_skewed_scores_where_the_old_one_fails(benchmark_of
     assert default <= 0.05 < 0.065 <= old
 
 
+def test_one_diverged_run_in_twenty_widens_the_lower_side():
+    table = np.r_[-0.4, [0.1] * 19][:, None] + symmetric(0, 100) / 100
+    student = stats.ttest_1samp(table.mean(axis=1), 0).confidence_interval()
+    assert interval(table).low < student.low - 0.03 and interval(table).high == approx(student.high, abs=0.002)
+
+
 def test_the_default_finds_more_of_few_paired_changes(benchmark_of_intervals):
     accept_rates, designs = benchmark_of_intervals
     default, old, _ = accept_rates(designs.Shaped(1, 100, "", designs.few_changes, bounds=(-1, 1)), True, 400, 0)

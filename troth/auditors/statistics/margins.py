@@ -1,7 +1,7 @@
 """The interval of `seeds_and_items/2`. docs/intervals.md gives the reasons, and the error rates that were measured."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -37,16 +37,17 @@ class RangeAndSkewMethod(IntervalMethod):
             return self._on_these_items(sampling, tail)
         with_seeds = self.counts_seeds(sampling)
 
-        def counted(components: Components) -> Components:
-            return components if with_seeds else components._replace(seeds=Part())
-
         def margin(side: int) -> float:
-            alone = [_margin(block, counted(block.components), side, tail) for block in scored]
+            def counted(components: Components, blocks: Sequence[Block]) -> Components:
+                seeds = _with_skew(components.seeds, _seed_effects(blocks, side), tail) if with_seeds else Part()
+                return components._replace(seeds=seeds)
+
+            parts = [counted(block.components, [block]) for block in scored]
+            alone = [_margin(block, part, side, tail) for block, part in zip(scored, parts, strict=True)]
             if len(sampling.blocks) == 1:
                 return alone[0]
-            plain = [half_width(counted(block.components), tail) for block in scored]
-            more = (max(wide * wide - narrow * narrow, 0) for wide, narrow in zip(alone, plain, strict=True))
-            return math.sqrt(half_width(counted(sampling.components), tail) ** 2 + sum(more))
+            more = (max(wide**2 - half_width(part, tail) ** 2, 0) for wide, part in zip(alone, parts, strict=True))
+            return math.sqrt(half_width(counted(sampling.components, sampling.blocks), tail) ** 2 + sum(more))
 
         seeds = [Basis.SEEDS] if with_seeds and sampling.seeds_vary else []
         return Margins(margin(_BELOW), margin(_ABOVE), frozenset([*seeds, *(block.basis for block in scored)]))
@@ -67,9 +68,16 @@ class RangeAndSkewMethod(IntervalMethod):
 def _over_seeds(sampling: Sampling, tail: float) -> Margins:
     if not sampling.seeds_vary:
         return Margins(0, 0, frozenset())
-    effects = np.sum([block.seed_effects for block in sampling.blocks], axis=0)
-    below, above = (_skewed(sampling.components.seeds, sign * effects, tail) for sign in (1, -1))
+    parts = (
+        _with_skew(sampling.components.seeds, _seed_effects(sampling.blocks, side), tail) for side in (_BELOW, _ABOVE)
+    )
+    below, above = (math.sqrt(part.reach(tail)) for part in parts)
     return Margins(below, above, frozenset([Basis.SEEDS]))
+
+
+def _seed_effects(blocks: Sequence[Block], side: int) -> Array:
+    """Turned so that the side in question is below."""
+    return np.asarray(np.sum([block.seed_effects for block in blocks], axis=0) * (1 if side == _BELOW else -1))
 
 
 def _as_one_seed(weights: Mapping[Scores, float]) -> dict[Scores, float]:
@@ -116,7 +124,7 @@ def _graded_margin(block: Block, components: Components, side: int, tail: float)
     assert block.items
     room, plain = block.rooms[side], half_width(components, tail)
     effects = block.item_effects if side == _BELOW else -block.item_effects
-    by_item = _skewed(components.items, effects * block.items.factors, tail)
+    by_item = math.sqrt(_with_skew(components.items, effects * block.items.factors, tail).reach(tail))
     if math.isfinite(room):
         shares = block.items.groups[2]
         by_range = gaffke_margin(effects * shares * len(shares), room, tail)
@@ -127,16 +135,15 @@ def _graded_margin(block: Block, components: Components, side: int, tail: float)
     return math.sqrt(max(plain**2 + by_item**2 - components.items.reach(tail), by_item**2))
 
 
-def _skewed(part: Part, deviations: Array, tail: float) -> float:
-    """A t interval's margin below the mean, with a Cornish-Fisher term if the draws trail off downwards."""
-    if not part.variance:
-        return 0
+def _with_skew(part: Part, deviations: Array, tail: float) -> Part:
+    """With the variance at which a t interval would include a Cornish-Fisher term, if the draws trail off downwards."""
     quantile, size = math.sqrt(Part(1, part.freedom).reach(tail)), float(np.max(np.abs(deviations)))
-    if len(deviations) >= _FEWEST_FOR_SKEW and size:
-        scaled = deviations / size
-        skew_of_mean = -float(np.sum(scaled * scaled * scaled)) / float(np.sum(scaled * scaled)) ** 1.5
-        quantile += _SKEW_WEIGHT * max(skew_of_mean, 0) * (2 * Part(1).reach(tail) + 1) / 6
-    return quantile * math.sqrt(part.variance)
+    if len(deviations) < _FEWEST_FOR_SKEW or not size or tail >= 0.5:
+        return part
+    scaled = deviations / size
+    skew_of_mean = -float(np.sum(scaled * scaled * scaled)) / float(np.sum(scaled * scaled)) ** 1.5
+    term = _SKEW_WEIGHT * max(skew_of_mean, 0) * (2 * Part(1).reach(tail) + 1) / 6
+    return part._replace(variance=part.variance * (1 + term / quantile) ** 2)
 
 
 def _inflated(components: Components, factor: float, items: Items) -> Components:

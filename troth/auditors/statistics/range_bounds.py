@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from scipy.special import betaincinv, ndtri
 lazy from scipy.optimize import brentq
 
 from troth.auditors.statistics.sampling import Array
+
+_STEEPEST = -30
 
 
 def unseen_share(count: float, tail: float) -> float:
@@ -58,6 +61,7 @@ def gaffke_margin(deviations: Array, room: float, tail: float) -> float:
     """
     heights = np.append(np.maximum(deviations / room + 1, 0), 0)
 
+    @cache
     def tilted(log_depth: float) -> tuple[float, float]:
         """The mean under weights that lean towards the end, and the normal score of so low a mean."""
         depth = math.exp(log_depth)
@@ -67,11 +71,14 @@ def gaffke_margin(deviations: Array, room: float, tail: float) -> float:
         size = math.sqrt(float(np.sum(((heights - mean) * weights) ** 2)))
         return mean, root + math.log(size / root) / root
 
-    score, steepest, flattest = -float(ndtri(tail)), -30.0, math.log(1e3)
-    while tilted(flattest)[1] >= score > 0.5:  # only where the draws are very many
-        flattest += 2
-    if tilted(steepest)[1] <= score:
-        return room
-    if tilted(flattest)[1] < score:
-        flattest = float(brentq(lambda at: tilted(at)[1] - score, steepest, flattest, xtol=1e-13))
-    return room * max(1 - tilted(flattest)[0], 0)
+    score = -float(ndtri(tail))
+    # The search starts at the depth that a normal curve would give. Far beyond it, the sums are mostly rounding.
+    steeper = flatter = start = math.log(float(np.std(heights)) * math.sqrt(len(heights)) / max(score, 0.01))
+    while tilted(steeper)[1] <= score:
+        if (steeper := steeper - 1) < _STEEPEST:
+            return room
+    while tilted(flatter)[1] >= score and flatter < start + 3:
+        flatter += 1
+    if tilted(flatter)[1] < score:
+        flatter = float(brentq(lambda at: tilted(at)[1] - score, steeper, flatter, xtol=1e-11))
+    return room * max(1 - tilted(flatter)[0], 0)

@@ -31,5 +31,5 @@ def test_a_phase_that_is_not_allowed_the_gpu_cannot_reach_it(tmp_path):
 def test_the_referee_generates_on_the_gpu_and_a_replay_agrees(tmp_path, tiny_model):
     study = Study.on_model(tmp_path, tiny_model)
     study.finish().expect(0)
-    assert torch.cuda.get_device_name() in study.read("report/verdict.json")
+    assert torch.cuda.get_device_name() in study.read("report/report.md")
     study.audit("--replay").expect(0)

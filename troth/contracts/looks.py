@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from troth.records.expressions import INFERENCES, Apply, walk
+from troth.records.expressions import inferences
 from troth.records.fields import Count, Number, Problem, Settings
 from troth.records.plan import LooksPlan, PartPlan, PhasePlan, Plan
 from troth.records.results import REFUTE
@@ -92,7 +92,7 @@ def lint_looks(analysis: CompiledAnalysis, looks: Looks) -> Iterator[Problem]:
     yield from (Problem(_AT, message) for message, applies in faults.items() if applies)
     for name, hypothesis in analysis.hypotheses.items():
         first = next((rule for rule in hypothesis.rules if rule.label != REFUTE), hypothesis.rules[0])
-        if not any(isinstance(node, Apply) and node.op in INFERENCES for node in walk(first.node)):
+        if not inferences(first.node):
             message = f"no look could bear out {name}, since `{first.source.expression}` reads no interval."
             yield Problem(_AT, f"{message} Compare its .low or .high, or remove `looks`.")
 

@@ -222,6 +222,11 @@ def tables(*roots: Node) -> list[ScoreTable]:
     return [node for node in walk(*roots) if isinstance(node, ScoreTable)]
 
 
+def inferences(*roots: Node) -> list[Apply]:
+    """The bounds and p-values that these nodes read."""
+    return [node for node in walk(*roots) if isinstance(node, Apply) and node.op in INFERENCES]
+
+
 def unwrapped(node: Node) -> Node:
     while isinstance(node, Apply) and node.op in WRAPPERS:
         node = node.args[0]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 
-from troth.records.expressions import INFERENCES, Apply, Node, ScoreTable, tables, walk
+from troth.records.expressions import Node, ScoreTable, inferences, tables
 from troth.records.plan import PREDICTED
 
 _NOTABLE = 0.025
@@ -11,8 +11,7 @@ _NOTABLE = 0.025
 
 def blind_spots(rules: Iterable[Node], seeds: int, clusters_in: Callable[[ScoreTable], int | None]) -> str:
     """Empty if the rules read no interval, or if the evidence is ample."""
-    inferences = [node for node in walk(*rules) if isinstance(node, Apply) and node.op in INFERENCES]
-    read = tables(*inferences)
+    read = tables(*inferences(*rules))
     doubts = []
     if read and seeds == 1:
         doubts.append("that another seed would give another result, since only one ran")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 
 from troth.auditors.statistics.program import Decision
-from troth.records.expressions import INFERENCES, Apply, Constant, Node, walk
+from troth.records.expressions import Apply, Constant, Node, inferences, walk
 from troth.records.results import HypothesisResult
 
 
@@ -43,4 +43,4 @@ def _tail(claim: Node) -> float:
         test, limit = node.args[0], node.args[-1]
         if node.op in ("<", "<=") and isinstance(test, Apply) and test.op == "p" and isinstance(limit, Constant):
             return min(max(limit.value, 0), 1)
-    return max((node.interval.tail for node in nodes if node.op in INFERENCES and node.interval), default=0)
+    return max((node.interval.tail for node in inferences(claim) if node.interval), default=0)

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ from troth.records.expressions import (
     Node,
     ScoreTable,
     apply,
+    inferences,
     interval_of,
     tables,
     unwrapped,
@@ -115,27 +117,26 @@ class Forecaster:
             grown = {node: Size(seeds, size.units * factor, round(size.items * factor)) for node, size in sizes.items()}
             return self._verdicts(decision, roots, grown)
 
-        planned, enough = chances(seeds, 1), list[tuple[int, int]]()
-        more_seeds = [count for count in _MORE_SEEDS if count > seeds and len(self.pilot.evidence.seeds) > 1]
-        ways: list[Sequence[tuple[int, float]]] = [
-            [(seeds, factor) for factor in _MORE_ITEMS if items],
-            [(count, 1) for count in more_seeds],
-            [(count, count / seeds) for count in more_seeds if items],
-        ]
-        for number, way in enumerate(ways):
-            if _decisive(planned) < POWER and not (number == 2 and enough):
-                found = (step for step in way if _decisive(chances(*step)) >= POWER)
-                enough += [(count, round(items * factor)) for count, factor in [next(found, (0, 0))] if count]
+        def first_enough(steps: Iterable[tuple[int, float]]) -> list[tuple[int, int]]:
+            found = (step for step in steps if _decisive(chances(*step)) >= POWER)
+            return [(count, round(items * factor)) for count, factor in islice(found, 1)]
+
+        planned, enough = chances(seeds, 1), []
+        if _decisive(planned) < POWER:
+            more_seeds = [count for count in _MORE_SEEDS if count > seeds and len(self.pilot.evidence.seeds) > 1]
+            by_items = first_enough((seeds, factor) for factor in _MORE_ITEMS if items)
+            by_seeds = first_enough((count, 1) for count in more_seeds)
+            enough = by_items + by_seeds or first_enough((count, count / seeds) for count in more_seeds if items)
         return Forecast(planned, _decisive(planned), items, enough)
 
     def _verdicts(self, decision: Decision, roots: Sequence[Node], sizes: Mapping[Node, Size]) -> dict[str, float]:
         rng, tally = np.random.default_rng(0), Counter[str]()
-        inferences = [node for node in walk(*roots) if isinstance(node, Apply) and node.op in INFERENCES]
+        inferred = inferences(*roots)
         draws = {figure: self._draws(figure, size, rng) for figure, size in sizes.items()}
         sharing = len(self.plan.analysis.corrected) if self._is_corrected(decision) else 1
         for trial in range(_TRIALS):
             drawn: dict[Node, float | None] = {figure: draw(trial, 0.5)[0] for figure, draw in draws.items()}
-            for node in inferences:
+            for node in inferred:
                 assert node.interval
                 tail = node.interval.tail / sharing
                 mean, below, above = draws[_subject(node)](trial, tail)

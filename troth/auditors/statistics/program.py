@@ -82,6 +82,10 @@ class Program:
             for name, planned in analysis.hypotheses.items()
         }
 
+    @property
+    def uncorrected(self) -> dict[str, Decision]:
+        return {name: found for name, found in self.hypotheses.items() if name not in self.plan.analysis.corrected}
+
     def _rule(self, rule: RulePlan) -> Rule:
         return Rule(rule.label, rule.expression, self.nodes[rule.node])
 

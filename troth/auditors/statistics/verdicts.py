@@ -42,8 +42,7 @@ def analyse(plan: Plan, observations: Observations, overruled: Mapping[str, tupl
     program, evaluator = prepare(plan, observations)
     judge = Judge(program, evaluator)
     results, evaluator = judge.results(overruled), judge.evaluator
-    uncorrected = {name: found for name, found in program.hypotheses.items() if name not in plan.analysis.corrected}
-    chance = chance_note(uncorrected) if len(uncorrected) > 1 and not overruled else None
+    chance = chance_note(program.uncorrected) if len(program.uncorrected) > 1 and not overruled else None
     for name, decision in program.hypotheses.items() if plan.model else ():
         terms = [rule.node for rule in (decision.gate, *decision.rules) if rule]
         results[name] = results[name].model_copy(update={"cut": cut_among(plan, evaluator.evidence, terms)})

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from troth.auditors.statistics.blind_spots import blind_spots
 from troth.auditors.statistics.program import Decision, Program
 from troth.errors import counted, listed
 from troth.records.canonical import as_text
-from troth.records.expressions import INFERENCES, Apply, ScoreTable, walk
+from troth.records.expressions import ScoreTable, inferences
 from troth.records.results import Observations
 from troth.reports.text import number
 from troth.study._shared.draft import Draft
@@ -34,8 +35,7 @@ class DesignNotes:
         """Fills in `details` too."""
         hypotheses = self.program.hypotheses
         yield from self._blind_spots()
-        uncorrected = {name: found for name, found in hypotheses.items() if name not in self.plan.analysis.corrected}
-        if len(uncorrected) > 1 and (chance := chance_note(uncorrected)):
+        if len(self.program.uncorrected) > 1 and (chance := chance_note(self.program.uncorrected)):
             yield f"{chance} `correct: all` holds that to the chance of one."
         for name, decision in hypotheses.items():
             yield from self._noise(name, decision)
@@ -47,7 +47,7 @@ class DesignNotes:
         if self.pilot:
             yield from self._from_pilot(self.pilot)
 
-    @property
+    @cached_property
     def _labels(self) -> dict[str, dict[str, list[str]]]:
         return {name: labels_of(self.plan, name, data) for name, data in self.draft.data.items()}
 
@@ -75,9 +75,7 @@ class DesignNotes:
         yield from (f"{listed(names)}: {sentence}" for sentence, names in alike.items())
 
     def _noise(self, name: str, decision: Decision) -> Iterator[str]:
-        if not (rule := decision.supporting) or any(
-            isinstance(n, Apply) and n.op in INFERENCES for n in walk(rule.node)
-        ):
+        if not (rule := decision.supporting) or inferences(rule.node):
             return
         with suppress(EvidenceError):
             chance = chance_from_noise(self.plan, rule.node, Rows(self.plan, self._labels), self.counts)

@@ -93,9 +93,11 @@ def test_auroc_is_scikit_learns_with_delongs_interval():
     assert ends(found) == approx((found.mean - 1.96 * error, found.mean + 1.96 * error), abs=0.2 * 1.96 * error)
 
 
-def test_auroc_has_no_value_if_every_answer_is_right():
+@pytest.mark.parametrize("rule", ["{} > 0.5", "{}.low > 0.5", "p({} - holdout.a > 0) < 0.025"])
+def test_auroc_is_unknown_if_every_answer_is_right(rule):
     tables = {"a": [1] * 9, "final.a.confidence": range(9)}
-    assert verdict(tables, "auroc(holdout.a.confidence, holdout.a) > 0.5") == "INVALID"
+    auroc = "auroc(holdout.a.confidence, holdout.a)"
+    assert verdict(tables, rule.format(auroc), metrics={"x": auroc}) == "INCONCLUSIVE"
 
 
 def losses():

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from forgery import Forger
 from pytest import approx
@@ -46,3 +48,11 @@ def test_the_scorer_says_which_class_a_wrong_answer_names(classified):
 def test_a_class_that_the_data_lacks_is_refused(classified):
     classified.edit("contract.yaml", "holdout.a, spam", "holdout.a, Spamm")
     assert "Spamm" in classified.check().expect(2).text
+
+
+def test_an_answer_names_the_longer_of_two_nested_classes(classified):
+    rows = ({"input": f"message {n}", "expected": label} for n, label in enumerate(["good", "very good", "bad", "bad"]))
+    classified.write("data/holdout.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+    classified.subject(probe="def probe(run, state, inputs): return ['very good'] * len(inputs)")
+    classified.edit("contract.yaml", "holdout.a, spam", "holdout.a, 'very good'")
+    assert classified.finish().expect(0).json["metrics"]["p"]["mean"] <= 1 / 3

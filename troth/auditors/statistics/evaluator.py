@@ -94,7 +94,7 @@ class Evaluator:
 
     def known(self, node: Node) -> float:
         value = self.value(node)
-        assert value is not None, "only bounds and what is built on them can be unknown"
+        assert value is not None, "what can be unknown is asked for by `value`"
         return value
 
     def require_sound(self, rules: Iterable[Node]) -> None:
@@ -120,7 +120,8 @@ class Evaluator:
     def bounds(self, node: Node, spec: IntervalSpec) -> Bounds:
         node = unwrapped(node)
         if (key := (node, spec, self.correction)) not in self._bounds:
-            value = self.known(node)
+            if (value := self.value(node)) is None:
+                return UNKNOWN
             found = self.figure(node).bounds(self.correction.tail(spec.tail), self.interval_method(spec.over))
             if found.is_known:
                 found = Bounds(min(found.low, value), max(found.high, value), found.basis).within(span(node))

@@ -31,6 +31,9 @@ def summary_value(evaluator: Evaluator, node: Apply) -> float | None:
             return float(np.std(values, ddof=1)) if values.size > 1 else None
         case "least" | "greatest":
             return float(values.min() if node.op == "least" else values.max())
+    # With no wrong answer, or no right one, there is nothing to rank. That is no failure of the evidence.
+    if node.op == "auroc" and not np.ptp(evaluator.cells(node.args[1]), axis=1).all():
+        return None
     figure = evaluator.figure(node)
     assert isinstance(figure, Linear | CalibrationError)
     return figure.value

@@ -34,7 +34,11 @@ def predicted_classes(
             return expected
         if (key := repr(answer)) not in named:
             each = scorer.score_all(list(examples.values()), [answer] * len(examples))
-            named[key] = [float(number) for number, value in enumerate(each) if value == 1]
+            passed = [name for name, value in zip(examples, each, strict=True) if value == 1]
+            # "Very good" names that class, and not "good" too.
+            named[key] = [
+                numbers[name] for name in passed if sum(name.lower() in other.lower() for other in passed) == 1
+            ]
         return named[key][0] if len(named[key]) == 1 and named[key] != [expected] else _NO_CLASS
 
     return [predicted(*item) for item in zip(rows, answers, scores, strict=True)]

@@ -174,7 +174,8 @@ class PlanWalker:
         if self._is_second_try(phase) and (stage := self._signoff(phase)):
             return stage
         for cell in self.plan.cells(phase, seeds):
-            task = self._keyed(task_for(self.plan, cell, progress.seeds, self._learned, progress.calibrated))
+            task = task_for(self.plan, cell, progress.seeds, self._learned, progress.calibrated)
+            task = self._keyed(replace(task, code=self.code))
             if done := self._recorded.get((cell, task.cache_key)):
                 progress.done[cell] = (task, done)
                 self._learned |= {cell: self.history.evidence(done)} if phase.makes_state else {}

@@ -22,6 +22,8 @@ class Task:
     """The cell whose state carries the streams that replace this one's channels."""
     cache_key: str = "0" * 64
     """A result stands for as long as this digest does."""
+    code: str = ""
+    """The snapshot of the code that the cell runs."""
 
     @property
     def state(self) -> StateObservation | None:

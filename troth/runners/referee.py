@@ -5,7 +5,7 @@ Study code is never imported here.
 
 import threading
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import cached_property
@@ -132,7 +132,10 @@ class Referee(Executor):
 
     def work(self, job: Job, state: bytes = b"", carried: bytes = b"") -> WorkerOutput:
         """Have a new worker do a job with the subject's code."""
-        return self._pool.run(job, state, self.inputs.code, carried)
+        return self._pool.run(job, state, self.code_for(job.cell.condition), carried)
+
+    def code_for(self, condition: str) -> Mapping[str, bytes]:
+        return self.inputs.code
 
     def checked(
         self, task: Task, evidence: CellEvidence, transcript: Transcript, stage: GuardStage | None = None

@@ -41,6 +41,7 @@ CONTRACT = {
     "kind": "experiment",
     "name": "doubling",
     "seeds": [0, 1, 2],
+    "reveal": "at_end",
     "data": {"lessons": {"file": "data/lessons.jsonl"}, "holdout": {"file": "data/holdout.jsonl", "sealed": True}},
     "conditions": {"control": {"params": {"lr": 0}}, "treated": {"params": {"lr": 1}}},
     "phases": [

@@ -53,6 +53,10 @@ class UpgradeError(UsageError):
         super().__init__(Finding("version", f"a newer Troth wrote this: it uses {what}. Upgrade Troth.", where))
 
 
+class UnavailableError(UsageError):
+    """An evidence file is sealed to others, or is a state that is kept elsewhere. It accuses nobody."""
+
+
 class IntegrityError(TrothError):
     """The record or a frozen file is altered, or a signer is not trusted."""
 

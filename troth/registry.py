@@ -180,6 +180,7 @@ METHODS = Registry[Any](
         "cache_key/1": "troth.format1.cache_key:cache_key",
         "cache_key/2": "troth.auditors.cache_key:cache_key",
         "deviations/1": "troth.auditors.deviations:find_deviations",
+        "deviations/2": "troth.auditors.conduct:all_deviations",
         "sealed_answers/1": "troth.auditors.guards.sealed_answers:search_code",
         "seeds_and_items/1": "troth.auditors.statistics.version_1:Evaluator1",
         "seeds_and_items/2": "troth.auditors.statistics.evaluator:Evaluator",

@@ -14,7 +14,7 @@ from troth.records.plan import Unit
 
 def cache_key(version: PlanVersion, code: str, task: Task) -> str:
     found = {"cell": task.cell, "code": code, "sources": task.sources, "calibrated": task.calibrated}
-    return digest(found | planned_inputs(version, task.cell))
+    return digest(found | {"packages": task.packages} | planned_inputs(version, task.cell))
 
 
 def planned_inputs(version: PlanVersion, cell: Cell) -> dict[str, Any]:

@@ -4,29 +4,20 @@ from collections.abc import Collection, Iterable, Iterator
 
 from troth.errors import counted
 from troth.records.evidence import CellEvidence
-from troth.records.expressions import Calibrated, Node, ScoreTable, walk
+from troth.records.expressions import ScoreTable
 from troth.records.plan import CUT, Plan
 from troth.records.results import CutAnswers
 lazy from troth.auditors.statistics.evidence import Evidence
 
 
-def cut_among(plan: Plan, evidence: Evidence, terms: Iterable[Node]) -> CutAnswers | None:
-    """Of the generated answers that enter these terms, each counted once. None if there are none."""
+def cut_among(plan: Plan, evidence: Evidence, tables: Iterable[ScoreTable]) -> CutAnswers | None:
+    """Of the generated answers that enter these tables, each counted once. None if there are none."""
     cut: dict[tuple[str, str], dict[int, int]] = {}
-    for table in _tables(*terms):
+    for table in tables:
         if plan.counts_cuts(plan.phases[table.phase]) and (found := evidence.by_item(table, CUT)):
             cut.setdefault((table.phase, found[0]), {}).update(found[1])
     counts = [count for by_item in cut.values() for count in by_item.values()]
     return CutAnswers(cut=sum(counts), answers=len(counts) * len(evidence.seeds)) if counts else None
-
-
-def _tables(*terms: Node) -> set[ScoreTable]:
-    """Those behind a calibrated value too."""
-    seen: set[Node] = set()
-    while terms:
-        seen |= (new := set(walk(*terms)) - seen)
-        terms = tuple(node.definition for node in new if isinstance(node, Calibrated))
-    return {node for node in seen if isinstance(node, ScoreTable)}
 
 
 def cut_notes(plan: Plan, cells: Collection[CellEvidence]) -> Iterator[str]:

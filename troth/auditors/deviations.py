@@ -53,25 +53,25 @@ def _early_unsealing(history: StudyHistory) -> Iterator[Finding]:
 
 def _second_tries(history: StudyHistory) -> Iterator[Finding]:
     sealed, starts = sealed_results(history), history.all(Start)
-    codes = {done.code for done in sealed.values()} | {
+    codes = {start.code for start in map(history.start_before, sealed) if start} | {
         start.code for number, start in starts.items() if sealed and number > min(sealed)
     }
     if len(codes) > 1:
         message = f"The code changed after sealed data had been scored: {len(codes)} versions ran from then on."
-        yield Finding("code_changed", message, _changed_files(history, codes))
+        yield Finding("code_changed", message, changed_files(history, codes))
     for number, finish in history.all(Finish).items():
         was_blocked = set(history.load(VerdictRecord, finish.record).verdicts.values()) == {"BLOCKED"}
         tried = {finish.code, *(start.code for later, start in starts.items() if later > number)}
         if was_blocked and len(tried) > 1:
             message = "The study ended BLOCKED, and was run again with other code."
-            yield Finding("code_changed", message, _changed_files(history, tried))
+            yield Finding("code_changed", message, changed_files(history, tried))
             break
     if replaced := _replaced_results(history, set(sealed)):
         message = f"{counted(len(replaced), 'result')} that no sign-off follows changed when the code was edited."
         yield Finding("code_changed", message, str(replaced[0]))
 
 
-def _changed_files(history: StudyHistory, codes: set[str]) -> str:
+def changed_files(history: StudyHistory, codes: set[str]) -> str:
     versions = [set(history.load(Snapshot, code).files.items()) for code in codes]
     return listed(sorted({path for path, _ in set.union(*versions) - set.intersection(*versions)}))
 
@@ -84,6 +84,9 @@ def _replaced_results(history: StudyHistory, counted_already: set[int]) -> list[
         if number in counted_already or not version.plan.is_final(version.plan.phases[done.cell.phase]):
             continue
         earliest = first.setdefault((version.number, done.cell), done)
-        if earliest is not done and history.evidence(earliest).columns != history.evidence(done).columns:
+        if earliest is done:
+            continue
+        old, new = history.readable_evidence(earliest), history.readable_evidence(done)
+        if old and new and old.columns != new.columns:
             replaced[done.cell] = None
     return list(replaced)

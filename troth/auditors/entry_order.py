@@ -6,17 +6,18 @@ from troth.auditors.history import PlanVersion, StudyHistory, require_report
 from troth.auditors.phase import auditor_of
 from troth.errors import Finding
 from troth.records.cells import Cell
-from troth.records.entries import CellDone, FallingBack, Finish, Imported, Opening, Refusal, Signoff, Start
+from troth.records.entries import CellDone, FallingBack, Finish, Imported, Opening, Program, Refusal, Signoff, Start
 from troth.registry import version_of
 lazy from troth.auditors.fallback import FallbackTrigger
 lazy from troth.auditors.openings import wrong_opening
+lazy from troth.auditors.publication import due, files_due, permitted
 
 
 def check_entry_order(history: StudyHistory) -> Iterator[Finding]:
     versions = {number: version for number, version, _ in history.cells_with_plans()}
     planned = {version.number: _planned(version) for version in history.versions}
     start: Start | None = None
-    signed: dict[str, str | None] = {}
+    signed: dict[str, Program | None] = {}
     opened: set[tuple[str, str]] = set()
     first_run: dict[str, int] = {}
     for item in history.entries:
@@ -25,7 +26,7 @@ def check_entry_order(history: StudyHistory) -> Iterator[Finding]:
         if isinstance(body, Start):
             start = body
         elif isinstance(body, Signoff | Refusal):
-            signed[body.terms.phase] = body.terms.code if isinstance(body, Signoff) else None
+            signed[body.terms.phase] = body.terms.program if isinstance(body, Signoff) else None
         elif isinstance(body, Opening):
             opened.add((body.digest, body.code))
             fault = wrong_opening(body, history.until(number))
@@ -34,7 +35,7 @@ def check_entry_order(history: StudyHistory) -> Iterator[Finding]:
         elif isinstance(body, Finish):
             version = history.version_at(number)
             require_report(body.report, f"ledger/log.jsonl:{number}")
-            fault = _wrong_publication(body, version, {digest for digest, _ in opened})
+            fault = _wrong_publication(body, history.until(number)) if opened or body.published else None
             # Or the runner could keep the pages from being compared.
             if version_of(body.report) < version_of(version.plan.methods.report):
                 fault = f"the report claims to be {body.report}, which is older than the plan."
@@ -68,33 +69,34 @@ def _wrong_import(body: Imported, before: StudyHistory) -> str | None:
     return None
 
 
-def _wrong_publication(finish: Finish, version: PlanVersion, opened: set[str]) -> str | None:
-    revealed = version.plan.reveal == "at_end"
-    due = {
-        pin.digest: pin.file for pin in version.pins.data.values() if revealed and pin.sealed and pin.digest in opened
-    }
-    if withheld := [file for digest, file in due.items() if digest not in finish.published]:
-        return f"{withheld[0]} was used, and has not been published as the contract says."
-    return "data was published that the contract keeps sealed." if set(finish.published) - set(due) else None
+def _wrong_publication(finish: Finish, history: StudyHistory) -> str | None:
+    if any(map(history.sealed_files.copy_of, files_due(history, finish.published))):
+        return "the study has ended, and evidence that it has to publish is still sealed."
+    for name in (name for name, digest in due(history).items() if digest not in finish.published):
+        return f"{history.version.pins.data[name].file} was used, and has not been published as the contract says."
+    is_permitted = set(finish.published) <= set(permitted(history).values())
+    return None if is_permitted else "data was published that the contract keeps sealed."
 
 
 def _out_of_turn(
     done: CellDone,
     version: PlanVersion,
     start: Start | None,
-    signed: dict[str, str | None],
+    signed: dict[str, Program | None],
     opened: set[tuple[str, str]],
 ) -> str | None:
     plan, phase = version.plan, version.plan.phases[done.cell.phase]
-    if start is None or start.code != done.code:
+    if start is None or version.code_of(done.cell, start.code) != done.code:
         return f"{done.cell} ran code that no start recorded."
+    if plan.pins_packages and start.packages is None:
+        return f"{done.cell} ran on packages that no start recorded."
     if start.cluster != (done.machine is not None):
         return f"{done.cell} and its start disagree on whether a cluster ran it."
     if plan.confinement == "required" and not (done.machine or start).confinement.is_full:
         return f"{done.cell} ran without the confinement that the contract requires."
     for earlier in plan.before(phase.name):
-        if earlier.waits_for == "signoff" and signed.get(earlier.name) != done.code:
+        if earlier.waits_for == "signoff" and signed.get(earlier.name) != start.program:
             return f"{done.cell} ran before the PI had signed {earlier.name} for its code."
-    if plan.is_sealed(phase) and (version.pins.data[str(phase.data)].digest, done.code) not in opened:
+    if plan.is_sealed(phase) and (version.pins.data[str(phase.data)].digest, start.code) not in opened:
         return f"{done.cell} used sealed data whose opening is not on record."
     return None

@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel, RootModel
 
-from troth.errors import Finding, IntegrityError, UpgradeError, UsageError
+from troth.errors import Finding, IntegrityError, UnavailableError, UpgradeError, UsageError
 from troth.records.canonical import as_text
+from troth.records.cells import Cell
 from troth.records.contract_text import read_contract_text
 from troth.records.entries import (
     Amendment,
@@ -17,22 +18,25 @@ from troth.records.entries import (
     Freeze,
     Opening,
     Pins,
+    Program,
     Refusal,
     Signed,
     Signoff,
     Snapshot,
+    Start,
     Unsealing,
 )
 from troth.records.evidence import CellEvidence
 from troth.records.formats import Versioned, first_fault, read_versioned
 from troth.records.plan import PLACE, PhasePlan, Plan
+from troth.records.sealed_files import SealedFiles
 from troth.records.yaml_reader import Document
 from troth.registry import METHODS, REPORT, version_of
 from troth.tables.dataset import DataSet
 lazy from troth.auditors.parts import part_of, places
 
 Fetch = Callable[[str], bytes]
-"""Gives the bytes of an evidence file, checked against the digest in its name."""
+"""Gives the bytes of an evidence file, checked against the digest in its name. It may raise UnavailableError."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,11 @@ class PlanVersion:
     """As the PI wrote it. Nothing is judged by it."""
     document: Document
 
+    def code_of(self, cell: Cell, agents: str) -> str:
+        """The snapshot that a cell runs, given the agent's."""
+        frozen = self.pins.frozen_code
+        return frozen.snapshot if frozen and self.plan.has_frozen_code(cell.condition) else agents
+
 
 class _Labels(RootModel[list[str]]):
     pass
@@ -57,6 +66,7 @@ class StudyHistory:
         self.entries = entries
         self.fetch = fetch
         self.data = data
+        self.sealed_files = SealedFiles(entries)
         self._versions: dict[int, PlanVersion] = {}
         self._evidence: dict[str, CellEvidence] = {}
         self._by_kind: dict[type, tuple[int, dict[int, Any]]] = {}
@@ -89,6 +99,18 @@ class StudyHistory:
             (number, next(version for version in versions if version.number < number), done)
             for number, done in self.all(CellDone).items()
         ]
+
+    def start_for(self, code: str) -> Start | None:
+        """The start whose packages count for a snapshot: its own last, or else the last of any."""
+        starts = reversed(self._of_kind(Start).values())
+        return next((start for start in starts if start.code == code), self.last(Start))
+
+    def program(self, code: str) -> Program:
+        return Program(code, start.program.packages if (start := self.start_for(code)) else None)
+
+    def start_before(self, number: int) -> Start | None:
+        """The start that entry `number` belongs to."""
+        return next((start for at, start in reversed(self._of_kind(Start).items()) if at < number), None)
 
     def decision(self, phase: str) -> Signoff | Refusal | None:
         """The PI's latest word on a sign-off."""
@@ -137,7 +159,8 @@ class StudyHistory:
 
     @property
     def published(self) -> dict[str, str]:
-        return {digest: file for finish in self.all(Finish).values() for digest, file in finish.published.items()}
+        bodies: list[Finish | Unsealing] = [*self.all(Finish).values(), *self.all(Unsealing).values()]
+        return {digest: file for body in bodies for digest, file in body.published.items()}
 
     def load[M: BaseModel](self, kind: type[M], name: str, content: bytes | None = None) -> M:
         where, content = f"ledger/evidence/{name}", self.fetch(name) if content is None else content
@@ -154,6 +177,13 @@ class StudyHistory:
             self._evidence[done.evidence] = self.load(CellEvidence, done.evidence)
         return self._evidence[done.evidence]
 
+    def readable_evidence(self, done: CellDone) -> CellEvidence | None:
+        """None until the end, if it has scores on sealed data and no key opens it."""
+        try:
+            return self.evidence(done)
+        except UnavailableError:
+            return None
+
     def code(self, snapshot: str) -> dict[str, bytes]:
         return self.files(self.load(Snapshot, snapshot).files)
 
@@ -168,10 +198,18 @@ class StudyHistory:
         if pin.sealed is None:
             held = self.data.get(name)
             return labels_of(version.plan, name, held) if held and held.digest == pin.digest else None
-        for opening in reversed(self.all(Opening).values()):
-            if opening.digest == pin.digest and set(opening.labels) == fields:
-                return self.opened_labels(opening)
-        return None
+        return self.opened_labels(opening) if (opening := self._opening_for(version, name)) else None
+
+    def lacks_labels(self, version: PlanVersion, name: str) -> bool:
+        """As `labels(...) is None`, but it reads nothing that is sealed."""
+        if version.pins.data[name].sealed and version.plan.label_fields(name):
+            return self._opening_for(version, name) is None
+        return self.labels(version, name) is None
+
+    def _opening_for(self, version: PlanVersion, name: str) -> Opening | None:
+        wanted = version.pins.data[name].digest, version.plan.label_fields(name)
+        openings = reversed(self.all(Opening).values())
+        return next((opening for opening in openings if (opening.digest, set(opening.labels)) == wanted), None)
 
     def opened_labels(self, opening: Opening) -> dict[str, list[str]]:
         return {field: self.load(_Labels, file).root for field, file in opening.labels.items()}
@@ -211,6 +249,7 @@ def _pins_fit(plan: Plan, pins: Pins) -> bool:
         and set(plan.depends_on) == set(pins.studies)
         and set(plan.plugins) == set(pins.plugins)
         and (plan.model is None) == (pins.model is None)
+        and (pins.frozen_code is not None or not any(map(plan.has_frozen_code, plan.conditions)))
         and (plan.timestamps is None or plan.timestamps.certificate in pins.files)
     )
 

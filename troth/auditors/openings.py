@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from troth.auditors.guards.base import check_sealed_answers
 from troth.auditors.history import StudyHistory, labels_of
 from troth.auditors.recompute import Recomputation
+from troth.errors import UnavailableError
 from troth.records.entries import Opening
 from troth.records.evidence import SEALED_ANSWERS
 
@@ -16,11 +17,21 @@ def wrong_opening(opening: Opening, history: StudyHistory) -> str | None:
         return "this opening names no sealed data of the plan."
     if opening.digest not in history.grants:
         return f"{opening.data} was opened before the PI had signed it off."
+    if not _can_read(opening, history):
+        return None
     labels = history.opened_labels(opening)
     wanted = dict.fromkeys(version.plan.label_fields(opening.data), pin.rows)
     if {field: len(values) for field, values in labels.items()} != wanted:
         return f"the recorded slices or clusters of {opening.data} do not cover its rows."
     return None
+
+
+def _can_read(opening: Opening, history: StudyHistory) -> bool:
+    try:
+        history.opened_labels(opening)
+    except UnavailableError:
+        return False
+    return True
 
 
 def recheck_opening(number: int, opening: Opening, audit: Recomputation) -> Iterator[str]:
@@ -31,6 +42,8 @@ def recheck_opening(number: int, opening: Opening, audit: Recomputation) -> Iter
     if number > version.number:
         computed = check_sealed_answers(audit.plan, opening.data, audit.data, history.code(opening.code))
         yield from audit.agree({SEALED_ANSWERS: opening.check}, {SEALED_ANSWERS: computed})
+    if not _can_read(opening, history):
+        return
     labels, stored = labels_of(audit.plan, opening.data, data), history.opened_labels(opening)
     if history.labels(version, opening.data) == stored != labels and set(stored) == set(labels):
         yield f"the recorded slices or clusters of {opening.data} are not those of its rows."

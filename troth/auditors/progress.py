@@ -13,9 +13,10 @@ from troth.auditors.cache_key import planned_inputs
 from troth.auditors.history import PlanVersion, StudyHistory
 from troth.auditors.phase import auditor_of
 from troth.auditors.tasks import Task, task_for
-from troth.errors import Finding
+from troth.auditors.violations import final_violations, mendable_violations, probe_tests, refused_by, violations_in
+from troth.errors import Finding, UnavailableError
 from troth.records.cells import Cell
-from troth.records.entries import CellDone, DependencyResult, FallingBack, Opening, Refusal, SignoffScope
+from troth.records.entries import CellDone, DependencyResult, FallingBack, Refusal, SignoffScope
 from troth.records.evidence import CellEvidence
 from troth.records.plan import PhasePlan, Plan
 from troth.records.results import LookTaken, Observations, RuleResult, TableKey
@@ -27,12 +28,15 @@ if TYPE_CHECKING:
     from troth.phases.imports.matching import ImportSummary
 
 Labels = Mapping[str, Mapping[str, Sequence[str]]]
-Stage = Literal["dependency", "open", "cells", "import", "signoff", "blocked", "invalid", "done"]
+Stage = Literal["dependency", "open", "cells", "import", "signoff", "sealed", "blocked", "invalid", "done"]
+"""At `sealed`, the next step depends on scores that cannot be read without a key."""
 
 
 @dataclass
 class StudyProgress:
     seeds: Sequence[int]
+    code: str
+    """The agent's snapshot."""
     stage: Stage = "done"
     phase: PhasePlan | None = None
     pending: list[Task] = field(default_factory=list)
@@ -59,13 +63,6 @@ class StudyProgress:
 def compute_progress(history: StudyHistory, code: str, version: PlanVersion | None = None) -> StudyProgress:
     """Where the study stands for the snapshot `code`, under the latest plan or an earlier one."""
     return PlanWalker(history, version or history.version, code).walk()
-
-
-def recorded_violations(history: StudyHistory) -> list[Finding]:
-    """Violations are for good: no later code or amendment takes one back."""
-    found = [finding for opening in history.all(Opening).values() for finding in opening.check.findings]
-    broken = (done for done in history.all(CellDone).values() if done.violated)
-    return [*found, *(finding for done in broken for finding in history.evidence(done).violations)]
 
 
 def observations(
@@ -98,15 +95,37 @@ class PlanWalker:
         """A rehearsal waits for no other study, sign-off or import."""
         self.history, self.version, self.plan, self.code = history, version, version.plan, code
         self.is_rehearsal = rehearsal_seeds is not None
-        self.progress = StudyProgress(rehearsal_seeds or seeds_in_force(history, self.plan))
+        self.progress = StudyProgress(rehearsal_seeds or seeds_in_force(history, self.plan), code)
         self._learned: dict[Cell, CellEvidence] = {}
         # The runner chooses the key that it signs, so the key alone does not vouch for the cell or its code.
-        recorded = (done for done in history.all(CellDone).values() if done.code == code)
+        recorded = (done for done in history.all(CellDone).values() if done.code == version.code_of(done.cell, code))
         self._recorded = {(done.cell, done.cache_key): done for done in recorded}
+        self._program, start = history.program(code), history.start_for(code)
+        self._packages = start.packages if start else None
+        self._is_signed = self.is_rehearsal
         method = self.plan.methods.cache_key
         self._keyed_by = [v for v in history.versions if v is version or v.plan.methods.cache_key != method]
 
     def walk(self) -> StudyProgress:
+        progress, stage = self.progress, None
+        try:
+            stage = self._phases()
+        except UnavailableError:
+            stage = "sealed"
+        progress.violations[:0] = self._standing_violations()
+        if not (stage or progress.violations) and progress.phase and self._awaits_pardon():
+            stage = self._signoff(progress.phase)
+        progress.stage = "invalid" if progress.violations else stage or "done"
+        return progress
+
+    def _standing_violations(self) -> list[Finding]:
+        found = final_violations(self.history)
+        broken = (done for _, done in self.progress.done.values() if done.violated)
+        found += [finding for done in broken for finding in violations_in(self.history, done) if finding not in found]
+        tests = probe_tests(self.history, self.code).values()
+        return found + [finding for test in tests for finding in refused_by(self.plan, test)]
+
+    def _phases(self) -> Stage | None:
         stage = None if self.is_rehearsal else self._dependencies()
         for phase in self.plan.phases.values():
             if stage:
@@ -122,9 +141,7 @@ class PlanWalker:
                 stage = (
                     self._signoff(phase) if phase.waits_for == "signoff" else auditor_of(self.plan, phase).advance(self)
                 )
-        self.progress.violations[:0] = recorded_violations(self.history)
-        self.progress.stage = "invalid" if self.progress.violations else stage or "done"
-        return self.progress
+        return stage
 
     def observations(self) -> Observations:
         return observations(self.history, self.version, self.progress)
@@ -160,22 +177,24 @@ class PlanWalker:
             cells=(*(done.evidence for _, done in progress.done.values()), *imported),
             calibrated=progress.calibrated,
             data={name: pin for name, pin in sealed.items() if name in used and self.plan.opener(name) == phase.name},
+            packages=self._program.packages,
         )
         latest = self.history.decision(phase.name)
         if latest is None or not latest.terms.covers(terms):
             return "signoff"
         if isinstance(latest, Refusal):
             return self.block(f"The PI refused the sign-off {phase.name}: {latest.reason}")
-        progress.terms = None
+        progress.terms, self._is_signed = None, True
         return None
 
     def cells(self, phase: PhasePlan, seeds: Sequence[int]) -> Stage | None:
         progress = self.progress
-        if self._is_second_try(phase) and (stage := self._signoff(phase)):
+        if self._needs_unplanned_signoff(phase) and (stage := self._signoff(phase)):
             return stage
         for cell in self.plan.cells(phase, seeds):
             task = task_for(self.plan, cell, progress.seeds, self._learned, progress.calibrated)
-            task = self._keyed(replace(task, code=self.code))
+            code = self.version.code_of(cell, self.code)
+            task = self._keyed(replace(task, code=code, packages=self._packages_of(phase, cell)))
             if done := self._recorded.get((cell, task.cache_key)):
                 progress.done[cell] = (task, done)
                 self._learned |= {cell: self.history.evidence(done)} if phase.makes_state else {}
@@ -185,7 +204,11 @@ class PlanWalker:
             return "cells"
         if any(done.violated for _, done in progress.done.values()):
             return "invalid"
-        return "open" if phase.scored_data and self.history.labels(self.version, phase.scored_data) is None else None
+        return "open" if phase.scored_data and self.history.lacks_labels(self.version, phase.scored_data) else None
+
+    def _packages_of(self, phase: PhasePlan, cell: Cell) -> str | None:
+        importer = "frozen" if self.plan.has_frozen_code(cell.condition) else "subject"
+        return self._packages.digest(importer, *["scorers"] * phase.scores_answers) if self._packages else None
 
     def _keyed(self, task: Task) -> Task:
         """A cell that was keyed by another method, before or after an amendment, counts if its inputs are the same."""
@@ -198,14 +221,19 @@ class PlanWalker:
         return replace(task, cache_key=self._key(self.version, task))
 
     def _key(self, version: PlanVersion, task: Task) -> str:
-        return str(METHODS.load(version.plan.methods.cache_key)(version, self.code, task))
+        return str(METHODS.load(version.plan.methods.cache_key)(version, task.code, task))
 
-    def _is_second_try(self, phase: PhasePlan) -> bool:
-        """Whether other code was scored on this sealed data. With no sign-off in the plan, that calls for one."""
+    def _needs_unplanned_signoff(self, phase: PhasePlan) -> bool:
+        """If the plan has none before its sealed data, a second try or a mended violation calls for one."""
         earlier = self.plan.before(phase.name)
         if not self.plan.is_sealed(phase) or any(p.waits_for == "signoff" or self.plan.is_sealed(p) for p in earlier):
             return False
-        return any(done.code != self.code for done in sealed_results(self.history).values())
+        starts = map(self.history.start_before, sealed_results(self.history))
+        return any(start and start.program != self._program for start in starts) or self._awaits_pardon()
+
+    def _awaits_pardon(self) -> bool:
+        """After a violation, only the PI lets a study go on."""
+        return not self._is_signed and bool(mendable_violations(self.history))
 
 
 def seeds_in_force(history: StudyHistory, plan: Plan) -> Sequence[int]:

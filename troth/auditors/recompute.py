@@ -1,15 +1,17 @@
 """Compute again, from the evidence, what the referee recorded about each cell."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from troth.auditors.history import PlanVersion, StudyHistory, scored_data
 from troth.auditors.phase import auditor_of, auditors_of
 from troth.auditors.progress import StudyProgress
 from troth.auditors.tasks import Task
-from troth.errors import Finding
+from troth.errors import Finding, UnavailableError
 from troth.records.cells import Cell
 from troth.records.entries import Opening
 from troth.records.evidence import CellEvidence, Check, Transcript
+from troth.records.layout import LOG_FILE
 from troth.records.plan import SCORE, Plan
 from troth.registry import GUARDS, SCORERS
 lazy from troth.auditors.guards.base import GuardContext, check_cell
@@ -22,18 +24,26 @@ ReadTranscript = Callable[[str], Transcript | None]
 def check_shapes(history: StudyHistory) -> Iterator[Finding]:
     """Each cell's evidence is that cell's, and is whole. Everything else relies on this."""
     for number, version, done in history.cells_with_plans():
-        evidence, plan = history.evidence(done), version.plan
+        plan, evidence = version.plan, history.readable_evidence(done)
+        may_be_sealed = bool(plan.sealed_sources(plan.phases[done.cell.phase]))
+        if evidence is None and may_be_sealed:
+            continue
+        if evidence is None:
+            yield Finding("evidence", f"the evidence of {done.cell} is sealed for no reason.", f"{LOG_FILE}:{number}")
+            continue
         faults = shape_faults(version, done.cell, done.cache_key, done.violated, evidence)
         # An encrypted transcript would excuse its scores from being computed again.
-        if not evidence.transcript.endswith(".age" if is_hidden(plan, done.cell) else ".json"):
+        files = (evidence.transcript, evidence.state.file if evidence.state else "")
+        is_sealed = any(map(history.sealed_files.copy_of, files))
+        if (is_sealed and not may_be_sealed) or not evidence.transcript.endswith(_transcript_suffixes(plan, done.cell)):
             faults.append("has a transcript that is not kept as the contract says")
         for fault in faults:
-            yield Finding("evidence", f"the evidence of {done.cell} {fault}.", f"ledger/log.jsonl:{number}")
+            yield Finding("evidence", f"the evidence of {done.cell} {fault}.", f"{LOG_FILE}:{number}")
 
 
-def is_hidden(plan: Plan, cell: Cell) -> bool:
-    """Whether a cell's transcript is encrypted."""
-    return plan.reveal == "never" and plan.is_sealed(plan.phases[cell.phase])
+def _transcript_suffixes(plan: Plan, cell: Cell) -> tuple[str, ...]:
+    """In format 1, a cell names its encrypted transcript itself."""
+    return (".json", ".age") if plan.reveal == "never" and plan.is_sealed(plan.phases[cell.phase]) else (".json",)
 
 
 def shape_faults(version: PlanVersion, cell: Cell, key: str, violated: bool, evidence: CellEvidence) -> list[str]:
@@ -84,8 +94,8 @@ class Recomputation:
             faults = recheck_opening(number, opening, self)
             yield from (Finding("recomputed", fault, f"ledger/log.jsonl:{number}") for fault in faults)
         for task, done in progress.done.values():
-            evidence = self.history.evidence(done)
-            if (transcript := self.transcript(evidence)) is None:
+            evidence = self.history.readable_evidence(done)
+            if evidence is None or (transcript := self.transcript(evidence)) is None:
                 self.unreadable += 1
             elif fault := next(self.cell(task, evidence, transcript), None):
                 yield Finding("recomputed", f"{done.cell}: {fault}", f"ledger/evidence/{done.evidence}")
@@ -97,12 +107,14 @@ class Recomputation:
     def cell(self, task: Task, evidence: CellEvidence, transcript: Transcript) -> Iterator[str]:
         """The caller stops at the first fault, so each step can rely on those before."""
         try:
-            if task.given_state(self.plan, self.history.fetch)[1] != evidence.intervention:
-                yield "the recorded intervention is not the one that the contract makes on its state."
+            with suppress(UnavailableError):  # the audit lists the states that are not here
+                if task.intervention(self.plan, self.history.fetch) != evidence.intervention:
+                    yield "the recorded intervention is not the one that the contract makes on its state."
         except ValueError as error:
             yield f"its intervention cannot be made: {error}."
         auditor = self.auditors[task.cell.phase]
-        yield from auditor.recompute(task, evidence, transcript, self)
+        with suppress(UnavailableError):
+            yield from auditor.recompute(task, evidence, transcript, self)
         for column, scoring in auditor.scorings(task, transcript, self.data).items():
             if evidence.answers is not None and scoring.score in self.scorers:
                 yield from self.compare(evidence, column, scoring.by(self.scorers[scoring.score]))

@@ -24,6 +24,8 @@ class Task:
     """A result stands for as long as this digest does."""
     code: str = ""
     """The snapshot of the code that the cell runs."""
+    packages: str | None = None
+    """A digest of the installed packages that it imports."""
 
     @property
     def state(self) -> StateObservation | None:
@@ -49,6 +51,11 @@ class Task:
         if not (condition.zero or condition.swap):
             return state, None
         return intervene(condition, state, donor)
+
+    def intervention(self, plan: Plan, fetch: Callable[[str], bytes]) -> Intervention | None:
+        """It reads no state if there is none to make."""
+        condition = plan.condition(self.cell.condition)
+        return self.given_state(plan, fetch)[1] if condition.zero or condition.swap else None
 
     @property
     def sources(self) -> list[list[str]]:

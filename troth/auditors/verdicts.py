@@ -4,12 +4,14 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
+from troth.auditors.caveats import caveats
 from troth.auditors.history import PlanVersion, StudyHistory
 from troth.auditors.phase import auditor_of, auditors_of
 from troth.auditors.progress import StudyProgress, observations
+from troth.auditors.violations import broken_cells
 from troth.errors import Finding
 from troth.records.cells import Cell
-from troth.records.entries import Amendment, CellDone, Opening
+from troth.records.entries import Amendment, Opening
 from troth.records.evidence import SEALED_ANSWERS, CellEvidence, Check
 from troth.records.plan import PREDICTED, SCORE, Plan
 from troth.records.results import BLOCKED, INVALID, Analysis, Observations
@@ -48,6 +50,7 @@ def judge(history: StudyHistory, progress: StudyProgress) -> VerdictRecord:
         verdicts=analysis.labels,
         earlier=tuple(earlier_verdicts(history, progress)) if history.last(Amendment) else (),
         deviations=tuple(declared),
+        caveats=tuple(caveats(history, progress.code)),
         seeds=tuple(progress.seeds),
         gates=progress.gates,
         calibrated=progress.calibrated,
@@ -62,9 +65,9 @@ def deviations(history: StudyHistory) -> list[Finding]:
 
 
 def counted_cells(history: StudyHistory, progress: StudyProgress) -> dict[Cell, CellEvidence]:
-    """The cells that count, in the plan's order, and any other that broke a guard."""
+    """The cells that count, in the plan's order, and any other whose violation is final."""
     entries = [done for _, done in progress.done.values()]
-    entries += [done for done in history.all(CellDone).values() if done.violated]
+    entries += broken_cells(history, final=True)
     return {done.cell: history.evidence(done) for done in entries}
 
 

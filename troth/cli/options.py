@@ -19,7 +19,7 @@ PIKey = Annotated[str, typer.Option(metavar="PI", envvar=["TROTH_PI_KEY", "TROTH
 RunnerKey = Annotated[
     str, typer.Option(metavar="RUNNER", envvar=["TROTH_RUNNER_KEY", "TROTH_KEY"], help="The runner's private key.")
 ]
-OpeningKey = Annotated[str | None, typer.Option(metavar="KEY", help="The PI's or runner's key, for unrevealed data.")]
+OpeningKey = Annotated[str | None, typer.Option(metavar="KEY", help="A key that opens the sealed data.")]
 Witness = Annotated[list[str] | None, typer.Option(metavar="HEAD", help="A head published earlier.")]
 TRUST = typer.Option(metavar="PI.pub", envvar="TROTH_TRUST", help="The public key of the PI whom you trust.")
 HERE = Path()

@@ -5,7 +5,7 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
@@ -38,6 +38,8 @@ class Condition(Settings):
     """The tensors of that state which the referee sets to zero."""
     swap: Swap | None = None
     """The referee replaces these tensors of that state with another condition's."""
+    code: Literal["agent", "frozen"] = "agent"
+    """`frozen` runs this condition on the code as the PI froze it, whatever the agent edits."""
 
     def refuse_conflicts(self) -> None:
         if (self.zero or self.swap) and not self.state_of:

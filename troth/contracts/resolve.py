@@ -36,7 +36,8 @@ def study_fields(contract: StudyKeys) -> dict[str, Any]:
     shared = {"name", "title", "notes", "seeds", "assets", "limits", "confinement", "replay", "timestamps"}
     newest = {role: METHODS.newest(role) for role in ("cache_key", "deviations", "sealed_answers")}
     methods = newest | {"intervals": METHODS.newest("seeds_and_items"), "report": REPORT}
-    return contract.model_dump(by_alias=True, include=shared) | {"compiled_by": VERSION, "methods": methods}
+    rules = {"accept": contract.accept, "open_violations": "mendable", "pins_packages": True, "tests_probes": True}
+    return contract.model_dump(by_alias=True, include=shared) | rules | {"compiled_by": VERSION, "methods": methods}
 
 
 def resolve(contract: Contract) -> Plan:

@@ -24,7 +24,7 @@ from troth.records.fields import (
     Value,
     also,
 )
-from troth.records.plan import PhaseSettings
+from troth.records.plan import Acceptable, PhaseSettings
 from troth.records.quantities import SECOND, ByteCount, Nanoseconds
 
 if TYPE_CHECKING:
@@ -47,7 +47,11 @@ class DataSpec(Settings):
     sealed: bool = False
     """Encrypt the file at the freeze."""
     public: bool = False
-    """Admit that sealed rows could have been read elsewhere, in git history for one."""
+    """Admit that sealed rows could have been read elsewhere, in git history for one. They are published at the end."""
+    reused: bool = False
+    """Admit that an earlier study opened some of these sealed rows. The report counts the uses."""
+    independent: bool = False
+    """Refuse code whose answer to one sealed item depends on the other items."""
     overlaps: Distinct[Name] = ()
     """The data sets that may share inputs with this sealed one."""
     columns: dict[Literal["id", "input", "expected"], Text] = Field(default_factory=dict)
@@ -58,6 +62,8 @@ class DataSpec(Settings):
     def refuse_conflicts(self) -> None:
         if bool(self.file) == bool(self.generate):
             raise ValueError("give either `file: data/NAME.jsonl` or `generate: FILE.py:FUNCTION`")
+        if (self.reused or self.independent) and not self.sealed:
+            raise ValueError("`reused` and `independent` are for sealed data. Add `sealed: true`, or remove them")
         if self.params and not self.generate:
             raise ValueError("`params` are for a generator. Remove them")
 
@@ -151,6 +157,8 @@ class StudyKeys(Settings):
     """The time, memory and threads that one cell may use."""
     confinement: Literal["best", "required"] = "best"
     """`required` refuses to run where workers cannot be fully confined."""
+    accept: Annotated[Distinct[Acceptable], OneIsList] = ()
+    """What is no deviation here: `unconfined` workers, a `cluster`, or answers that depend on the `phase_name`."""
     replay: Replay = Replay()
     """How closely an auditor's replay must match the record."""
     timestamps: Timestamps | None = None
@@ -185,8 +193,8 @@ class Contract(AnalysisSpec, StudyKeys):
     """Further scores, by name."""
     guards: Annotated[dict[str, Chosen[Guard]], PlainValidator(choose_guards)] = Field(default_factory=dict)
     """What the referee checks. A violation makes every hypothesis INVALID."""
-    reveal: Literal["at_end", "never"] = "at_end"
-    """`never` keeps sealed data and its transcripts encrypted after the run."""
+    reveal: Literal["at_end", "on_request", "never"] = "on_request"
+    """When sealed data is published: with the report, only if it is `public` or the PI asks, or `never`."""
     log: Annotated[StudyPath, Field(pattern=r"\.md$")] | None = None
     """Where a copy of the Markdown report goes. {date} stands for the day of the report."""
     depends_on: dict[Name, Dependency] = Field(default_factory=dict)

@@ -4,6 +4,7 @@ import stat
 import tempfile
 import zipfile
 from collections import Counter
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from troth.ledger.sources import Source, check_size, unsafe_file
@@ -59,14 +60,14 @@ def expands_too_far(archive: zipfile.ZipFile, path: Path) -> bool:
     return expanded > max(limits.TEXT_BYTES, limits.ZIP_EXPANSION * path.stat().st_size)
 
 
-def write_archive(source: Source, names: list[str], target: Path) -> None:
-    """Zip the named files. The same files give the same bytes."""
+def write_archive(files: Mapping[str, Callable[[], bytes | None]], target: Path) -> None:
+    """Zip those of the files that exist, reading one at a time. The same files give the same bytes."""
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         partial = Path(folder) / target.name
         for method in (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED):
             with zipfile.ZipFile(partial, "w") as archive:
-                for name in sorted(set(names)):
-                    if (content := source.read(name)) is not None:
+                for name in sorted(files):
+                    if (content := files[name]()) is not None:
                         member = zipfile.ZipInfo(name)
                         member.external_attr = (stat.S_IFREG | 0o644) << 16
                         archive.writestr(member, content, method)

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
@@ -11,14 +11,15 @@ from pydantic import BaseModel
 
 from troth.errors import Finding, UsageError
 from troth.ledger.envelopes import Envelope
-from troth.ledger.evidence import EVIDENCE_FOLDER
+from troth.ledger.evidence import EVIDENCE_FOLDER, place_for
+from troth.ledger.keys import PublicKey
 from troth.ledger.log import ENTRY_TYPE, Log, stamped_bytes
-from troth.ledger.private_keys import PrivateKey
+from troth.ledger.private_keys import PrivateKey, seal
 from troth.ledger.sources import Folder
 from troth.records import limits
 from troth.records.canonical import sha256, stored_name
 from troth.records.entries import Body, Entry, Repair, Signed
-from troth.records.layout import LOG_FILE
+from troth.records.layout import APPENDING_MARK, LOG_FILE, SEALED_COPY_SUFFIX
 
 Stamp = Callable[[bytes], str]
 
@@ -42,17 +43,26 @@ class Ledger(ABC):
     def __init__(self, entries: list[Signed], command: str) -> None:
         self.entries, self.command = entries, command
         self._added: dict[str, bytes] = {}
+        self._sealed: dict[str, str] = {}
 
     @abstractmethod
     def append(self, body: Body) -> None: ...
 
-    def store(self, content: bytes | BaseModel, suffix: str = "json") -> str:
-        """Hold an evidence file until the next entry is signed, and give its name."""
+    def store(self, content: bytes | BaseModel, suffix: str = "json", readers: Sequence[PublicKey] = ()) -> str:
+        """Hold an evidence file until the next entry is signed, and give its name.
+
+        With `readers`, the ledger gets only a copy that is encrypted to them.
+        """
         if isinstance(content, BaseModel):
             content = content.model_dump_json().encode()
         name = stored_name(content, suffix)
-        _require_within("an evidence file", len(content), limits.FILE_BYTES)
-        self._added[name] = content
+        if readers:
+            # The length of a list of scores tells how many are 0.
+            padded = content.ljust(_coarse(len(content))) if suffix == "json" else content
+            self._sealed[name] = self.store(seal(padded, *readers), suffix + SEALED_COPY_SUFFIX)
+        else:
+            _require_within("an evidence file", len(content), limits.FILE_BYTES)
+            self._added[name] = content
         return name
 
     def stored(self, name: str) -> bytes:
@@ -66,6 +76,7 @@ class Ledger(ABC):
             time=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
             command=self.command,
             files=tuple(self._added),
+            sealed=self._sealed,
             body=body,
         )
 
@@ -105,23 +116,39 @@ class LedgerWriter(Ledger):
         _require_within("the log", self._length + len(line), limits.TEXT_BYTES)
         self._write_with_evidence(line)
         self.entries.append(Signed(digest=sha256(payload), entry=entry))
-        self._added.clear()
+        self._added, self._sealed = {}, {}
 
     def _write_with_evidence(self, line: bytes) -> None:
         """Evidence that gets no entry is taken back: it may be a holdout that the runner's key opens."""
-        fresh = []
+        self._take_back_interrupted()
+        fresh = {}
         try:
+            if self._sealed:
+                self.folder.write(APPENDING_MARK, "\n".join(self._sealed.values()).encode())
             for name, content in self._added.items():
-                if self.folder.read(path := f"{EVIDENCE_FOLDER}/{name}") != content:
-                    fresh.append(path)
-                    self.folder.write(path, content)
+                folder, path = place_for(self.folder, name, len(content))
+                if folder.read(path) != content:
+                    fresh[name] = folder, path
+                    folder.write(path, content)
             self._write(line)
         except BaseException:
             if not (self.folder.read(LOG_FILE) or b"").endswith(line):
-                named = {f"{EVIDENCE_FOLDER}/{name}" for item in self.entries for name in item.entry.files}
-                for path in set(fresh) - named:
-                    self.folder.remove(path)
+                for name in self._unnamed(fresh):
+                    fresh[name][0].remove(fresh[name][1])
             raise
+        if self._sealed:
+            self.folder.remove(APPENDING_MARK)
+
+    def _take_back_interrupted(self) -> None:
+        if (mark := self.folder.read(APPENDING_MARK, limits.MB)) is not None:
+            listed = mark.decode(errors="replace").split()
+            present = (path.rpartition("/")[2] for path in self.folder.names(EVIDENCE_FOLDER))
+            for name in self._unnamed(name for name in present if name in listed and name.endswith(SEALED_COPY_SUFFIX)):
+                self.folder.remove(f"{EVIDENCE_FOLDER}/{name}")
+            self.folder.remove(APPENDING_MARK)
+
+    def _unnamed(self, names: Iterable[str]) -> set[str]:
+        return set(names).difference(*(item.entry.files for item in self.entries))
 
     def _write(self, line: bytes) -> None:
         if not self.entries:
@@ -141,6 +168,11 @@ class LedgerWriter(Ledger):
         """Keep a torn last line as evidence, and record that it was taken off."""
         if self.torn:
             self.append(Repair(fragment=self.store(self.torn, "txt")))
+
+
+def _coarse(size: int) -> int:
+    """The next power of two, up to a size at which that would cost too much."""
+    return 1 << size.bit_length() if size < limits.TEXT_BYTES else size
 
 
 def _require_within(what: str, size: int, limit: int) -> None:

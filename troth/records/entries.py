@@ -1,9 +1,11 @@
 """The entries of the ledger. docs/record.md describes them for users."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
+from troth.errors import Finding
+from troth.records.canonical import digest
 from troth.records.cells import Cell
 from troth.records.evidence import Check
 from troth.records.fields import Digest, Method, Record, Stored, StudyPath
@@ -12,6 +14,14 @@ from troth.records.table_format import TableFormat
 
 Role = Literal["PI", "runner"]
 PublicKeyText = Annotated[str, Field(pattern=r"^ssh-ed25519 [A-Za-z0-9+/]{68}$")]
+
+
+class Reuse(Record):
+    """What the PI's side remembered of a sealed data set's rows."""
+
+    uses: int
+    """How often some of them had been opened before."""
+    rows: int
 
 
 class DataPin(Record):
@@ -45,10 +55,31 @@ class ModelPin(Record):
     hidden_size: int | None = None
 
 
-class PluginPin(Record):
+class PackagePin(Record):
     version: str
     digest: Digest
-    """Over the distribution's files."""
+    """Over its files."""
+
+
+class Packages(Record):
+    """The installed packages that a study's code imports, by name."""
+
+    subject: dict[str, PackagePin]
+    frozen: dict[str, PackagePin]
+    scorers: dict[str, PackagePin]
+
+    def digest(self, *importers: str) -> str:
+        """Of the files that some of the three import, or that all do."""
+        pins = {name: getattr(self, name) for name in importers or Packages.model_fields}
+        return digest({importer: {name: pin.digest for name, pin in each.items()} for importer, each in pins.items()})
+
+
+class FrozenCode(Record):
+    """What the conditions with `code: frozen` run."""
+
+    snapshot: Stored
+    packages: dict[str, PackagePin]
+    """Those that it imports and that no index released, which the agent may be working on."""
 
 
 class FolderPin(Record):
@@ -74,8 +105,10 @@ class Pins(Record):
     studies: dict[str, Digest]
     """For each dependency, the digest of that study's freeze."""
     folders: dict[str, FolderPin] = Field(default_factory=dict)
-    plugins: dict[str, PluginPin] = Field(default_factory=dict)
+    plugins: dict[str, PackagePin] = Field(default_factory=dict)
     """By distribution."""
+    frozen_code: FrozenCode | None = None
+    reuse: dict[str, Reuse] = Field(default_factory=dict)
 
 
 class Snapshot(Record):
@@ -113,6 +146,13 @@ class Machine(Record):
     speedups: tuple[str, ...] = ()
 
 
+class Program(NamedTuple):
+    """The agent's code, with the packages that it ran on. A change to either is other code."""
+
+    code: str
+    packages: str | None
+
+
 class SignoffScope(Record):
     """What a sign-off binds."""
 
@@ -123,10 +163,15 @@ class SignoffScope(Record):
     calibrated: dict[str, float | str]
     data: dict[str, Digest]
     """The sealed data that it opens."""
+    packages: Digest | None = None
+
+    @property
+    def program(self) -> Program:
+        return Program(self.code, self.packages)
 
     def covers(self, other: SignoffScope) -> bool:
         """Whether `other` asks for nothing more. It may have fewer cells, after a registered fallback."""
-        same = (self.code, self.calibrated, self.data) == (other.code, other.calibrated, other.data)
+        same = (self.program, self.calibrated, self.data) == (other.program, other.calibrated, other.data)
         return same and set(other.cells) <= set(self.cells)
 
 
@@ -174,6 +219,12 @@ class Signoff(_ByPI):
     grants: Grants
     asked: bool
     """Whether the terms were shown and confirmed. False for `--yes`."""
+    publish: bool = False
+    """Whether the data that it opens is published at the end."""
+    reuse: dict[str, Reuse] = Field(default_factory=dict)
+    overruled: tuple[Finding, ...] = ()
+    """What the scans found, and the PI held to be harmless."""
+    reason: str = ""
 
 
 class Refusal(_ByPI):
@@ -185,6 +236,8 @@ class Refusal(_ByPI):
 class Unsealing(_ByPI):
     type: Literal["unsealing"] = "unsealing"
     data: dict[str, Digest]
+    published: dict[Digest, Stored] = Field(default_factory=dict)
+    """After the end, as in a finish."""
 
 
 class Start(_ByRunner):
@@ -196,6 +249,23 @@ class Start(_ByRunner):
     """Whether a cluster ran the cells. The platform and confinement are then those of its first worker."""
     speedups: tuple[str, ...] = ()
     """The model's fast paths that passed their self-tests."""
+    packages: Packages | None = None
+    unrecorded: tuple[Stored, ...] = ()
+    """Sealed evidence that lay in the ledger with no entry."""
+
+    @property
+    def program(self) -> Program:
+        return Program(self.code, self.packages.digest() if self.packages else None)
+
+
+class ProbeTest(_ByRunner):
+    """A sealed phase was tried on open inputs, to see what else its answers depend on."""
+
+    type: Literal["probe_test"] = "probe_test"
+    phase: str
+    tested: tuple[str, ...]
+    """The conditions that could be."""
+    findings: tuple[Finding, ...]
 
 
 class Repair(_ByRunner):
@@ -286,6 +356,7 @@ Body = (
     | Refusal
     | Unsealing
     | Start
+    | ProbeTest
     | Repair
     | Opening
     | CellDone
@@ -309,6 +380,8 @@ class Entry(Versioned):
     command: str
     files: tuple[Stored, ...]
     """The evidence files that it adds."""
+    sealed: dict[Stored, Stored] = Field(default_factory=dict)
+    """The encrypted copy of each file that it holds back. A later entry may add the file itself."""
     body: Annotated[Body, Field(discriminator="type")]
     timestamp: str | None = None
     """An RFC 3161 response in base64, over this entry with no timestamp."""

@@ -102,7 +102,7 @@ class CellEvidence(_Envelope):
     cell: Cell
     cache_key: Digest
     transcript: Stored = f"{'0' * 64}.json"
-    """Encrypted (.age) if the data is sealed and never revealed."""
+    """It ends in .age where Troth 0.1 encrypted it."""
     columns: dict[str, list[float | None]] = Field(default_factory=dict)
     """Scores and other numbers, by name. None stands for a number that was not finite."""
     answers: Digest | None = None

@@ -247,3 +247,12 @@ def grade(node: Node) -> Grade:
     grades = {table.spec.grade for table in tables(node)}
     grades |= {grade(part.definition) for part in walk(node) if isinstance(part, Calibrated)}
     return next((name for name in _WEAKEST_FIRST if name in grades), "measured")
+
+
+def tables_in(*terms: Node) -> set[ScoreTable]:
+    """Those behind a calibrated value too."""
+    seen: set[Node] = set()
+    while terms:
+        seen |= (new := set(walk(*terms)) - seen)
+        terms = tuple(node.definition for node in new if isinstance(node, Calibrated))
+    return {node for node in seen if isinstance(node, ScoreTable)}

@@ -153,7 +153,7 @@ Value = Annotated[JsonValue, only(_plain, {})]
 T = TypeVar("T")
 Distinct = Annotated[tuple[T, ...], OneIsList, AfterValidator(_distinct)]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-Stored = Annotated[str, Field(pattern=r"^[0-9a-f]{64}\.(json|safetensors|age|txt|gz)$")]
+Stored = Annotated[str, Field(pattern=r"^[0-9a-f]{64}\.((json|safetensors)(\.sealed)?|age|txt|gz)$")]
 """The name of a file in ledger/evidence: its SHA-256 and a suffix."""
 Method = Annotated[str, Field(pattern=r"^[^/]+/[0-9]{1,9}$")]
 """NAME/VERSION, as troth/registry.py lists them."""

@@ -128,6 +128,8 @@ class ScorePlan(Unit):
     """The PI's own code, as FILE.py:NAME."""
 
 
+Acceptable = Literal["unconfined", "cluster", "phase_name"]
+"""Each is a deviation of that code, unless the contract accepts it."""
 GuardStage = Literal["before_call", "state_held", "after_cell"]
 
 
@@ -163,6 +165,7 @@ class ConditionPlan(Record):
     state_of: str | None = None
     zero: tuple[str, ...] = ()
     swap: SwapPlan | None = None
+    code: Literal["agent", "frozen"] = "agent"
 
 
 class DataPlan(Record):
@@ -174,6 +177,8 @@ class DataPlan(Record):
     overlaps: tuple[str, ...]
     columns: dict[str, str]
     cluster: str | None
+    reused: bool = False
+    independent: bool = False
 
 
 class WordPlan(Record):
@@ -246,7 +251,12 @@ class Plan(Versioned):
     guards: dict[str, GuardPlan] = Field(default_factory=dict)
     limits: LimitsPlan
     confinement: Literal["best", "required"]
-    reveal: Literal["at_end", "never"] = "at_end"
+    accept: tuple[Acceptable, ...] = ()
+    reveal: Literal["at_end", "on_request", "never"] = "at_end"
+    open_violations: Literal["final", "mendable"] = "final"
+    """What a violation on open data is, before any sealed data has been scored."""
+    pins_packages: bool = False
+    tests_probes: bool = False
     replay: ReplayPlan
     log: StudyPath | None = None
     timestamps: TimestampsPlan | None
@@ -321,6 +331,10 @@ class Plan(Versioned):
     def before(self, phase: str) -> list[PhasePlan]:
         return list(self.phases.values())[: list(self.phases).index(phase)]
 
+    def after(self, phase: str) -> list[PhasePlan]:
+        """With that phase itself."""
+        return list(self.phases.values())[len(self.before(phase)) :]
+
     def lineage(self, cell: Cell) -> list[Cell]:
         """The earlier cells that built the state which `cell` starts from, oldest first."""
         learning = (phase for phase in self.before(cell.phase) if phase.makes_state)
@@ -337,6 +351,18 @@ class Plan(Versioned):
 
     def is_sealed(self, phase: PhasePlan) -> bool:
         return phase.data in self.data and self.data[phase.data].sealed
+
+    def sealed_sources(self, phase: PhasePlan) -> list[str]:
+        """The sealed data sets that a phase's cells could give away: its own, and those that a state has learned."""
+        learning = (earlier for earlier in self.before(phase.name) if earlier.makes_state)
+        return list(dict.fromkeys(str(user.data) for user in (*learning, phase) if self.is_sealed(user)))
+
+    def publishes(self, data: str) -> bool:
+        """Whether the contract has a sealed data set published at the end."""
+        return self.reveal == "at_end" or (self.reveal == "on_request" and self.data[data].public)
+
+    def has_frozen_code(self, condition: str) -> bool:
+        return self.condition(condition).code == "frozen"
 
     def is_final(self, phase: PhasePlan) -> bool:
         """Whether a phase gives results that are past development: no sign-off or first use of sealed data follows."""

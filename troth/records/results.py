@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -123,6 +123,17 @@ class CutAnswers(Record):
         return f"The model was cut off in {self.cut:,} of the {counted(self.answers, 'answer')} behind this verdict."
 
 
+Author = Literal["PI", "both", "agent", "import"]
+
+
+class Authorship(Record):
+    conditions: dict[str, Author]
+    """Who wrote the code behind each. `both` is frozen code with a state that the agent's code learned."""
+    answers: tuple[Literal["model", "subject", "import"], ...]
+    """What produced the results."""
+    sentence: str
+
+
 class HypothesisResult(Record):
     claim: str
     verdict: str
@@ -134,6 +145,7 @@ class HypothesisResult(Record):
     """Among the generated answers that its gate and rules read."""
     caveat: str = Field("", exclude_if=lambda caveat: not caveat)
     """What its intervals cannot rule out."""
+    authorship: Authorship | None = Field(None, exclude_if=lambda authorship: authorship is None)
 
 
 class Analysis(Record):

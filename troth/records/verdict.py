@@ -57,6 +57,7 @@ class VerdictRecord(Analysis, Versioned):
     verdicts: dict[str, str]
     earlier: tuple[EarlierVerdicts, ...]
     deviations: tuple[Finding, ...]
+    caveats: tuple[Finding, ...] = ()
     seeds: tuple[Seed, ...]
     gates: dict[str, RuleResult]
     calibrated: dict[str, float | str]

@@ -141,4 +141,6 @@ class Page:
     title: str
     subtitle: str
     answers: Sequence[Headline]
+    caveats: Sequence[str]
+    """What weakens those answers, and so stands beside them."""
     sections: Sequence[Section]

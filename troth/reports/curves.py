@@ -22,7 +22,9 @@ class _Log(BaseModel):
 def curves(history: StudyHistory, cells: Mapping[Cell, CellEvidence]) -> Iterable[Block]:
     charts: dict[tuple[str, str], dict[str, list[Curve]]] = defaultdict(lambda: defaultdict(list))
     for cell, evidence in cells.items():
-        for name, curve in _series(history.load(_Log, evidence.transcript)).items() if is_public(evidence) else ():
+        for name, curve in (
+            _series(history.load(_Log, evidence.transcript)).items() if is_public(history, evidence) else ()
+        ):
             charts[cell.phase, name][cell.condition].append(curve)
     return draw_curves(charts) if charts else ()
 

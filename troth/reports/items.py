@@ -32,6 +32,7 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 class _Phase:
     name: str
     cells: list[CellEvidence]
+    is_public: bool
     kept: dict[int, str] = field(default_factory=dict)
     """Items as JSON, by their place in the data."""
 
@@ -43,14 +44,12 @@ class _Phase:
     def answers(self) -> int:
         return self.items * len(self.cells)
 
-    @property
-    def is_public(self) -> bool:
-        return all(is_public(cell) for cell in self.cells)
 
-
-def is_public(cell: CellEvidence) -> bool:
-    """A transcript on data that is never revealed is encrypted."""
-    return cell.transcript.endswith(".json")
+def is_public(history: StudyHistory, cell: CellEvidence) -> bool:
+    """Whether anyone can read its transcript, and the data behind it."""
+    plan, pins = history.version.plan, history.version.pins
+    sources = plan.sealed_sources(plan.phases[cell.cell.phase]) if cell.cell.phase in plan.phases else []
+    return all(pins.data[name].digest in history.published for name in sources)
 
 
 def searchable_items(history: StudyHistory, cells: Sequence[CellEvidence]) -> Iterator[Block]:
@@ -58,7 +57,7 @@ def searchable_items(history: StudyHistory, cells: Sequence[CellEvidence]) -> It
     for evidence in cells:
         if evidence.answers is not None and evidence.columns.get(SCORE):
             probed[evidence.cell.phase].append(evidence)
-    if not (phases := [_Phase(name, cells) for name, cells in probed.items()]):
+    if not (phases := [_Phase(name, cells, is_public(history, cells[0])) for name, cells in probed.items()]):
         return
     public = sorted((phase for phase in phases if phase.is_public), key=lambda phase: phase.answers)
     room = min(_MOST_ROOM, max(_LEAST_ROOM, _ROOM_FOR_AN_ANSWER * sum(phase.answers for phase in public)))
@@ -145,7 +144,7 @@ def _coverage(history: StudyHistory, phases: list[_Phase]) -> Iterator[Block]:
                 phase.name,
                 str(history.version.plan.phases[phase.name].data),
                 *(Numeral(f"{n:,}") for n in (phase.items, len(phase.kept), phase.items - len(phase.kept))),
-                "never revealed" if not phase.is_public else "no room" if len(phase.kept) < phase.items else "",
+                "sealed" if not phase.is_public else "no room" if len(phase.kept) < phase.items else "",
             ]
             for phase in phases
         ]

@@ -28,6 +28,7 @@ lazy from troth.reports.articulation import articulation, interventions
 lazy from troth.reports.surfaces import heat_maps
 
 _TEMPLATES = Path(__file__).parents[1] / "templates"
+_MOST_AT_THE_HEAD = 3
 _GRADES = (
     "A figure is measured (by the referee), observed (inside the subject's process) or "
     "declared (the subject or a log said so)."
@@ -81,6 +82,7 @@ def _page(history: StudyHistory, progress: StudyProgress, record: VerdictRecord,
         title=plan.title or record.name,
         subtitle=f"{record.name} · frozen {days[0]} · reported {days[1]} · {counted(len(record.seeds), 'seed')}",
         answers=_answers(history, record),
+        caveats=[*map(str, record.deviations[:_MOST_AT_THE_HEAD]), *map(str, record.caveats)],
         sections=[Section(title, blocks) for title, content in sections.items() if (blocks := list(content))],
     )
 

@@ -86,6 +86,9 @@ def describe(history: StudyHistory, entry: entries.Entry) -> str:
             return (
                 f"Started with code {body.code[:12]}{where}.{_since_last_start(history.until(entry.number - 1), body)}"
             )
+        case entries.ProbeTest():
+            found = "".join(f" {finding}" for finding in body.findings)
+            return f"Tried {body.phase} on open inputs, in {counted(len(body.tested), 'condition')}.{found}"
         case entries.Repair():
             return "Took off a last line that a crash had cut short."
         case entries.Opening():
@@ -134,6 +137,12 @@ def digests(history: StudyHistory, finish: Finish) -> Iterator[Block]:
         rows.append([f"The list of the folder {name}: {size}", Code(folder.listing.partition(".")[0])])
     code = history.load(Snapshot, finish.code).files
     rows += [[path, Code(stored.partition(".")[0])] for path, stored in (code | pins.files).items()]
+    if frozen := pins.frozen_code:
+        files = history.load(Snapshot, frozen.snapshot).files
+        rows += [[f"{path}, as the PI froze it", Code(stored.partition(".")[0])] for path, stored in files.items()]
+    if (start := history.start_for(finish.code)) and (used := start.packages):
+        packages = used.scorers | used.frozen | used.subject
+        rows += [[f"The package {name} {pin.version}".strip(), Code(pin.digest)] for name, pin in packages.items()]
     if model := pins.model:
         commit = f" at commit {model.commit}" if model.commit else ""
         rows.append([f"Files of {model.id}{commit}", Code(model.digest)])
@@ -206,8 +215,8 @@ def limits_of_proof(history: StudyHistory) -> list[str]:
         and not any(phase.waits_for == "signoff" for phase in phases),
         f"That {', '.join(public)} was unseen: the contract admits that this sealed data is public.": bool(public),
         f"That {', '.join(unsealed)} was unseen: it was never sealed, so the agent could read it.": bool(unsealed),
-        "That the scores match the answers, unless the auditor holds a key: the sealed data and its transcripts are "
-        "never revealed.": plan.reveal == "never",
+        "That the scores match the answers, unless the auditor holds a key: the sealed data and its transcripts were "
+        "not published.": any(body.digest not in history.published for body in history.all(entries.Opening).values()),
         "That the subject kept to its arguments: its workers were not fully confined, so it may have read files, kept "
         "lessons or used the network.": not all(level.is_full for level in levels),
         f"What was fetched or sent in {_allowed(history, 'network')}: those cells had the network, through which they "

@@ -171,9 +171,10 @@ def _data(version: PlanVersion) -> Blocks:
             f"The subject can read the folder {_code(name)}, at {_code(plan.folders[name])}. The freeze pins "
             f"its {counted(folder.files, 'file')} ({folder.bytes:,} bytes)."
         )
-    if any(pin.sealed for pin in version.pins.data.values()):
-        is_published = plan.reveal == "at_end"
-        yield f"Sealed data is encrypted, and is {'published with the report' if is_published else 'never published'}."
+    for name in (name for name, pin in version.pins.data.items() if pin.sealed):
+        otherwise = "never published" if plan.reveal == "never" else "published only if the PI chooses"
+        fate = "published with the report" if plan.publishes(name) else otherwise
+        yield f"{_code(name)} is encrypted, and is {fate}."
 
 
 def _conditions(plan: Plan) -> Blocks:

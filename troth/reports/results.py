@@ -42,6 +42,8 @@ def verdicts(record: VerdictRecord, reporters: Sequence[PhaseReporter]) -> Itera
             blocks.append(Paragraph(result.cut.sentence))
         if result.caveat:
             blocks.append(Paragraph(result.caveat))
+        if result.authorship:
+            blocks.append(Paragraph(result.authorship.sentence))
         if result.rules:
             rows = [_rule(rule) for rule in result.rules]
             blocks.append(Table(["Rule", "Condition", "Numbers", "Result"], rows, stacks=True))

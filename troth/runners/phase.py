@@ -65,6 +65,10 @@ class PhaseRunner:
     def check_state(self, evidence: CellEvidence, referee: Referee) -> None:
         """In a replay, raise IntegrityError if the model finds more in a recorded state than the record says."""
 
+    def replies(self, task: Task, referee: Referee) -> list[dict[str, Any]]:
+        """If the phase scores answers: what the subject's code gives for each item, with no model and no guard."""
+        raise NotImplementedError
+
     def stand_in(self, rows: DataSet) -> DataSet | None:
         """Open rows, made fit to take the place of this phase's sealed data in a rehearsal. None if they cannot be."""
         return rows

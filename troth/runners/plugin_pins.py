@@ -4,17 +4,17 @@ from collections.abc import Collection
 
 from troth.errors import Finding, UsageError
 from troth.records.canonical import digest, sha256
-from troth.records.entries import Pins, PluginPin
+from troth.records.entries import PackagePin, Pins
 lazy from troth.entry_points import plugin_files, plugin_units, plugin_version
 
 
-def pin_plugin(distribution: str) -> tuple[PluginPin, dict[str, bytes]]:
+def pin_plugin(distribution: str) -> tuple[PackagePin, dict[str, bytes]]:
     """With the files that the pin covers."""
     version, files = plugin_version(distribution), plugin_files(distribution)
     digests = {name: sha256(content) for name, content in files.items()}
     # Other entry points run other code from the same files. The version is there so that an amendment shows a new one.
     covered = {"files": digests, "entry_points": plugin_units(distribution), "version": version}
-    return PluginPin(version=version, digest=digest(covered)), files
+    return PackagePin(version=version, digest=digest(covered)), files
 
 
 def require_pinned_plugins(pins: Pins, only: Collection[str] | None = None) -> dict[str, dict[str, bytes]]:

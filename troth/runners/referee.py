@@ -3,14 +3,15 @@
 Study code is never imported here.
 """
 
+import copy
 import threading
 import time
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 from troth.auditors.guards.base import GuardContext, check_cell
 from troth.auditors.scorers.base import Scoring
@@ -36,6 +37,7 @@ from troth.runners.workers.pool import CellError, Pool, WorkerOutput
 from troth.runners.workers.preloading import setup_for
 from troth.runners.workers.tools import SCORE_BY_FUNCTION
 from troth.runners.workers.wire import Job
+from troth.tables.dataset import DataSet
 
 _MOST_JOBS_BY_DEFAULT = 8
 
@@ -55,13 +57,14 @@ class Referee(Executor):
             self._location = self._backend.locate(inputs.study, plan, pin, inputs.model_folder)
         self.folders = inputs.folders or pinned_folders(plan, inputs.pins, inputs.fetch, inputs.study)
         self._scorer_files = {path: inputs.fetch(name) for path, name in inputs.pins.files.items()}
+        self._alter: Callable[[Job], Job] = lambda job: job
         self._judging = threading.Lock()  # a cluster's worker calls `run` from several threads, and has one model
         calls_subject = any(phase.calls == "subject" for phase in plan.phases.values())
         self.worker_model = self._backend.worker_model(self._location) if self._backend and calls_subject else None
         handlers = [runner.handler for runner in self.runners.values() if runner.handler]
-        setup = setup_for(
-            plan.limits, inputs.code if calls_subject else {}, self._scorer_files, handlers, self.worker_model
-        )
+        frozen = {f"{path}/frozen.py": source for path, source in inputs.frozen_code.items() if path.endswith(".py")}
+        code = {**inputs.code, **frozen} if calls_subject else {}
+        setup = setup_for(plan.limits, code, self._scorer_files, handlers, self.worker_model)
         watches = plan.model is None and any("weights" in guard.needs for guard in plan.guards.values())
         self._pool = Pool(
             setup.model_copy(update={"watches_modules": watches}), plan.limits, widest_access(plan, self.folders)
@@ -132,10 +135,16 @@ class Referee(Executor):
 
     def work(self, job: Job, state: bytes = b"", carried: bytes = b"") -> WorkerOutput:
         """Have a new worker do a job with the subject's code."""
-        return self._pool.run(job, state, self.code_for(job.cell.condition), carried)
+        return self._pool.run(self._alter(job), state, self.code_for(job.cell.condition), carried)
 
     def code_for(self, condition: str) -> Mapping[str, bytes]:
-        return self.inputs.code
+        return self.inputs.frozen_code if self.plan.has_frozen_code(condition) else self.inputs.code
+
+    def with_stand_in(self, name: str, rows: DataSet, change: Callable[[Job], Job]) -> Self:
+        """A view that has other rows for one data set, and alters each job. It shares the workers."""
+        view = copy.copy(self)
+        view.data, view._alter = {**self.data, name: rows}, change
+        return view
 
     def checked(
         self, task: Task, evidence: CellEvidence, transcript: Transcript, stage: GuardStage | None = None

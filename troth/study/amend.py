@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from troth.auditors.phase import auditors_of
-from troth.auditors.progress import recorded_violations
+from troth.auditors.violations import final_violations
 from troth.errors import Finding, IntegrityError, UsageError, counted
 from troth.ledger.keys import KeySource
 from troth.ledger.private_keys import PrivateKey
 from troth.records.differences import differences
 from troth.records.entries import Amendment, Change, Imported, Pins, Unsealing
 from troth.runners.data_folders import file_fates
+from troth.study._shared.code import subject_code
 from troth.study._shared.draft import Draft
 from troth.study._shared.folders import listing_of
 from troth.study._shared.generate_data import amended_draft
@@ -25,23 +26,29 @@ _MOST_FILES = 30
 
 
 def amend(
-    study: PathArgument = ".", *, key: KeySource | PrivateKey, reason: str, confirm: Callable[[str], bool] | None = None
+    study: PathArgument = ".",
+    *,
+    key: KeySource | PrivateKey,
+    reason: str,
+    baseline: bool = False,
+    confirm: Callable[[str], bool] | None = None,
 ) -> Outcome:
     """Make the contract, data and scorers that are now in the folder the plan. It is reported as a deviation.
 
     `confirm` is shown the changes, whoever made them, and says whether to sign. Without it, they are signed unseen.
+    With `baseline`, the code in the folder takes the place of the frozen code.
     """
     reason = required_reason(reason)
     with open_for_writing(study, key, "PI", "amend") as frozen:
         if cut := list(frozen.cut_tail()):
             raise IntegrityError(*cut)
-        if recorded_violations(frozen.history):
+        if final_violations(frozen.history):
             raise _refusal("a guard was violated, and no amendment takes that back. Start a new study.")
         before = frozen.history.version
         draft = amended_draft(frozen)
         if draft.plan.reveal != before.plan.reveal:
             raise _refusal("`reveal` cannot be amended. `troth unseal` puts sealed data in the open.")
-        pins, grants = pin(draft, frozen.ledger, frozen.log.keys["runner"], before.pins)
+        pins, grants = pin(draft, frozen.ledger, frozen.log.keys["runner"], before.pins, baseline)
         found = [*differences(before.document.tree, draft.parsed.document.tree)]
         found += differences(_pinned_files(before.pins), _pinned_files(pins))
         changes = tuple(Change(key=name, old=old, new=new) for name, old, new in found)
@@ -87,6 +94,11 @@ def _describe(frozen: WritableStudy, draft: Draft, pins: Pins, changes: tuple[Ch
         for name in sorted(was_read - is_read)
     ]
     lines += [line for _, patch in file_changes(frozen.history.files(before.files), draft.files) for line in patch]
+    if pins.frozen_code and pins.frozen_code != before.frozen_code:
+        was_frozen = frozen.history.code(before.frozen_code.snapshot) if before.frozen_code else {}
+        lines += [
+            line for _, patch in file_changes(was_frozen, subject_code(frozen.folder, draft.plan)) for line in patch
+        ]
     yield f"This amends {draft.plan.name}, {when} seen, with all that differs, whoever edited it:"
     yield from ("  " + line.replace("\n", "\\n") for line in lines)
 
@@ -102,7 +114,7 @@ def _refusal(message: str) -> UsageError:
 
 
 def _results_seen(frozen: WritableStudy) -> bool:
-    """Any recorded score counts as seen, since anyone who can read the ledger can read it."""
+    """Any recorded score counts as seen, since the PI's key opens a sealed one too."""
     scored = any(
         not version.plan.phases[done.cell.phase].makes_state for _, version, done in frozen.history.cells_with_plans()
     )
@@ -114,5 +126,8 @@ def _pinned_files(pins: Pins) -> dict[str, Any]:
     digests |= {f"the study {name}": freeze for name, freeze in pins.studies.items()}
     digests |= {f"the files of the folder {name}": pin.listing for name, pin in pins.folders.items()}
     digests |= {f"the files of the plug-in {name}": pin.digest for name, pin in pins.plugins.items()}
+    if code := pins.frozen_code:
+        digests |= {"the frozen code": code.snapshot}
+        digests |= {f"the frozen code's package {name}": pin.digest for name, pin in code.packages.items()}
     digests |= {"the model's files": pins.model.digest} if pins.model else {}
     return {name: digest[:_SHOWN_DIGITS] for name, digest in digests.items()}

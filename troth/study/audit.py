@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from troth.auditors.conduct import unrecorded
 from troth.auditors.entry_order import check_entry_order
 from troth.auditors.phase import auditors_of
 from troth.auditors.progress import StudyProgress, compute_progress
 from troth.auditors.recompute import Recomputation, check_shapes
 from troth.auditors.verdicts import judge
 from troth.errors import Exit, Finding, IntegrityError, UpgradeError, UsageError, counted
-from troth.ledger.evidence import EVIDENCE_FOLDER
 from troth.ledger.keys import KeySource, PublicKey, load_public_key
 from troth.ledger.open_source import open_source
 from troth.records.entries import DependencyResult, Finish, Start
@@ -30,6 +30,7 @@ lazy from troth.ledger.private_keys import PrivateKey, load_private_key
 lazy from troth.study._shared import countersigning
 lazy from troth.study._shared.countersigning import countersignatures
 lazy from troth.study._shared.newer_record import as_tampering
+lazy from troth.study._shared.other_studies import outdated_dependencies
 lazy from troth.study._shared.recompile import with_recompiled
 lazy from troth.study._shared.replay import ReplayOptions, replay_study
 lazy from troth.study._shared.status_summary import audited_unfinished
@@ -55,7 +56,7 @@ def audit(
     """Audit a folder or a zip, given the PI's public key. A failed audit is an outcome, not an exception.
 
     `witness` is a head that was published earlier. `replay` runs the probes again, and `relearn` the lessons too, on
-    the model in the folder `model` if it is not where the contract says. `key` opens data that is never revealed.
+    the model in the folder `model` if it is not where the contract says. `key` opens data that stays sealed.
     `folders` says where data folders are, by name, if not where the contract says. `recompile` checks that the
     contract gives the signed plan. `plugins` names those that may be imported.
     """
@@ -63,9 +64,9 @@ def audit(
     opener, auditor = (None if source is None else load_private_key(source) for source in (key, countersign))
     audited = None
     try:
-        audited = _Audit(FrozenStudy(open_source(Path(study))), opener)
+        audited = _Audit(FrozenStudy(open_source(Path(study)), opener), opener)
         audited.study.require_trust(trusted)
-        outcome = audited.run(heads, [plugins] if isinstance(plugins, str) else plugins)
+        outcome = audited.with_findings_beside(audited.run(heads, [plugins] if isinstance(plugins, str) else plugins))
         replayed = "not run"
         if (replay or relearn) and audited.progress:
             options = ReplayOptions(opener, model, folders or {}, relearn, audited.plugins, progress)
@@ -92,8 +93,11 @@ class _Audit:
     """Each step relies on those before it, and raises IntegrityError with all that it found."""
 
     def __init__(self, study: FrozenStudy, key: PrivateKey | None) -> None:
-        if key and key.public not in study.log.keys.values():
-            raise UsageError(Finding("key", "only the PI's or the runner's key opens sealed data.", str(key.path)))
+        if key and not study.is_opened_to(key.public):
+            message = (
+                "this key opens nothing here. The PI opens sealed data to it with `troth pack --key PI --for KEY.pub`."
+            )
+            raise UsageError(Finding("key", message, str(key.path)))
         self.study, self.history, self.key = study, study.history, key
         self.hypotheses: list[str] = []
         self.plugins: list[str] = []
@@ -135,7 +139,7 @@ class _Audit:
         require_none(recomputation.run(progress))
         if recomputation.unreadable:
             self.skipped.append(
-                f"the scores and guards of {counted(recomputation.unreadable, 'cell')} on data that is sealed"
+                f"the scores and guards of {counted(recomputation.unreadable, 'cell')} on data that is sealed (--key)"
             )
         return recomputation
 
@@ -155,11 +159,27 @@ class _Audit:
         outcome = concluded(record, self.history.head)
         summaries = {
             "clean": "The audit passed: the record is intact, and the plan was followed.",
-            "deviated": "The record is intact, with deviations that were declared.",
+            "deviated": "The record is intact, with deviations on it.",
             "violated": f"The record is intact, and shows that {record.what_failed}.",
         }
         exit_code = Exit.DEVIATED if outcome.compliance == "deviated" else outcome.exit_code
         return replace(outcome, summary=summaries[outcome.compliance], exit_code=exit_code)
+
+    def with_findings_beside(self, outcome: Outcome) -> Outcome:
+        """What the record could not say when it was signed, and the files beside it now show."""
+        found = [unrecorded(strays)] if (strays := self.study.unrecorded_results()) else []
+        found += outdated_dependencies(self.study) if self.history.version.plan.depends_on else []
+        if not found or outcome.compliance == "violated":
+            return replace(outcome, findings=(*outcome.findings, *found))
+        return replace(
+            outcome,
+            summary="The record is intact, with deviations that it does not declare."
+            if outcome.verdicts
+            else outcome.summary,
+            compliance="deviated",
+            findings=(*found, *outcome.findings),
+            exit_code=Exit.DEVIATED if outcome.exit_code == Exit.DONE else outcome.exit_code,
+        )
 
     def premature(self, progress: StudyProgress) -> Iterator[Finding]:
         if not progress.is_over:
@@ -179,15 +199,15 @@ class _Audit:
                 (name, unit.plugin) for name, unit in units.items() if unit.plugin not in (None, *self.plugins)
             )
             skipped += [f'the {kind} "{name}" (--plugin {plugin})' for name, plugin in untrusted]
+        if missing := self.study.unavailable:
+            skipped.append(f"the size and contents of {counted(len(missing), 'state')} whose file is not available")
         if any(item.entry.is_newer for item in self.history.entries):
             skipped.append("what a newer Troth added to the record (upgrade Troth)")
         return list(dict.fromkeys(skipped))
 
     def with_remarks(self, outcome: Outcome, replayed: str, relearned: bool) -> Outcome:
         skipped, notes = self.not_recomputed(replayed != "not run", relearned), list(self.notes)
-        named = set(self.study.named_evidence)
-        present = (path.rpartition("/")[2] for path in self.study.source.names(EVIDENCE_FOLDER))
-        if strays := sum(name not in named and not name.startswith(".") for name in present):
+        if strays := len(self.study.unnamed_evidence()) - len(self.study.unrecorded_results()):
             notes.append(f"No entry names {counted(strays, 'evidence file')}, as after an interrupted command.")
         signers = []
         if self.study.source.names(COUNTERSIGNATURES):
@@ -199,7 +219,13 @@ class _Audit:
             notes.append("The study is self-attested: the PI's key also ran it.")
         notes += [f"Not recomputed: {'; '.join(skipped)}."] if skipped else []
         countersigned = [signer.auditor.text for signer in signers if signer.is_current]
-        details = {**outcome.details, "replay": replayed, "not_recomputed": skipped, "countersigned_by": countersigned}
+        details = {
+            **outcome.details,
+            "not_available": self.study.unavailable,
+            "replay": replayed,
+            "not_recomputed": skipped,
+            "countersigned_by": countersigned,
+        }
         return replace(outcome, notes=(*outcome.notes, *notes), details=details)
 
 

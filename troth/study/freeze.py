@@ -2,17 +2,18 @@
 
 import secrets
 
-from troth.errors import Finding, UsageError, counted
+from troth.auditors.caveats import reused
+from troth.errors import Finding, UsageError, counted, listed
 from troth.ledger.keys import KeySource, PublicKey, load_public_key
 from troth.ledger.log import Log
 from troth.ledger.private_keys import PrivateKey, load_private_key
 from troth.ledger.writer import LedgerWriter, exclusive
 from troth.records.entries import Freeze
-from troth.records.layout import LOG_FILE
+from troth.records.layout import LOG_FILE, SEALED_SUFFIX
 from troth.study._shared.draft import read_draft
 from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.generate_data import with_fresh_data
-from troth.study._shared.leak_checks import key_notes
+from troth.study._shared.leak_checks import ignored_by_git, key_notes
 from troth.study._shared.pinning import answers_in_code, pin, settle, sign_pins
 from troth.study._shared.study_folder import study_folder
 from troth.study._shared.writable import command_for
@@ -47,6 +48,11 @@ def freeze(
     sealed = [name if spec.generate else spec.file for name, spec in specs.items() if spec.sealed]
     drawn = [f"{name} ({counted(pin.rows, 'row')})" for name, pin in version.pins.data.items() if specs[name].generate]
     notes += [f"Drew {', '.join(drawn)}."] * bool(drawn)
+    files = [pin.file + SEALED_SUFFIX * bool(pin.sealed) for pin in frozen.data_files]
+    notes += ignored_by_git(folder.path, [*files, *version.pins.files])
+    notes += (str(reused(name, used, version.pins.data[name].rows)) for name, used in version.pins.reuse.items())
+    if baselines := [name for name in version.plan.conditions if version.plan.has_frozen_code(name)]:
+        notes.append(f"The code now in the folder is frozen as yours for {listed(baselines)}.")
     if frozen.log.keys["runner"] == pi.public:
         notes.append("No runner was named, so the PI's key runs the study too, and the report will say self-attested.")
     return Outcome(

@@ -8,6 +8,7 @@ from troth.contracts.compile import parse_contract
 from troth.errors import Finding, UsageError, no_such
 from troth.ledger.sources import Folder
 from troth.records.layout import CONTRACT_FILE
+from troth.study._shared.git_files import keep_whole_in_git
 from troth.study.outcome import Outcome, PathArgument
 from troth.study.schema import SCHEMA_FILE, schema_text
 
@@ -44,7 +45,7 @@ def init(study: PathArgument = ".", *, example: str = "starter", model: str | No
     contents[CONTRACT_FILE] = f"# yaml-language-server: $schema=./{SCHEMA_FILE}\n".encode() + contents[CONTRACT_FILE]
     for name, content in contents.items():
         folder.write(name, content)
-    keep_line_ends(folder)
+    keep_whole_in_git(folder)
     return Outcome(
         f"Wrote the study {example} to {folder.path}: {', '.join(names)}.",
         notes=(
@@ -67,10 +68,3 @@ def _with_model(contract: bytes, model: str) -> bytes:
     lines = contract.decode().splitlines(keepends=True)
     lines[parsed.document.line(("model", "id")) - 1] = f"  id: {json.dumps(named)}\n  in_place_of: {registered.id}\n"
     return "".join(lines).encode()
-
-
-def keep_line_ends(folder: Folder) -> None:
-    """Without this, git's autocrlf would change the bytes that were frozen."""
-    lines = (folder.read(".gitattributes") or b"").splitlines()
-    if b"* -text" not in lines:
-        folder.write(".gitattributes", b"\n".join([*lines, b"* -text", b""]))

@@ -19,7 +19,8 @@ from troth.study.outcome import PathArgument
 
 def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = None) -> Iterator[dict[str, Any]]:
     """Each scored item of a finished study, with what stood behind its answer. `key` opens encrypted transcripts."""
-    frozen, opener = FrozenStudy(open_source(Path(study))), None if key is None else load_private_key(key)
+    opener = None if key is None else load_private_key(key)
+    frozen = FrozenStudy(open_source(Path(study)), opener)
     if (finish := frozen.latest_finish) is None:
         raise UsageError(Finding("not_finished", "the study has not finished. `troth status` says why.", str(study)))
     frozen.load_data(opener)
@@ -33,7 +34,7 @@ def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = Non
         if evidence.answers is None:
             continue
         if (transcript := frozen.transcript(evidence.transcript, opener)) is None:
-            raise UsageError(Finding("key_needed", "this transcript is never revealed. Open it with --key.", str(cell)))
+            raise UsageError(Finding("key_needed", "this transcript is sealed. Open it with --key.", str(cell)))
         behind = {
             "raw_traces": task.raw_traces,
             "persistent_bytes": task.state.bytes if task.state else 0,

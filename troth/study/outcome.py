@@ -79,9 +79,13 @@ def concluded(record: VerdictRecord, head: str) -> Outcome:
         verdicts=record.verdicts,
         metrics=record.metrics,
         findings=(*record.findings, *record.deviations),
-        notes=(*record.conclusions, *record.notes),
+        notes=(*map(str, record.caveats), *record.conclusions, *record.notes),
         details={
             "reasons": {name: _reason(result) for name, result in record.hypotheses.items()},
+            "caveats": list(map(asdict, record.caveats)),
+            "authorship": {
+                n: result.authorship.model_dump() for n, result in record.hypotheses.items() if result.authorship
+            },
             "cut": {name: result.cut.model_dump() for name, result in record.hypotheses.items() if result.cut},
         },
         exit_code=Exit.VIOLATED if violated else Exit.DONE,
@@ -90,7 +94,7 @@ def concluded(record: VerdictRecord, head: str) -> Outcome:
 
 def _reason(result: HypothesisResult) -> str:
     cut = result.cut.sentence if result.cut and result.cut.cut else ""
-    return " ".join(filter(None, [result.reason, cut, result.caveat]))
+    return " ".join(filter(None, [result.reason, cut, result.caveat, result.authorship and result.authorship.sentence]))
 
 
 def unconfirmed(outcome: Outcome, why: str, findings: Iterable[Finding]) -> Outcome:

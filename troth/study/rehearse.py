@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from troth.auditors.cut_answers import cut_notes
 from troth.auditors.verdicts import guard_totals, idle_guards
+from troth.auditors.violations import OTHER_INPUTS
 from troth.errors import Exit, Finding, IntegrityError, UsageError, WorkerError, counted
 from troth.records.layout import LOG_FILE
+from troth.records.verdict import Compliance
 from troth.runners.phase import runner_of
 from troth.study._shared.draft import read_draft
 from troth.study._shared.frozen import FrozenStudy
@@ -37,11 +39,12 @@ def rehearse(study: PathArgument = ".", *, jobs: int | None = None, progress: Pr
         return with_imports(Outcome("Nothing was recorded, and a rehearsal gives no verdict."), previews, ahead=True)
     rehearsal = Rehearsal(draft, draft.plan.seeds[:1], progress)
     try:
-        violations = rehearsal.run(jobs)
+        pinned = frozen.version.pins.frozen_code if frozen else None
+        violations = rehearsal.run(jobs, frozen.code(pinned.snapshot) if frozen and pinned else None)
     except WorkerError as error:
         return replace(failure(error), notes=tuple(rehearsal.notes))
     if rehearsed := next(filter(None, (runner.rehearsed(rehearsal.cells) for runner in runners)), None):
-        outcome = Outcome(rehearsed.summary, notes=rehearsed.notes, details=rehearsed.details)
+        outcome = _warned(Outcome(rehearsed.summary, notes=rehearsed.notes, details=rehearsed.details), rehearsal)
         return _broken(outcome, rehearsed.findings) if rehearsed.findings else outcome
     if not rehearsal.cells:
         message = "no cell could run on open data, so nothing was rehearsed. Add open data that is like the sealed."
@@ -58,7 +61,19 @@ def rehearse(study: PathArgument = ".", *, jobs: int | None = None, progress: Pr
         return _broken(
             replace(outcome, summary="The rehearsal broke a guard. A real run would be INVALID."), violations
         )
-    return with_imports(outcome, previews, ahead=True)
+    return with_imports(_warned(outcome, rehearsal), previews, ahead=True)
+
+
+def _warned(outcome: Outcome, rehearsal: Rehearsal) -> Outcome:
+    accepted, deviations, caveats = {OTHER_INPUTS, *rehearsal.draft.plan.accept}, [], []
+    for found in rehearsal.warnings:
+        if found.code in accepted:
+            caveats.append(f"A run's report would say: {found}")
+        else:
+            advice = f"In a run this is a deviation, unless the contract has `accept: [{found.code}]`."
+            deviations.append(replace(found, message=f"{found.message} {advice}"))
+    compliance: Compliance = "deviated" if deviations else outcome.compliance
+    return replace(outcome, compliance=compliance, findings=tuple(deviations), notes=(*caveats, *outcome.notes))
 
 
 def _broken(outcome: Outcome, findings: Iterable[Finding]) -> Outcome:

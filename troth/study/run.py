@@ -10,6 +10,7 @@ from troth.ledger.keys import KeySource, PublicKey, load_public_key
 from troth.ledger.private_keys import PrivateKey
 from troth.records.entries import Start
 from troth.runners.plugin_pins import require_pinned_plugins
+from troth.study._shared import next_steps
 from troth.study._shared.code import snapshot_name, subject_code
 from troth.study._shared.conclude import conclude, with_report
 from troth.study._shared.dependencies import record_dependencies
@@ -19,6 +20,7 @@ from troth.study._shared.writable import WritableStudy, open_for_writing
 from troth.study.outcome import Outcome, PathArgument, Progress, concluded, failure, quietly
 lazy from troth.runners.phase import runner_of
 lazy from troth.study._shared.attempt import Attempt
+lazy from troth.study._shared.packages import StudyPackages
 
 
 def run(
@@ -62,7 +64,7 @@ def run(
         try:
             study_progress, notes = _advance(frozen, code, study_progress, jobs, cluster, progress)
         except WorkerError as error:
-            next_step = "No finished cell was lost. Fix the cause, and run `troth run` again."
+            next_step = next_steps.after_crash(history).step
             return replace(failure(error, history.head), next_step=next_step)
         outcome = conclude(frozen, snapshot) if study_progress.is_over else unfinished(history, study_progress)
         outcome = with_imports(outcome, study_progress.imports.values())
@@ -82,7 +84,11 @@ def _advance(
     history, snapshot, read = frozen.history, snapshot_name(code), set()
     if history.version.plan.has_imports:
         snapshot_name(code, frozen.ledger)  # an import names it, and no start may have stored it
+    pins_packages = history.version.plan.pins_packages and history.version.plan.has_cells
+    packages = StudyPackages(history, code) if pins_packages else None
     while True:
+        known = history.start_for(snapshot)
+        has_other_packages = bool(packages and known and known.code == snapshot and known.packages != packages.pins)
         is_started = not history.version.plan.has_cells or ((start := history.last(Start)) and start.code == snapshot)
         if study_progress.stage == "import" and study_progress.phase and study_progress.phase.name not in read:
             if cluster is not None:
@@ -93,8 +99,12 @@ def _advance(
                 history, frozen.ledger, frozen.folder.path, snapshot
             )
             study_progress = compute_progress(history, snapshot)
-        elif study_progress.stage in ("cells", "open") or (study_progress.is_over and not is_started):
-            attempt = Attempt(frozen, code, progress)
+        elif (
+            study_progress.stage in ("cells", "open")
+            or (study_progress.is_over and not is_started)
+            or has_other_packages
+        ):
+            attempt = Attempt(frozen, code, packages, progress)
             study_progress = attempt.run(study_progress, jobs, cluster)
             notes += attempt.wrong_answers.notes()
         else:

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from troth.auditors.progress import compute_progress, recorded_violations
+from troth.auditors.progress import compute_progress
+from troth.auditors.violations import final_violations
 from troth.errors import Exit, Finding, IntegrityError, TrothError, UsageError
 from troth.ledger.evidence import EVIDENCE_FOLDER
 from troth.ledger.keys import KeySource
@@ -30,23 +31,24 @@ def status(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = No
     This verifies the log and the frozen files. It is no audit: it computes no verdict again, and trusts any key.
     With the PI's `key`, it also shows each crash on sealed data in full.
     """
-    outcome = _status(study)
+    outcome = _status(study, None)
     if key is None or outcome.head is None:
         return outcome
     frozen, opener = FrozenStudy(study_folder(study)), load_private_key(key)
     if opener.public != frozen.log.keys["PI"]:
         raise UsageError(Finding("key", "only the PI's key opens a crash on sealed data. Leave this out.", "--key"))
+    outcome = _status(study, opener)
     return replace(outcome, findings=(*outcome.findings, *opened_crashes(frozen, opener)))
 
 
-def _status(study: PathArgument) -> Outcome:
+def _status(study: PathArgument, key: PrivateKey | None) -> Outcome:
     try:
         folder = study_folder(study)
     except UsageError as error:
         return next_steps.MAKE_A_STUDY.after(failure(error))
     try:
         was_run = folder.names("report") and folder.names(EVIDENCE_FOLDER)
-        return _frozen(folder) if was_run or folder.locate(LOG_FILE).exists() else _draft(folder)
+        return _frozen(folder, key) if was_run or folder.locate(LOG_FILE).exists() else _draft(folder)
     except UsageError as error:
         has_contract = (folder.path / CONTRACT_FILE).exists()
         return (next_steps.MEND_THE_CONTRACT if has_contract else next_steps.MAKE_A_STUDY).after(failure(error))
@@ -68,8 +70,8 @@ def _draft(folder: Folder) -> Outcome:
     return next_steps.FREEZE.after(outcome)
 
 
-def _frozen(folder: Folder) -> Outcome:
-    frozen = FrozenStudy(folder)
+def _frozen(folder: Folder, key: PrivateKey | None) -> Outcome:
+    frozen = FrozenStudy(folder, key)
     try:
         frozen.require_intact()
     except TrothError as error:
@@ -119,7 +121,9 @@ def _unfinished(frozen: FrozenStudy, code: str) -> tuple[Outcome, next_steps.Nex
         glance_at_folders(history, frozen.source.path)
     if isinstance(last := history.entries[-1].entry.body, Crash):
         outcome = replace(outcome, notes=(*outcome.notes, *[ASK_THE_PI] * bool(last.sealed)))
-        return _crashed(outcome, Finding("crash", last.message, str(last.cell or ""))), next_steps.MEND_THE_CRASH
+        return _crashed(outcome, Finding("crash", last.message, str(last.cell or ""))), next_steps.after_crash(history)
+    if progress.stage == "sealed":
+        return outcome, next_steps.RUN_TO_SEE
     return outcome, next_steps.RUN_AFTER_OTHERS if progress.stage == "dependency" else next_steps.RUN
 
 
@@ -132,7 +136,9 @@ def _after_the_report(frozen: FrozenStudy, finish: Finish) -> next_steps.NextSte
     if frozen.binding_code() and (edits := frozen.edited_since(finish)):
         raise IntegrityError(*edits)
     if record.compliance == "violated":
-        return next_steps.START_AFRESH if recorded_violations(frozen.history) else next_steps.AMEND_OR_START_AFRESH
+        if not frozen.binding_code():
+            return next_steps.MEND_THE_VIOLATION
+        return next_steps.START_AFRESH if final_violations(frozen.history) else next_steps.AMEND_OR_START_AFRESH
     if set(record.verdicts.values()) != {BLOCKED}:
         return next_steps.AUDIT
     if frozen.binding_code():

@@ -4,9 +4,11 @@ from troth.errors import Finding, UsageError
 from troth.ledger.keys import KeySource
 from troth.ledger.private_keys import PrivateKey, load_private_key
 from troth.ledger.sources import Folder
-from troth.records.entries import Unsealing
+from troth.records.entries import Start, Unsealing
 from troth.records.layout import LOG_FILE, SEALED_SUFFIX
 from troth.study._shared.draft import read_draft
+from troth.study._shared.opened_rows import remembering
+from troth.study._shared.publishing import data_to_publish, publish
 from troth.study._shared.study_folder import study_folder
 from troth.study._shared.writable import open_for_writing
 from troth.study.outcome import Outcome, PathArgument
@@ -28,7 +30,11 @@ def unseal(study: PathArgument = ".", *, key: KeySource | PrivateKey) -> Outcome
         _refuse_to_overwrite(folder, contents)
         hidden = {name: pin.digest for name, pin in pins.items() if not frozen.is_in_the_open(pin)}
         if hidden:
-            frozen.ledger.append(Unsealing(data=hidden), frozen.stamp)
+            has_ended = frozen.history.is_reported and frozen.binding_code()
+            published = publish(frozen, data_to_publish(frozen, unsealing=True)) if has_ended else {}
+            was_run = frozen.history.last(Start)  # before that, the rows are only as open as they were at the freeze
+            with remembering(frozen, hidden if was_run else ()):
+                frozen.ledger.append(Unsealing(data=hidden, published=published), frozen.stamp)
         early = ("The run has not ended, so the report will show this as a deviation.",)
         return _restore(folder, contents, frozen.history.head, early if hidden and not frozen.latest_finish else ())
 

@@ -50,7 +50,7 @@ class GuardContext:
     def hides_data(self) -> bool:
         """Whether findings, which are published, must not quote the data."""
         opened = self.plan.open_data(self.phase.name)
-        return self.plan.reveal == "never" and any(self.plan.data[name].sealed for name in opened)
+        return any(self.plan.data[name].sealed and not self.plan.publishes(name) for name in opened)
 
     def finding(self, message: str, item: int | None = None) -> Finding:
         """A violation in this cell, or at one of its items, counted from 0."""

@@ -7,13 +7,14 @@ which are not reached. A rule that is unknown ends the search, since no later ru
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
+from troth.auditors.authorship import authorship
 from troth.auditors.statistics.blind_spots import blind_spots
 from troth.auditors.statistics.evaluator import Evaluator
 from troth.auditors.statistics.evidence import Evidence, EvidenceError, UndefinedError
 from troth.auditors.statistics.metrics import Reporter, rounded
 from troth.auditors.statistics.program import Decision, Program, Rule
 from troth.errors import Finding
-from troth.records.expressions import Apply, Calibrated, Kind, Node, walk
+from troth.records.expressions import Apply, Calibrated, Kind, Node, tables_in, walk
 from troth.records.plan import Plan
 from troth.records.results import (
     BLOCKED,
@@ -43,9 +44,11 @@ def analyse(plan: Plan, observations: Observations, overruled: Mapping[str, tupl
     judge = Judge(program, evaluator)
     results, evaluator = judge.results(overruled), judge.evaluator
     chance = chance_note(program.uncorrected) if len(program.uncorrected) > 1 and not overruled else None
-    for name, decision in program.hypotheses.items() if plan.model else ():
-        terms = [rule.node for rule in (decision.gate, *decision.rules) if rule]
-        results[name] = results[name].model_copy(update={"cut": cut_among(plan, evaluator.evidence, terms)})
+    for name, decision in program.hypotheses.items():
+        tables = tables_in(*(rule.node for rule in (decision.gate, *decision.rules) if rule))
+        cut = cut_among(plan, evaluator.evidence, tables) if plan.model else None
+        wrote = authorship(plan, tables, observations.calibrated)
+        results[name] = results[name].model_copy(update={"cut": cut, "authorship": wrote})
     reporter = Reporter(program, evaluator, skip_failures=bool(overruled))
     surfaces: dict[str, SurfaceResult] = {}
     surface_notes: list[str] = []

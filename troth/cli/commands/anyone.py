@@ -70,12 +70,16 @@ def status(
 
 def pack(
     paths: Annotated[list[Path], typer.Argument(metavar="[DIR] FILE.zip", help="The study, and the zip to write.")],
+    key: Annotated[str | None, typer.Option(metavar="PI", help="The PI's key, for --for.")] = None,
+    auditor: Annotated[str | None, typer.Option("--for", metavar="KEY.pub", help="Open sealed data to them.")] = None,
+    states: Annotated[bool, typer.Option("--states", help="Add the large states, which a replay needs.")] = False,
     as_json: Json = False,
 ) -> Outcome:
     """Write one zip that holds all that an audit needs."""
     if len(paths) > 2:
         raise UsageError(Finding("usage", "give the study's folder and one zip."))
-    return troth.pack(paths[0] if len(paths) == 2 else HERE, paths[-1])
+    study, pi = paths[0] if len(paths) == 2 else HERE, private_key(key) if key else None
+    return troth.pack(study, paths[-1], key=pi, auditor=auditor, states=states)
 
 
 def items(study: Record = HERE, key: OpeningKey = None, as_json: Json = False) -> Outcome | None:

@@ -25,22 +25,29 @@ def approve(
     key: PIKey,
     study: Study = HERE,
     refuse: Annotated[str | None, typer.Option(metavar="REASON", help="Refuse, and put the reason on record.")] = None,
+    publish: Annotated[bool, typer.Option("--publish", help="Publish the data that this opens, at the end.")] = False,
+    overrule: Annotated[str | None, typer.Option(metavar="REASON", help="Sign whatever the scans find.")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask. The report then calls it automatic.")] = False,
     as_json: Json = False,
 ) -> Outcome:
     """PI: sign off the code and states, and open the holdout."""
-    return troth.approve(study, key=private_key(key), refuse=refuse, confirm=None if yes else confirm_in_terminal)
+    confirm = None if yes else confirm_in_terminal
+    return troth.approve(
+        study, key=private_key(key), refuse=refuse, publish=publish, overrule=overrule, confirm=confirm
+    )
 
 
 def amend(
     key: PIKey,
     reason: Reason,
     study: Study = HERE,
+    baseline: Annotated[bool, typer.Option("--baseline", help="Freeze the folder's code for `code: frozen`.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Sign whatever differs, without asking.")] = False,
     as_json: Json = False,
 ) -> Outcome:
     """PI: see what differs from the frozen plan, and sign it."""
-    return troth.amend(study, key=private_key(key), reason=reason, confirm=None if yes else confirm_in_terminal)
+    confirm = None if yes else confirm_in_terminal
+    return troth.amend(study, key=private_key(key), reason=reason, baseline=baseline, confirm=confirm)
 
 
 def register(

@@ -31,8 +31,6 @@ class LearnCompiler(CodeCompiler):
         yield from super().lint(plan, phase, at)
         if plan.is_sealed(phase) and any(other.scored_data == phase.data for other in plan.phases.values()):
             yield Problem((*at, "learn"), "this would teach the sealed answers that are probed. Use other data.")
-        elif plan.is_sealed(phase) and plan.reveal == "never":
-            yield Problem((*at, "learn"), "a learned state is published, so `reveal: never` cannot hide lessons.")
         if phase.cells == "once" and any(p.makes_state and p.cells != "once" for p in plan.before(phase.name)):
             yield Problem((*at, "once"), "each condition already has its own state here. Move this phase earlier.")
         if phase.data is None:

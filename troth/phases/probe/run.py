@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from troth.auditors.guards.base import GuardContext
 from troth.auditors.guards.frozen_model import FrozenModel
 from troth.auditors.history import scored_data
@@ -19,6 +21,7 @@ from troth.records.calls import Call
 from troth.records.cells import Cell
 from troth.records.evidence import CellEvidence, Transcript
 from troth.records.plan import CUT, PREDICTED, SCORE
+from troth.records.tensors import Tensor
 from troth.records.watched_modules import Repeat, Repeats
 from troth.runners.backends.base import ContextError, Request
 from troth.runners.executors.base import CellResult
@@ -27,6 +30,14 @@ from troth.runners.workers.pool import CellError, WorkerOutput, tensors_in
 from troth.runners.workers.wire import Job, Script
 from troth.tables.dataset import DataSet
 lazy from troth.runners.referee import Referee
+
+_VALUES_COMPARED = 257
+
+
+def _summary(bank: Tensor) -> list[float]:
+    """Enough of a latent bank to tell it from another."""
+    values = np.nan_to_num(bank.values.astype(np.float64)).ravel()
+    return list(values[:: 1 + values.size // _VALUES_COMPARED].tolist())
 
 
 class ProbeRunner(CodeRunner):
@@ -114,6 +125,17 @@ class ProbeRunner(CodeRunner):
         adapter = tensors_in(cell, self.given_state(task, referee)[0]) if has_adapter else {}
         asks = in_file_order(cell, output.reply.asks, self.order(referee))
         return [Request(ask.prompt, ask.prefill, banks.get(ask.latent or ""), adapter) for ask in asks]
+
+    def replies(self, task: Task, referee: Referee) -> list[dict[str, Any]]:
+        output = self.call(task, referee).output
+        banks = {name: _summary(bank) for name, bank in tensors_in(task.cell, output.tensors).items()}
+        given = [{"answer": answer} for answer in output.reply.answers] or [
+            {"prompt": [ask.prompt, ask.prefill], "latent": banks.get(ask.latent or "")} for ask in output.reply.asks
+        ]
+        numbers = output.reply.numbers or [{}] * len(given)
+        return [
+            reply | {f"number {n}": v for n, v in named.items()} for reply, named in zip(given, numbers, strict=False)
+        ]
 
     def outputs(self, evidence: CellEvidence, transcript: Transcript, state: bytes | None) -> dict[str, dict[str, Any]]:
         fields: dict[str, list[Any]] = {"answer": transcript.answers, **evidence.columns}

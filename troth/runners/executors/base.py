@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -33,10 +33,13 @@ class RunInputs:
     """Where the model is, if not where the contract says."""
     folders: Mapping[str, DataFolder] | None = None
     """The data folders, if they have been found already."""
+    frozen_code: Mapping[str, bytes] = field(default_factory=dict)
 
     @classmethod
     def of(cls, history: StudyHistory, code: Mapping[str, bytes], study: Path, **others: Any) -> Self:
-        return cls(history.version.plan, history.version.pins, code, study, history.data, history.fetch, **others)
+        plan, pins = history.version.plan, history.version.pins
+        frozen = history.code(pins.frozen_code.snapshot) if pins.frozen_code else {}
+        return cls(plan, pins, code, study, history.data, history.fetch, frozen_code=frozen, **others)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,19 @@ from troth.runners.workers.source_imports import IMPORTS_BY_NAME, dotted_names, 
 from troth.runners.workers.tools import SELF_TEST
 
 _FREE_OF_TORCH = {*sys.stdlib_module_names, "numpy", "scipy", "pandas", "polars", "sklearn", "troth"} - IMPORTS_BY_NAME
+_OF_TORCH = {"torch", "transformers", "peft", "safetensors"}
 _TROTHS_IN_TORCH = {"memories", "learner", "network", "training"}
 _OF_THE_MODEL = {"model", "tokenizer", "kv_layout", "lora", "loss"}
+
+
+def has_unknown_imports(code: Mapping[str, bytes]) -> bool:
+    """Whether it imports a package that may be the agent's own."""
+    return bool(_unknown_imports(code) - _OF_TORCH)
+
+
+def _unknown_imports(files: Mapping[str, bytes]) -> set[str]:
+    imported = {module for name, source in files.items() if name.endswith(".py") for module in imported_modules(source)}
+    return imported - {name.partition("/")[0].removesuffix(".py") for name in files} - _FREE_OF_TORCH
 
 
 def setup_for(
@@ -29,7 +40,7 @@ def setup_for(
     names = {name for source in sources for name in dotted_names(source)}
     imported = {module for source in sources for module in imported_modules(source)}
     # Any library that is not known may import it.
-    unknown = imported - {name.partition("/")[0].removesuffix(".py") for name in files} - _FREE_OF_TORCH
+    unknown = _unknown_imports(files)
     is_early = model is not None and not names.isdisjoint(_OF_THE_MODEL)
     if is_early or unknown or ("troth" in imported and names & _TROTHS_IN_TORCH):
         imports += ["torch", "safetensors.torch"]

@@ -1,6 +1,7 @@
 """What a source file imports and names, found without running it."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 
@@ -27,6 +28,13 @@ def dotted_names(source: bytes) -> Iterator[str]:
             yield from node.name.split(".")
         elif isinstance(node, ast.ImportFrom) and node.module:
             yield from node.module.split(".")
+
+
+def quoted_names(source: bytes) -> Iterator[str]:
+    """The strings that could name a module, by their top-level names."""
+    for node in _nodes(source):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and re.fullmatch(r"[\w.:]+", node.value):
+            yield re.split(r"[.:]", node.value)[0]
 
 
 def _nodes(source: bytes) -> Iterable[ast.AST]:

@@ -1,4 +1,4 @@
-"""End a study: judge it, publish the sealed data that it used, and write and sign the report."""
+"""End a study: judge it, publish what is due, and write and sign the report."""
 
 from dataclasses import replace
 
@@ -6,32 +6,25 @@ from troth.auditors.progress import compute_progress
 from troth.auditors.verdicts import judge
 from troth.ledger.envelopes import Envelope
 from troth.ledger.statement import STATEMENT_FILE, STATEMENT_TYPE, place_in_ledger, statement
-from troth.records.entries import Finish, Opening
+from troth.records.entries import Finish
 from troth.records.layout import RECORD_FILE, REPORT_FOLDER, WRITING_MARK
 from troth.registry import REPORT
 from troth.reports.pages import render_pages
+from troth.study._shared import next_steps
 from troth.study._shared.attachments import write_attachments
+from troth.study._shared.publishing import data_to_publish, publish
 from troth.study._shared.writable import WritableStudy
 from troth.study.outcome import Outcome, concluded
 
 
 def conclude(study: WritableStudy, code: str) -> Outcome:
-    history, ledger, version = study.history, study.ledger, study.history.version
-    opened = {opening.digest for opening in history.all(Opening).values()}
-    used = {name: pin for name, pin in version.pins.data.items() if pin.sealed and pin.digest in opened}
-    for name in used:
-        study.load_data(study.key, only=name)
-    revealed = [
-        (pin, study.plain_content(pin, study.key) or b"") for pin in used.values() if version.plan.reveal != "never"
-    ]
-
+    history, ledger = study.history, study.ledger
+    revealed = data_to_publish(study)
     progress = compute_progress(history, code)
     record = judge(history, progress)
     content = record.model_dump_json(indent=1).encode() + b"\n"
     study.folder.write(WRITING_MARK, b"")
-    published = {
-        pin.digest: ledger.store(plain, "gz" if pin.file.endswith(".gz") else "txt") for pin, plain in revealed
-    }
+    published = publish(study, revealed)
     ledger.append(finish := Finish(code=code, record=ledger.store(content), published=published, report=REPORT))
 
     files = render_pages(history, progress, record, finish) | {RECORD_FILE: content}
@@ -51,5 +44,8 @@ def conclude(study: WritableStudy, code: str) -> Outcome:
 
 def with_report(outcome: Outcome, study: WritableStudy) -> Outcome:
     report = str(study.folder.path / REPORT_FOLDER / "report.html")
-    next_step = f"Read {report}. An auditor runs `troth audit`."
+    is_mendable = outcome.compliance == "violated" and not study.binding_code()
+    next_step = f"Read {report}. " + (
+        next_steps.MEND_THE_VIOLATION.step if is_mendable else "An auditor runs `troth audit`."
+    )
     return replace(outcome, next_step=next_step, details={**outcome.details, "report": report})

@@ -27,7 +27,7 @@ def record_crash(study: WritableStudy, error: CellError, code: Mapping[str, byte
     """Gives the error that the agent may see."""
     plan = study.history.version.plan
     # If the referee cannot make a condition's state, no worker gets the data.
-    if not plan.is_sealed(phase := plan.phases[error.cell.phase]) or error.cause == "intervention":
+    if not plan.sealed_sources(phase := plan.phases[error.cell.phase]) or error.cause == "intervention":
         last_line = f" {error.detail.splitlines()[-1]:.{_MESSAGE_CHARACTERS}}" if error.detail else ""
         study.ledger.append(Crash(cell=error.cell, message=error.summary + last_line))
         return error

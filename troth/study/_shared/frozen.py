@@ -1,29 +1,59 @@
 """A frozen study with its plan, and its data as far as that can be read."""
 
 import re
-from functools import partial
 
 from troth.auditors.history import StudyHistory
-from troth.auditors.progress import recorded_violations
-from troth.errors import Finding, IntegrityError
+from troth.auditors.violations import final_violations, mendable_violations
+from troth.errors import Finding, IntegrityError, UnavailableError
 from troth.ledger.evidence import EVIDENCE_FOLDER, read_evidence
 from troth.ledger.sources import Source
 from troth.records.canonical import sha256, stored_name
 from troth.records.entries import Amendment, DataPin, Finish, Opening, Snapshot, Start
 from troth.records.evidence import Transcript
-from troth.records.layout import SEALED_SUFFIX
+from troth.records.layout import FOR_AUDITORS_FOLDER, SEALED_SUFFIX
 from troth.records.results import BLOCKED
 from troth.records.verdict import VerdictRecord
 from troth.study._shared.record import SignedRecord
 from troth.tables.dataset import DataSet, read_data
+lazy from troth.ledger.keys import PublicKey
 lazy from troth.ledger.private_keys import PrivateKey
 
 
+def auditors_copy(auditor: PublicKey, digest: str) -> str:
+    """Where `troth pack --for` puts a sealed file that it has encrypted to an auditor."""
+    return f"{FOR_AUDITORS_FOLDER}/{auditor.id[:16]}/{digest}{SEALED_SUFFIX}"
+
+
 class FrozenStudy(SignedRecord):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, key: PrivateKey | None = None) -> None:
+        """`key` opens the evidence that is sealed to it."""
         super().__init__(source)
+        self._key = key
         self.data: dict[str, DataSet] = {}
-        self.history = StudyHistory(self.entries, partial(read_evidence, source), self.data)
+        self.history = StudyHistory(self.entries, self._fetch, self.data)
+
+    def _fetch(self, name: str) -> bytes:
+        if (copy := self.sealed_files.copy_of(name)) is None:
+            return read_evidence(self.source, name)
+        digest, _, suffix = name.partition(".")
+        if (content := self._unsealed(digest, copy, self._key)) is None:
+            message = "this evidence is sealed. Give a key that opens it, with --key."
+            raise UnavailableError(Finding("key_needed", message, f"{EVIDENCE_FOLDER}/{copy}"))
+        if sha256(content := content.rstrip(b" ") if suffix == "json" else content) != digest:
+            raise IntegrityError(Finding("evidence", f"this is no copy of {name}.", f"{EVIDENCE_FOLDER}/{copy}"))
+        return content
+
+    def _unsealed(self, digest: str, copy: str | None, key: PrivateKey | None) -> bytes | None:
+        """`copy` is the ledger's, for the PI or the runner. Anyone else needs a copy of their own."""
+        if key is None:
+            return None
+        if key.public in self.log.keys.values():
+            return key.unseal(read_evidence(self.source, copy), f"{EVIDENCE_FOLDER}/{copy}") if copy else None
+        sealed = self.source.read(where := auditors_copy(key.public, digest))
+        return None if sealed is None else key.unseal(sealed, where)
+
+    def is_opened_to(self, key: PublicKey) -> bool:
+        return key in self.log.keys.values() or bool(self.source.names(auditors_copy(key, "").rpartition("/")[0]))
 
     @property
     def data_files(self) -> list[DataPin]:
@@ -37,22 +67,19 @@ class FrozenStudy(SignedRecord):
 
     def plain_content(self, pin: DataPin, key: PrivateKey | None = None) -> bytes | None:
         """A data file's frozen bytes, from wherever they can be had. None if they are sealed to others."""
-        if published := pin.generated or self.history.published.get(pin.digest):
-            content, where = self.history.fetch(published), published
+        content: bytes | None
+        if stored := pin.generated or self.history.published.get(pin.digest):
+            content = self.history.fetch(stored)
         elif (on_disk := self.source.read(pin.file)) is not None and sha256(on_disk) == pin.digest:
             return on_disk
-        elif key and (sealed := pin.sealed if key.public == self.log.keys["PI"] else self._granted(pin, key)):
-            content, where = key.unseal(self.history.fetch(sealed), pin.file), sealed
         else:
-            return None
-        if sha256(content) != pin.digest:
-            raise IntegrityError(
-                Finding("evidence", f"this is not the frozen {pin.file}.", f"{EVIDENCE_FOLDER}/{where}")
-            )
+            is_pi = key is not None and key.public == self.log.keys["PI"]
+            stored = pin.sealed if is_pi else self.history.grants.get(pin.digest)
+            content = self._unsealed(pin.digest, stored, key)
+        if content is not None and sha256(content) != pin.digest:
+            where = f"{EVIDENCE_FOLDER}/{stored}"
+            raise IntegrityError(Finding("evidence", f"this is not the frozen {pin.file}.", where))
         return content
-
-    def _granted(self, pin: DataPin, key: PrivateKey) -> str | None:
-        return self.history.grants.get(pin.digest) if key.public == self.log.keys["runner"] else None
 
     def load_data(self, key: PrivateKey | None = None, only: str | None = None) -> None:
         version = self.history.version
@@ -61,9 +88,16 @@ class FrozenStudy(SignedRecord):
                 self.data[name] = read_data(content, pin.file, version.plan.data[name].columns, pin.table_format)
 
     def transcript(self, name: str, key: PrivateKey | None = None) -> Transcript | None:
-        if not name.endswith(SEALED_SUFFIX):
-            return self.history.load(Transcript, name)
-        return self.history.load(Transcript, name, key.unseal(self.history.fetch(name), name)) if key else None
+        """None if it is sealed to others."""
+        try:
+            content = self.plain_evidence(name, key)
+        except UnavailableError:
+            return None
+        return None if content is None else self.history.load(Transcript, name, content)
+
+    def plain_evidence(self, name: str, key: PrivateKey | None) -> bytes | None:
+        is_encrypted = name.endswith(SEALED_SUFFIX)
+        return self._unsealed(name.partition(".")[0], name, key) if is_encrypted else self._fetch(name)
 
     @property
     def latest_finish(self) -> Finish | None:
@@ -90,13 +124,15 @@ class FrozenStudy(SignedRecord):
     def binding_code(self) -> str | None:
         """The code that the study ended with, if no other may run now.
 
-        A study that was BLOCKED before any sealed data was opened can be taken up again with other code.
+        Other code can take up a study that broke a guard on open data, or was BLOCKED before sealed data was opened.
         """
-        if recorded_violations(self.history) and (start := self.history.last(Start)):
+        if final_violations(self.history) and (start := self.history.last(Start)):
             return start.code
         if (finish := self.latest_finish) is None:
             return None
-        may_resume = set(self.record(finish).verdicts.values()) == {BLOCKED} and not self.at_last_finish.all(Opening)
+        record, then = self.record(finish), self.at_last_finish
+        may_resume = set(record.verdicts.values()) == {BLOCKED} and not then.all(Opening)
+        may_resume |= not set(record.findings).isdisjoint(mendable_violations(then))
         return None if may_resume else finish.code
 
     def edited_since(self, finish: Finish) -> list[Finding]:

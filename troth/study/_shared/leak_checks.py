@@ -1,12 +1,13 @@
 """Places from which the agent or its workers could read what they must not."""
 
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from troth.contracts.lint.data import comparable_input
-from troth.errors import Finding, UsageError
+from troth.errors import Finding, UsageError, listed
 from troth.ledger.private_keys import PrivateKey
 from troth.study._shared.draft import Draft
 from troth.tables.dataset import read_data
@@ -18,19 +19,25 @@ def key_notes(key: PrivateKey, study: Path) -> tuple[str, ...]:
     return ()
 
 
+def _git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
+    """Nothing, where git fails or is not installed."""
+    command = ["git", "-c", "core.fsmonitor=false", "-c", "safe.directory=*", *arguments]
+    with suppress(FileNotFoundError):
+        done = subprocess.run(command, cwd=folder, input=given, capture_output=True, check=False)
+        return done.stdout if done.returncode == 0 else b""
+    return b""
+
+
+def ignored_by_git(folder: Path, files: Iterable[str]) -> list[str]:
+    """A lab may keep data out of git on purpose, so this is only a note."""
+    ignored = _git(folder, "check-ignore", "-z", "--stdin", given="\0".join(files).encode()).decode().split("\0")[:-1]
+    return [f"git ignores {listed(ignored)}, and a clone cannot be audited without. Use `git add -f`."] * bool(ignored)
+
+
 def held_by_git(draft: Draft, name: str) -> Iterator[Finding]:
     """Whether the repository holds a sealed file under any name, or some of its rows under this one."""
-    spec = draft.plan.data[name]
-
-    def git(*arguments: str, given: bytes = b"") -> bytes:
-        command = ["git", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "safe.directory=*", *arguments]
-        done = subprocess.run(command, cwd=draft.folder.path, input=given, capture_output=True, check=False)
-        return done.stdout if done.returncode == 0 else b""
-
-    try:
-        if not git("rev-parse", "--git-dir"):
-            return
-    except FileNotFoundError:
+    spec, git = draft.plan.data[name], partial(_git, draft.folder.path, "--literal-pathspecs")
+    if not git("rev-parse", "--git-dir"):
         return
     content = draft.contents[name]
     unix = content.replace(b"\r\n", b"\n")

@@ -3,7 +3,9 @@
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+from troth.auditors.history import StudyHistory
 from troth.auditors.progress import StudyProgress
+from troth.records.entries import Crash
 from troth.study.outcome import Outcome
 
 State = Literal[
@@ -41,6 +43,23 @@ SIGN_OFF = NextStep("waiting", "PI", "The PI runs `troth approve`, and then the 
 MEND_THE_CRASH = NextStep(
     "crashed", "agent", "The agent mends the cause, and runs `troth run`. No finished cell was lost."
 )
+MEND_THE_BASELINE = NextStep(
+    "crashed",
+    "PI",
+    "That condition runs the frozen code, which no edit reaches. If the fault is in it, the PI mends the code in the "
+    "folder and freezes that with `troth amend --baseline`. Otherwise the agent runs `troth run` again.",
+)
+RUN_TO_SEE = NextStep(
+    "ready",
+    "agent",
+    "The next step depends on sealed scores. `troth run` takes it, and `troth status --key PI` names it.",
+)
+MEND_THE_VIOLATION = NextStep(
+    "violated",
+    "agent",
+    "No sealed data was scored, so the agent may mend the code and run `troth run`. The PI then decides whether the "
+    "study goes on, as a deviation.",
+)
 RESUME = NextStep("crashed", "agent", "The agent runs `troth run`, which takes up the work that was cut short.")
 FINISH_SEALING = NextStep("crashed", "PI", "The PI runs the command that stopped again, to seal the data.")
 ANSWER_THE_REFUSAL = NextStep(
@@ -73,6 +92,12 @@ RESTORE_THE_CODE = NextStep("altered", "agent", "The agent restores the code tha
 RESTORE_THE_RECORD = NextStep(
     "altered", "PI", "The PI restores the study from an intact copy, or starts a new one. No command mends a record."
 )
+
+
+def after_crash(history: StudyHistory) -> NextStep:
+    crash = history.last(Crash)
+    is_frozen = crash and crash.cell and history.version.plan.has_frozen_code(crash.cell.condition)
+    return MEND_THE_BASELINE if is_frozen else MEND_THE_CRASH
 
 
 def for_import(progress: StudyProgress) -> NextStep:

@@ -1,6 +1,7 @@
 """Fix a draft's contract, data, scorers and model: the work that a freeze and an amendment share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from troth.auditors.guards.base import check_sealed_answers
@@ -11,28 +12,38 @@ from troth.ledger.keys import PublicKey
 from troth.ledger.open_source import open_source
 from troth.ledger.private_keys import seal
 from troth.ledger.writer import Ledger, LedgerWriter
-from troth.records.entries import Amendment, DataPin, Freeze, Grants, ModelPin, Pins
+from troth.records.entries import Amendment, DataPin, Freeze, FrozenCode, Grants, ModelPin, Pins, Reuse
 from troth.records.hub_cache import cached_blob
 from troth.records.layout import SEALED_SUFFIX, SEALING_MARK
 from troth.records.plan import Plan
 from troth.registry import BACKENDS, GUARDS, METHODS
 from troth.runners.plugin_pins import pin_plugin
-from troth.study._shared.code import subject_code
+from troth.study._shared.code import snapshot_name, subject_code
 from troth.study._shared.data_files import open_copies
 from troth.study._shared.draft import Draft
 from troth.study._shared.folders import pin_folders
 from troth.study._shared.frozen import FrozenStudy
+from troth.study._shared.git_files import keep_whole_in_git
 from troth.study._shared.leak_checks import held_by_git
+from troth.study._shared.opened_rows import OpenedRows
 from troth.study._shared.writable import stamp_for
-from troth.study.init import keep_line_ends
+from troth.tables.dataset import DataSet
+lazy from troth.study._shared.packages import unreleased_packages
 
 
-def pin(draft: Draft, ledger: LedgerWriter, runner: PublicKey, earlier: Pins | None = None) -> tuple[Pins, Grants]:
-    """Stores the evidence for the next entry. The study's own files are not touched."""
+def pin(
+    draft: Draft, ledger: LedgerWriter, runner: PublicKey, earlier: Pins | None = None, baseline: bool = False
+) -> tuple[Pins, Grants]:
+    """Stores the evidence for the next entry. The study's own files are not touched.
+
+    Code that is frozen already stays as it is, unless `baseline` asks for the folder's.
+    """
     plan = draft.plan
     already_sealed = {pin.digest: pin.sealed for pin in earlier.data.values() if pin.sealed} if earlier else {}
     draft.require_runnable()
     _refuse_unsealable(draft, already_sealed)
+    sealed_data = {name: rows for name, rows in draft.data.items() if plan.data[name].sealed}
+    reuse = _reuse(draft, ledger, sealed_data, earlier)
     model, studies = _pin_model(draft, earlier.model if earlier else None), _pin_studies(draft)
     folders = pin_folders(draft, ledger)
     data, grants = {}, {}
@@ -52,7 +63,31 @@ def pin(draft: Draft, ledger: LedgerWriter, runner: PublicKey, earlier: Pins | N
             table_format=rows.table_format,
             has_file=not spec.generate,
         )
-    return plan_pins(draft, plan, ledger, data=data, model=model, studies=studies, folders=folders), grants
+    frozen_code = pin_frozen_code(draft, ledger, None if baseline or not earlier else earlier.frozen_code)
+    others = {"model": model, "studies": studies, "folders": folders, "frozen_code": frozen_code, "reuse": reuse}
+    return plan_pins(draft, plan, ledger, data=data, **others), grants
+
+
+def _reuse(draft: Draft, ledger: LedgerWriter, sealed: Mapping[str, DataSet], earlier: Pins | None) -> dict[str, Reuse]:
+    """An amendment does not count what other studies have opened since this one sealed the same file."""
+    pins = earlier.data if earlier else {}
+    kept = {
+        name for name, rows in sealed.items() if name in pins and pins[name].digest == rows.digest and pins[name].sealed
+    }
+    fresh = {name: rows for name, rows in sealed.items() if name not in kept}
+    found = OpenedRows(ledger.key).reuse(draft.plan, fresh, {item.digest for item in ledger.entries})
+    return found | {name: used for name, used in (earlier.reuse if earlier else {}).items() if name in kept}
+
+
+def pin_frozen_code(draft: Draft, ledger: Ledger, earlier: FrozenCode | None) -> FrozenCode | None:
+    if earlier or not any(map(draft.plan.has_frozen_code, draft.plan.conditions)):
+        return earlier
+    try:
+        code = subject_code(draft.folder, draft.plan)
+    except UsageError as error:
+        advice = "A condition has `code: frozen`, so its code must be here at the freeze."
+        raise UsageError(*(replace(found, message=f"{found.message} {advice}") for found in error.findings)) from None
+    return FrozenCode(snapshot=snapshot_name(code, ledger), packages=unreleased_packages(draft.plan, code))
 
 
 def plan_pins(draft: Draft, plan: Plan, ledger: Ledger, **pins: Any) -> Pins:
@@ -76,8 +111,10 @@ def sign_pins(draft: Draft, ledger: LedgerWriter, body: Freeze | Amendment) -> N
         if cached_blob(ledger.folder.path / spec.file):  # an audit follows no link out of the study
             ledger.folder.write(spec.file, draft.contents[name])
     ledger.folder.write(SEALING_MARK, b"%d" % (len(ledger.entries) + 1))
+    opened = (rows for rows in draft.data.values() if rows.digest in body.grants)
     try:
-        ledger.append(body, authority)
+        with OpenedRows(ledger.key).remembering(draft.plan.name, ledger.entries, opened):
+            ledger.append(body, authority)
     except UsageError:  # raised before anything is written
         ledger.folder.remove(SEALING_MARK)
         raise
@@ -86,7 +123,7 @@ def sign_pins(draft: Draft, ledger: LedgerWriter, body: Freeze | Amendment) -> N
 def settle(study: FrozenStudy, ledger: LedgerWriter) -> bool:
     """Put the sealed files in place of the plain ones, once the ledger has them. Says whether any was left to do."""
     folder, was_unsettled = ledger.folder, study.is_half_sealed
-    keep_line_ends(folder)
+    keep_whole_in_git(folder)
     for pin in study.data_files:
         if pin.sealed:
             if folder.read(pin.file + SEALED_SUFFIX) != (sealed := study.history.fetch(pin.sealed)):

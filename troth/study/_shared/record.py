@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, cast
 
-from troth.errors import Finding, IntegrityError, TrothError, UsageError
+from troth.errors import Finding, IntegrityError, TrothError, UnavailableError, UsageError
 from troth.ledger.envelopes import Envelope
 from troth.ledger.evidence import EVIDENCE_FOLDER, read_evidence
 from troth.ledger.keys import PublicKey
@@ -18,14 +18,17 @@ from troth.records import limits
 from troth.records.canonical import sha256, stored_name
 from troth.records.entries import Amendment, DataPin, Finish, Freeze, Pins, Repair, Unsealing
 from troth.records.layout import (
+    APPENDING_MARK,
     CONTRACT_FILE,
     LOG_FILE,
     REPORT_FILES,
     REPORT_FOLDER,
+    SEALED_COPY_SUFFIX,
     SEALED_SUFFIX,
     SEALING_MARK,
     WRITING_MARK,
 )
+from troth.records.sealed_files import SealedFiles
 lazy from troth.study._shared.contract_edits import contract_edits
 
 _SHORTEST_WITNESS = 12
@@ -41,6 +44,9 @@ class SignedRecord:
             raise UsageError(Finding("not_frozen", message, str(source.path)))
         self.log = verify_log(content)
         self.entries = self.log.entries
+        self.sealed_files = SealedFiles(self.entries)
+        self.unavailable: list[str] = []
+        """The states that `altered_evidence` did not find."""
         self._log_digest = sha256(content)
 
     def _numbers(self, *kinds: type) -> list[int]:
@@ -92,11 +98,27 @@ class SignedRecord:
         return list(dict.fromkeys(name for item in self.entries for name in item.entry.files))
 
     def altered_evidence(self) -> Iterator[Finding]:
+        self.unavailable, superseded = [], self.sealed_files.superseded()
         for name in self.named_evidence:
             try:
-                read_evidence(self.source, name)
+                if name not in superseded or self.source.read(f"{EVIDENCE_FOLDER}/{name}") is not None:
+                    read_evidence(self.source, name)
+            except UnavailableError:
+                self.unavailable.append(name)
             except IntegrityError as error:
                 yield from error.findings
+
+    def unnamed_evidence(self) -> list[str]:
+        """The files in the ledger that no entry names."""
+        named = set(self.named_evidence)
+        present = (path.rpartition("/")[2] for path in self.source.names(EVIDENCE_FOLDER))
+        return [name for name in present if name not in named and not name.startswith(".")]
+
+    def unrecorded_results(self) -> list[str]:
+        """Sealed evidence that neither an entry nor an interrupted command accounts for: the log was rolled back."""
+        interrupted = (self.source.read(APPENDING_MARK, limits.MB) or b"").decode(errors="replace").split()
+        sealed = rf"[0-9a-f]{{64}}\.json{re.escape(SEALED_COPY_SUFFIX)}"
+        return [name for name in self.unnamed_evidence() if re.fullmatch(sealed, name) and name not in interrupted]
 
     def altered_files(self) -> Iterator[Finding]:
         """Compares the contract, data and scorers beside the ledger with what was frozen."""

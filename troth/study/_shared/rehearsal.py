@@ -4,29 +4,31 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
+from troth.auditors.conduct import unconfined
 from troth.auditors.guards.base import GuardContext
 from troth.auditors.history import PlanVersion, StudyHistory, labels_of
 from troth.auditors.progress import PlanWalker, StudyProgress
+from troth.auditors.violations import refused_by
 from troth.contracts.resolve import score_plan
 from troth.contracts.units import choose_scorer
 from troth.errors import Finding
 from troth.ledger.writer import MemoryLedger
-from troth.records.entries import CellDone, DataPin, Freeze, ModelPin
+from troth.records.entries import CellDone, DataPin, Freeze, FrozenCode, ModelPin
 from troth.records.evidence import CellEvidence
 from troth.records.plan import Plan
 from troth.records.results import Observations
 from troth.runners.cell_permissions import refuse_readable
 from troth.runners.executors.base import CellResult, ExecutorOptions, RunInputs
-from troth.runners.phase import runner_of
 from troth.runners.referee import Referee
 from troth.study._shared.attempt import describe, record_cell
 from troth.study._shared.code import snapshot_name, subject_code
 from troth.study._shared.draft import Draft
 from troth.study._shared.folders import fit_folders
 from troth.study._shared.pinning import plan_pins
+from troth.study._shared.probe_tests import new_probe_tests
+from troth.study._shared.stand_ins import stand_in_for
 from troth.study._shared.wrong_answers import WrongAnswers
 from troth.study.outcome import Progress
-from troth.tables.dataset import DataSet
 
 _NO_DIGEST = "0" * 64
 
@@ -35,6 +37,8 @@ class Rehearsal:
     def __init__(self, draft: Draft, seeds: Sequence[int], progress: Progress) -> None:
         self.draft, self.seeds, self.progress = draft, seeds, progress
         self.notes: list[str] = []
+        self.warnings: list[Finding] = []
+        """What a run's report would show."""
         self.data = {name: rows for name, rows in draft.data.items() if not draft.plan.data[name].sealed}
         self.stand_ins = [name for name in draft.plan.data if name not in self.data and self._stand_in_for(name)]
         self.is_whole = not self.stand_ins
@@ -43,33 +47,11 @@ class Rehearsal:
         self._history = StudyHistory(self._ledger.entries, self._ledger.files.__getitem__, self.data)
 
     def _stand_in_for(self, sealed: str) -> bool:
-        """Takes the open data that is most like a sealed set. Says whether any would do."""
-        plan = self.draft.plan
-        opened = [phase for phase in plan.phases.values() if phase.data in self.data and not plan.is_sealed(phase)]
-        probed, taught = ([str(p.data) for p in opened if p.makes_state == learns] for learns in (False, True))
-        users = [phase for phase in plan.phases.values() if phase.data == sealed]
-
-        def fitted(name: str) -> DataSet | None:
-            rows: DataSet | None = self.data[name]
-            for phase in users:
-                rows = rows and runner_of(plan, phase).stand_in(rows)
-            return rows
-
-        def similarity(name: str) -> int:
-            wanted, other = plan.data[sealed], plan.data[name]
-            return (
-                sum(item in other.params.items() for item in wanted.params.items())
-                if other.generate == wanted.generate
-                else -1
-            )
-
-        for candidates in (taught, probed) if any(phase.makes_state for phase in users) else (probed, taught):
-            if fitting := {name: rows for name in reversed(candidates) if (rows := fitted(name))}:
-                name = max(fitting, key=similarity)  # the last, unless another shares more of the generator's params
-                self.data[sealed] = fitting[name]
-                self.notes.append(f"{sealed} is sealed, so {name} stood in for it.")
-                return True
-        return False
+        """Says whether any open data would do."""
+        if found := stand_in_for(self.draft.plan, sealed, self.data):
+            self.data[sealed] = found[1]
+            self.notes.append(f"{sealed} is sealed, so {found[0]} stood in for it.")
+        return found is not None
 
     def _plan(self) -> Plan:
         """It takes no looks, and ends where no data can stand in."""
@@ -90,7 +72,7 @@ class Rehearsal:
         changed = {"phases": phases, "scores": scores, "data": data, "depends_on": {}, "looks": None}
         return plan.model_copy(update=changed)
 
-    def _freeze(self) -> None:
+    def _freeze(self, frozen_code: dict[str, bytes]) -> None:
         """Nothing here is sealed or signed, so most pins are placeholders."""
         plan, draft = self._plan(), self.draft
         data = {
@@ -104,7 +86,8 @@ class Rehearsal:
             for name, rows in self.data.items()
         }
         model = plan.model and ModelPin(id=plan.model.id, digest=_NO_DIGEST)
-        pins = plan_pins(draft, plan, self._ledger, data=data, model=model, studies={})
+        frozen = FrozenCode(snapshot=snapshot_name(frozen_code, self._ledger), packages={})
+        pins = plan_pins(draft, plan, self._ledger, data=data, model=model, studies={}, frozen_code=frozen)
         self._ledger.append(Freeze.model_construct(pins=pins, pi="", runner="", grants={}, nonce=""))
         self._history.assume(PlanVersion(1, pins, plan, draft.parsed.content, draft.parsed.document))
 
@@ -116,30 +99,33 @@ class Rehearsal:
         seen = self._walker.observations()
         return replace(seen, labels={name: labels_of(self.draft.plan, name, rows) for name, rows in self.data.items()})
 
-    def run(self, jobs: int | None) -> list[Finding]:
-        """Returns the violations that stopped it."""
+    def run(self, jobs: int | None, frozen_code: dict[str, bytes] | None = None) -> list[Finding]:
+        """Returns the violations that stopped it. Until some code is frozen, the folder's stands in for it."""
         folder = self.draft.folder
         refuse_readable(folder.path)
         code = subject_code(folder, self.draft.plan)
-        self._freeze()
+        self._freeze(code if frozen_code is None else frozen_code)
         inputs = RunInputs.of(self._history, code, folder.path, purpose="rehearsal", folders=fit_folders(self.draft))
         if not inputs.plan.phases:
             self._walk(snapshot_name(code))
             return []
         with Referee(inputs, ExecutorOptions(jobs, self.progress)) as referee:
-            referee.start()
-            while (progress := self._walk(snapshot := snapshot_name(code))).stage == "cells":
+            if not (confinement := referee.start().confinement).is_full:
+                self.warnings.append(unconfined([confinement]))
+            while (progress := self._walk(snapshot_name(code))).stage == "cells":
                 with closing(referee.run(progress.pending)) as results:
                     for result in results:
-                        record_cell(self._ledger, result, snapshot)
+                        record_cell(self._ledger, result)
                         self.progress(describe(result, is_open=True))
                         self.wrong_answers.see(result, self.data)
                         if result.violations:
                             self.notes += progress.notes
                             return [] if self._is_the_stand_ins_doing(result, referee) else result.violations
+            tests = list(new_probe_tests(referee, self._history, progress, referee.plan.phases.values()))
+        self.warnings += (finding for test in tests for finding in test.findings)
         self.notes += progress.notes
         self.is_whole &= progress.stage == "done"
-        return []
+        return [finding for test in tests for finding in refused_by(referee.plan, test)]
 
     def _walk(self, code: str) -> StudyProgress:
         self._walker = PlanWalker(self._history, self._history.version, code, rehearsal_seeds=self.seeds)

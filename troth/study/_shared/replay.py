@@ -129,12 +129,15 @@ class _Replay:
         refuse_readable(source.path, self.key.path if self.key else None)
         for cell in self.study_progress.done:
             for name in (name for name in self.plan.open_data(cell.phase) if name not in self.study.data):
-                message = "this data is sealed, so a replay needs the PI's or the runner's key. Give it with --key."
+                message = (
+                    "this data stays sealed, so a replay needs a key that opens it: --key with the PI's, or with "
+                    "your own on a zip from `troth pack --key PI --for YOUR.pub`."
+                )
                 raise UsageError(Finding("key_needed", message, pins.data[name].file))
         beside = source.path if isinstance(source, Folder) else source.path.parent
         elsewhere = {name: Path(path) for name, path in options.folders.items()}
         found = pinned_folders(self.plan, pins, self.history.fetch, beside, elsewhere)
-        code = self.history.code(next(done.code for _, done in self.study_progress.done.values()))
+        code = self.history.code(self.study_progress.code)
         model = Path(options.model) if options.model else None
         return RunInputs.of(self.history, code, beside, purpose="replay", model_folder=model, folders=found)
 

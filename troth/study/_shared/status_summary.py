@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from troth.auditors.caveats import caveats
 from troth.auditors.history import StudyHistory
 from troth.auditors.progress import StudyProgress
 from troth.auditors.verdicts import deviations
@@ -33,6 +34,8 @@ def with_imports(outcome: Outcome, summaries: Iterable[ImportSummary], ahead: bo
 
 def cells_to_run_again(history: StudyHistory, progress: StudyProgress) -> list[str]:
     """The finished cells that no longer count, because the code or the plan changed."""
+    if progress.stage == "sealed":
+        return []
     plan = history.version.plan
     planned = [cell for phase in plan.phases.values() for cell in plan.cells(phase, progress.seeds)]
     stale = {done.cell for done in history.all(CellDone).values()} - set(progress.done)
@@ -68,7 +71,7 @@ def unfinished(history: StudyHistory, progress: StudyProgress) -> Outcome:
         head=history.head,
         compliance="violated" if progress.violations else "deviated" if declared else "clean",
         findings=(*progress.violations, *declared),
-        notes=rerun_note(history, progress),
+        notes=(*map(str, caveats(history, progress.code)), *rerun_note(history, progress)),
         next_step=next_step,
         details={"cells": total, "cells_done": done, "run_again": cells_to_run_again(history, progress)},
         exit_code=Exit.VIOLATED if progress.violations else Exit.WAITING if waiting or awaited else Exit.DONE,

@@ -25,7 +25,7 @@ class WritableStudy(FrozenStudy):
     """A frozen study, held against other writers, with the key of one role."""
 
     def __init__(self, folder: Folder, key: PrivateKey, role: Role, operation: str) -> None:
-        super().__init__(folder)
+        super().__init__(folder, key)
         if key.public != self.log.keys[role]:
             message = f"signer not trusted: {operation} needs the {role}'s key, {self.log.keys[role].fingerprint}."
             raise IntegrityError(Finding("untrusted", message, str(key.path or "the key")))

@@ -37,7 +37,7 @@ class WrongAnswers:
 
     def see(self, result: CellResult, data: dict[str, DataSet]) -> None:
         phase, scores = self._plan.phases[result.task.cell.phase], result.evidence.columns.get(SCORE)
-        if not (scores and phase.scores_answers) or self._plan.is_sealed(phase) or phase.part:
+        if not (scores and phase.scores_answers) or self._plan.sealed_sources(phase) or phase.part:
             return
         score = self._plan.scores[SCORE]
         if score.least is None or score.against is None:

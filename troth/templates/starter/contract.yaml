@@ -10,7 +10,7 @@ data:                                   # JSON Lines or CSV; rows have id, input
   holdout: {file: data/holdout.jsonl, sealed: true}   # encrypted at the freeze; keep it out of git until then
 
 conditions:                             # the subject sees these as run.params
-  control: {params: {lr: 0}}
+  control: {params: {lr: 0}, code: frozen}   # the baseline runs the code as the PI froze it
   treated: {params: {lr: 0.5}}
 
 phases:                                 # in order, each for every condition and seed

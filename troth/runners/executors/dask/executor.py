@@ -28,7 +28,9 @@ class DaskExecutor(Executor):
         pins, progress, cluster = inputs.pins, options.progress, options.address
         needed = [*pins.files.values(), *(folder.listing for folder in pins.folders.values())]
         evidence, private = {name: inputs.fetch(name) for name in needed}, tuple(map(Path.resolve, options.private))
-        self._invitation = Invitation(self.plan, pins, inputs.code, inputs.study.resolve(), evidence, private)
+        self._invitation = Invitation(
+            self.plan, pins, inputs.code, inputs.frozen_code, inputs.study.resolve(), evidence, private
+        )
         self._vetting = Vetting(self.history)
         self._remotes: dict[str, WorkerConnection] = {}
         self._joining: dict[Awaited, WorkerConnection] = {}

@@ -30,6 +30,7 @@ class Invitation:
     plan: Plan
     pins: Pins
     code: Mapping[str, bytes]
+    frozen_code: Mapping[str, bytes]
     study: Path
     evidence: Mapping[str, bytes]
     """The scorers, and the listings of the data folders."""

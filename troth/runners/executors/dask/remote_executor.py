@@ -9,6 +9,7 @@ import time
 import traceback
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from distributed import Status, Worker, get_worker
@@ -69,7 +70,7 @@ class RemoteExecutor:
         self.name, self.data = name, dict[str, DataSet]()
         self._states: dict[int, Mapping[str, bytes]] = {0: invitation.evidence}
         inputs = RunInputs(invitation.plan, invitation.pins, invitation.code, invitation.study, self.data, self._fetch)
-        self._referee = Referee(inputs, ExecutorOptions(jobs=1))
+        self._referee = Referee(replace(inputs, frozen_code=invitation.frozen_code), ExecutorOptions(jobs=1))
         try:
             self.machine = self._tested()
         except BaseException:

@@ -20,7 +20,7 @@ class Vetting:
     def require_sound(self, result: CellResult, worker: str) -> None:
         cell, plan = result.task.cell, self._version.plan
         if fault := next(self._faults(result), None):
-            cause = "" if plan.is_sealed(plan.phases[cell.phase]) else f"\n{fault}"  # it can name a score
+            cause = "" if plan.sealed_sources(plan.phases[cell.phase]) else f"\n{fault}"  # it can name a score
             message = f"a worker's result for {cell} failed its check, and was not kept.{cause}"
             raise WorkerError(Finding("cluster", message, f"the worker {worker}"))
 

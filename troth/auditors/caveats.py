@@ -1,0 +1,36 @@
+"""What weakens a result though it is no deviation. It is shown at the sign-off, by the audit, and atop the report."""
+
+from collections.abc import Iterator
+
+from troth.auditors.conduct import acceptable
+from troth.auditors.history import StudyHistory
+from troth.auditors.violations import OTHER_INPUTS, probe_tests, refused_by
+from troth.errors import Finding, counted, listed
+from troth.records.entries import Reuse, Signoff
+
+
+def caveats(history: StudyHistory, code: str) -> Iterator[Finding]:
+    plan = history.version.plan
+    for found in acceptable(history):
+        if found.code in plan.accept:
+            yield Finding(found.code, f"{found.message} The contract accepts this.", found.where)
+    reuse = history.version.pins.reuse
+    for signoff in history.all(Signoff).values():
+        pins = history.version.pins.data
+        reuse = reuse | {name: used for name, used in signoff.reuse.items() if name in pins}
+    yield from (reused(name, used, history.version.pins.data[name].rows) for name, used in reuse.items())
+    for test in probe_tests(history, code).values():
+        if not refused_by(plan, test):
+            yield from (finding for finding in test.findings if finding.code == OTHER_INPUTS)
+    for name, dependency in plan.depends_on.items():
+        blocks = listed(dependency.blocks) if dependency.blocks else "Every verdict"
+        message = f"{blocks} rests on {dependency.hypothesis} of the study {name} being {dependency.verdict}."
+        yield Finding("rests_on", message, dependency.study)
+
+
+def reused(name: str, used: Reuse, rows: int) -> Finding:
+    message = (
+        f"This is use {used.uses + 1} of the sealed data: {used.rows:,} of its {counted(rows, 'row')} had been opened "
+        f"before, in {counted(used.uses, 'other run')}."
+    )
+    return Finding("reused", message, name)

@@ -1,0 +1,55 @@
+"""The installed packages of a study: those of the agent's code, of the frozen code, and of the PI's scorers."""
+
+from collections.abc import Iterator, Mapping
+
+from troth.auditors.conduct import changed_packages
+from troth.auditors.history import StudyHistory
+from troth.errors import Finding, IntegrityError
+from troth.phases.command.spec import CodeSettings
+from troth.records.entries import PackagePin, Packages
+from troth.records.plan import Plan
+from troth.runners.packages import Installed, Package, modules_run_by
+
+
+class StudyPackages:
+    def __init__(self, history: StudyHistory, code: Mapping[str, bytes]) -> None:
+        plan, pins, installed = history.version.plan, history.version.pins, Installed()
+        has_scorers = any(score.function for score in plan.scores.values())
+        frozen = history.code(pins.frozen_code.snapshot) if pins.frozen_code else None
+        self._found = {
+            "subject": installed.imported_by(code, _named_by(plan)),
+            "frozen": {} if frozen is None else installed.imported_by(frozen, _named_by(plan)),
+            "scorers": installed.imported_by(history.files(pins.files)) if has_scorers else {},
+        }
+        self.pins = Packages(**{importer: _pins(found) for importer, found in self._found.items()})
+
+    def require_untouched(self) -> None:
+        """Called after each cell, so it leaves out the released packages, which are large."""
+        packages = {package for found in self._found.values() for package in found.values()}
+        for package in (package for package in packages if not package.is_released):
+            if package.stamps() != package.pinned_stamps:
+                message = "this package changed during the run, so the cell was not kept. Run again."
+                raise IntegrityError(Finding("package", message, package.name))
+
+
+def differing_packages(old: Packages, new: Packages) -> list[str]:
+    names = (changed_packages(getattr(old, importer), getattr(new, importer)) for importer in Packages.model_fields)
+    return sorted({name for each in names for name in each})
+
+
+def unreleased_packages(plan: Plan, code: Mapping[str, bytes]) -> dict[str, PackagePin]:
+    """Another machine has other builds of the released ones, so only these can be pinned ahead of the run."""
+    found = Installed().imported_by(code, _named_by(plan))
+    return _pins({n: package for n, package in found.items() if not (package.is_released or n.startswith("troth."))})
+
+
+def _pins(packages: Mapping[str, Package]) -> dict[str, PackagePin]:
+    return {name: package.pin for name, package in packages.items()}
+
+
+def _named_by(plan: Plan) -> Iterator[str]:
+    """A command may run an installed module, or a program that has a package's name."""
+    for phase in plan.phases.values():
+        if phase.calls == "command":
+            command = phase.read(CodeSettings).command
+            yield from (*modules_run_by(" ".join(command)), command[0], f"distribution {command[0]}")

@@ -1,0 +1,28 @@
+"""Put into the ledger, in the open, what is due once a study has ended."""
+
+from collections.abc import Sequence
+
+from troth.auditors.publication import due, files_due
+from troth.records.entries import DataPin
+from troth.study._shared.writable import WritableStudy
+
+Revealed = Sequence[tuple[DataPin, bytes]]
+
+
+def data_to_publish(study: WritableStudy, unsealing: bool = False) -> Revealed:
+    pins = study.history.version.pins.data
+    names = due(study.history, unsealing)
+    for name in names:
+        study.load_data(study.key, only=name)
+    return [(pins[name], study.plain_content(pins[name], study.key) or b"") for name in names]
+
+
+def publish(study: WritableStudy, revealed: Revealed) -> dict[str, str]:
+    """Stores the files for the next entry, and gives those of the data by its digest."""
+    history, ledger = study.history, study.ledger
+    published = {
+        pin.digest: ledger.store(plain, "gz" if pin.file.endswith(".gz") else "txt") for pin, plain in revealed
+    }
+    for name in filter(history.sealed_files.copy_of, files_due(history, published)):
+        ledger.store(history.fetch(name), name.partition(".")[2])
+    return published

@@ -11,9 +11,11 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 import yaml
 
 from troth.cli.app import invoke
+from troth.study.run import run
 
 ANIMALS = ["badger", "falcon", "lizard", "walrus", "gibbon", "magpie", "python", "beaver"]
 NICKNAMES = ["Moss", "Pebble", "Tango", "Juniper", "Widget", "Comet", "Biscuit", "Rascal"]
@@ -209,6 +211,16 @@ class Study:
         while (result := self.run()).code == 5:
             self.approve().expect(0)
         return result
+
+    def interrupt(self, at):
+        """Run until a line of progress begins with `at`, and stop as Ctrl-C would."""
+
+        def progress(line):
+            if line.startswith(at):
+                raise KeyboardInterrupt
+
+        with pytest.raises(KeyboardInterrupt):
+            run(self.path, key=self.runner, jobs=1, progress=progress)
 
     def items(self):
         return self.command("items").expect(0).json["items"]

@@ -14,6 +14,7 @@ lazy from troth.study.freeze import freeze
 lazy from troth.study.guard import GuardError, guard
 lazy from troth.study.init import init
 lazy from troth.study.items import items
+lazy from troth.study.join import join
 lazy from troth.study.keygen import keygen
 lazy from troth.study.monitor import monitor, obligations
 lazy from troth.study.outcome import Outcome
@@ -51,6 +52,7 @@ __all__ = [
     "init",
     "interval",
     "items",
+    "join",
     "keygen",
     "monitor",
     "obligations",

@@ -58,4 +58,5 @@ def planned_inputs(version: PlanVersion, cell: Cell) -> dict[str, Any]:
         "vocabulary": [[word.text, word.source] for word in plan.vocabulary],
         "threads": plan.limits.threads,
         "folders": {name: pin.listing for name, pin in pins.folders.items()},
+        "sealed_folders": {name: pin.digest for name, pin in pins.sealed_folders.items() if pin.data == phase.data},
     }

@@ -13,12 +13,14 @@ from troth.records.entries import (
     Deviation,
     FallingBack,
     Finish,
+    Join,
     Refusal,
     Snapshot,
     Start,
     Unsealing,
 )
 from troth.records.verdict import VerdictRecord
+lazy from troth.auditors.joins import other_attempts
 
 
 def find_deviations(history: StudyHistory) -> Iterator[Finding]:
@@ -38,6 +40,7 @@ def _declared(history: StudyHistory) -> Iterator[Finding]:
         yield Finding("deviation", f"The runner declared: {deviation.reason}", "troth deviate")
     for refusal in history.all(Refusal).values():
         yield Finding("refusal", f"The PI refused a sign-off: {refusal.reason}", refusal.terms.phase)
+    yield from other_attempts(history) if history.last(Join) else ()
     for fallback in history.all(FallingBack).values():
         yield Finding("fallback", f"The registered fallback was used: {fallback.reason}", "seeds")
 

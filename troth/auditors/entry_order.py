@@ -6,9 +6,21 @@ from troth.auditors.history import PlanVersion, StudyHistory, require_report
 from troth.auditors.phase import auditor_of
 from troth.errors import Finding
 from troth.records.cells import Cell
-from troth.records.entries import CellDone, FallingBack, Finish, Imported, Opening, Program, Refusal, Signoff, Start
+from troth.records.entries import (
+    CellDone,
+    FallingBack,
+    Finish,
+    Imported,
+    Join,
+    Opening,
+    Program,
+    Refusal,
+    Signoff,
+    Start,
+)
 from troth.registry import version_of
 lazy from troth.auditors.fallback import FallbackTrigger
+lazy from troth.auditors.joins import wrong_join
 lazy from troth.auditors.openings import wrong_opening
 lazy from troth.auditors.publication import due, files_due, permitted
 
@@ -39,6 +51,8 @@ def check_entry_order(history: StudyHistory) -> Iterator[Finding]:
             # Or the runner could keep the pages from being compared.
             if version_of(body.report) < version_of(version.plan.methods.report):
                 fault = f"the report claims to be {body.report}, which is older than the plan."
+        elif isinstance(body, Join):
+            fault = wrong_join(body, history)
         elif isinstance(body, FallingBack) and FallbackTrigger(history.until(number - 1)).reason() is None:
             fault = "seeds were dropped, and nothing on record called for the registered fallback."
         elif isinstance(body, CellDone):
@@ -72,9 +86,10 @@ def _wrong_import(body: Imported, before: StudyHistory) -> str | None:
 def _wrong_publication(finish: Finish, history: StudyHistory) -> str | None:
     if any(map(history.sealed_files.copy_of, files_due(history, finish.published))):
         return "the study has ended, and evidence that it has to publish is still sealed."
-    for name in (name for name, digest in due(history).items() if digest not in finish.published):
-        return f"{history.version.pins.data[name].file} was used, and has not been published as the contract says."
-    is_permitted = set(finish.published) <= set(permitted(history).values())
+    pins = history.version.pins
+    for pin in (pin for pin in pins.with_keys(due(history)) if pin.digest not in finish.published):
+        return f"{pin.file} was used, and has not been published as the contract says."
+    is_permitted = set(finish.published) <= {pin.digest for pin in pins.with_keys(permitted(history))}
     return None if is_permitted else "data was published that the contract keeps sealed."
 
 

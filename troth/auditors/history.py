@@ -247,6 +247,8 @@ def _pins_fit(plan: Plan, pins: Pins) -> bool:
             for name, spec in plan.data.items()
         )
         and set(plan.depends_on) == set(pins.studies)
+        and {name: folder.data for name, folder in plan.sealed_folders.items()}
+        == {name: pin.data for name, pin in pins.sealed_folders.items()}
         and set(plan.plugins) == set(pins.plugins)
         and (plan.model is None) == (pins.model is None)
         and (pins.frozen_code is not None or not any(map(plan.has_frozen_code, plan.conditions)))

@@ -29,6 +29,7 @@ _COMMANDS = {
     "register": "pi:register",
     "deviate": "agent:deviate",
     "unseal": "pi:unseal",
+    "join": "anyone:join",
     "status": "anyone:status",
     "audit": "auditor:audit",
     "verify": "auditor:verify",

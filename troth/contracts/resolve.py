@@ -9,7 +9,7 @@ from troth.auditors.scorers.function import FunctionScorer
 from troth.contracts.analysis_schema import AnalysisSpec
 from troth.contracts.conditions import users_of_states, watched_conditions
 from troth.contracts.phase import compiler_of
-from troth.contracts.schema import Contract, DataSpec, StudyKeys
+from troth.contracts.schema import Contract, DataSpec, SealedFolder, StudyKeys
 from troth.contracts.units import Chosen
 from troth.records.analysis import AnalysisPlan
 from troth.records.plan import (
@@ -21,6 +21,7 @@ from troth.records.plan import (
     PhasePlan,
     Plan,
     ScorePlan,
+    SealedFolderPlan,
     Unit,
     WordPlan,
 )
@@ -46,8 +47,10 @@ def resolve(contract: Contract) -> Plan:
     analysis = contract.model_dump(mode="json", by_alias=True, include=set(AnalysisSpec.model_fields))
     plan = Plan(
         **study_fields(contract),
-        **contract.model_dump(by_alias=True, include={"fallback", "folders", "params", "reveal", "log", "depends_on"}),
+        **contract.model_dump(by_alias=True, include={"fallback", "params", "reveal", "log", "depends_on"}),
         data={name: _data_plan(name, spec) for name, spec in contract.data.items()},
+        folders={name: folder for name, folder in contract.folders.items() if isinstance(folder, str)},
+        sealed_folders={n: _sealed_folder(f, contract) for n, f in contract.folders.items() if not isinstance(f, str)},
         vocabulary=tuple(WordPlan(text=word.text, source=word.source) for word in contract.vocabulary),
         conditions={
             member: ConditionPlan(**condition.written_out() | {"params": contract.params | params})
@@ -71,6 +74,13 @@ def resolve(contract: Contract) -> Plan:
         )
     guards = {name: _guard_plan(guard, plan) for name, guard in contract.guards.items()}
     return plan.model_copy(update={"phases": phases, "guards": guards})
+
+
+def _sealed_folder(folder: SealedFolder, contract: Contract) -> SealedFolderPlan:
+    """If `true` leaves it open which data set is meant, it names none, which lint reports."""
+    sealed = [name for name, spec in contract.data.items() if spec.sealed]
+    only = sealed[0] if len(sealed) == 1 else ""
+    return SealedFolderPlan(path=folder.path, data=only if folder.sealed is True else folder.sealed)
 
 
 def _data_plan(name: str, spec: DataSpec) -> DataPlan:

@@ -68,6 +68,15 @@ class DataSpec(Settings):
             raise ValueError("`params` are for a generator. Remove them")
 
 
+class SealedFolder(Settings):
+    """A folder of files that a sealed data set's rows name, such as images."""
+
+    path: Annotated[StudyPath, BeforeValidator(_without_last_slash)]
+    """Inside the study. The freeze encrypts its files, and removes them."""
+    sealed: Literal[True] | Name
+    """That data set's name, or `true` if there is only one."""
+
+
 class Word(Settings):
     """A piece of the public vocabulary: some text, or {from: DATA.FIELD} for every value of a field."""
 
@@ -177,8 +186,10 @@ class Contract(AnalysisSpec, StudyKeys):
     """Where the referee looks at the results before the end, and stops if every hypothesis is decided."""
     data: dict[Name, DataSpec] = Field(default_factory=dict)
     """The data sets, by name."""
-    folders: dict[Name, Text] = Field(default_factory=dict)
-    """Data folders that the subject may read, inside or outside the study. The freeze pins every file."""
+    folders: dict[Name, Text | SealedFolder] = Field(default_factory=dict)
+    """Data folders that the subject may read, inside or outside the study. The freeze pins every file.
+
+    A sealed one is written {path: data/test, sealed: true}."""
     vocabulary: Annotated[tuple[Annotated[Word, also(_word, {"type": ["string", "number"]})], ...], OneIsList] = ()
     """Text that the subject is told, and may keep in its state, such as class names."""
     params: dict[Text, Value] = Field(default_factory=dict)

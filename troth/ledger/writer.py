@@ -11,9 +11,9 @@ from pydantic import BaseModel
 
 from troth.errors import Finding, UsageError
 from troth.ledger.envelopes import Envelope
-from troth.ledger.evidence import EVIDENCE_FOLDER, place_for
+from troth.ledger.evidence import EVIDENCE_FOLDER, place_for, read_evidence
 from troth.ledger.keys import PublicKey
-from troth.ledger.log import ENTRY_TYPE, Log, stamped_bytes
+from troth.ledger.log import ENTRY_TYPE, Log, stamped_bytes, verify_log
 from troth.ledger.private_keys import PrivateKey, seal
 from troth.ledger.sources import Folder
 from troth.records import limits
@@ -106,8 +106,16 @@ class LedgerWriter(Ledger):
         self._length = log.length
 
     def append(self, body: Body, stamp: Stamp | None = None) -> None:
+        self._sign(self._entry(body), stamp)
+
+    def append_again(self, entry: Entry, stamp: Stamp | None = None) -> None:
+        """Sign an entry from another copy of the log at this one's end. Its files must be here."""
+        place = {"number": len(self.entries) + 1, "previous": self.entries[-1].digest, "timestamp": None}
+        self._sign(entry.model_copy(update=place), stamp)
+
+    def _sign(self, entry: Entry, stamp: Stamp | None) -> None:
         # Read back, so that what is kept in memory is exactly what a reader will see.
-        entry = Entry.model_validate_json(unstamped := self._entry(body).model_dump_json().encode())
+        entry = Entry.model_validate_json(unstamped := entry.model_dump_json().encode())
         if stamp:
             entry = entry.model_copy(update={"timestamp": stamp(stamped_bytes(unstamped))})
         payload = entry.model_dump_json().encode()
@@ -164,10 +172,26 @@ class LedgerWriter(Ledger):
         self._length += len(line)
         self.torn = b""
 
+    def stored(self, name: str) -> bytes:
+        """Or one that an earlier entry added."""
+        return self._added[name] if name in self._added else read_evidence(self.folder, name)
+
     def repair(self) -> None:
         """Keep a torn last line as evidence, and record that it was taken off."""
         if self.torn:
             self.append(Repair(fragment=self.store(self.torn, "txt")))
+
+
+class StagedLedger(LedgerWriter):
+    """Its lines stay in memory, so that the caller can check the whole log, and write it at one stroke."""
+
+    def __init__(self, folder: Folder, key: PrivateKey, command: str, content: bytes) -> None:
+        super().__init__(folder, key, command, log := verify_log(content))
+        self.content = content[: log.length]
+
+    def _write(self, line: bytes) -> None:
+        self.content += line
+        self._length += len(line)
 
 
 def _coarse(size: int) -> int:

@@ -1,5 +1,6 @@
 """The entries of the ledger. docs/record.md describes them for users."""
 
+from collections.abc import Iterable
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
@@ -24,14 +25,17 @@ class Reuse(Record):
     rows: int
 
 
-class DataPin(Record):
+class FilePin(Record):
     file: StudyPath
     digest: Digest
-    rows: Annotated[int, Field(gt=0)]
     sealed: Stored | None
     """The file, encrypted to the PI."""
     generated: Stored | None = None
     """Generated rows that are not sealed."""
+
+
+class DataPin(FilePin):
+    rows: Annotated[int, Field(gt=0)]
     table_format: TableFormat
     """How the file was read, so that nothing is guessed again."""
     has_file: bool = True
@@ -89,6 +93,19 @@ class FolderPin(Record):
     bytes: int
 
 
+class SealedFolderPin(Record):
+    data: str
+    """The sealed data set that it is opened and published with."""
+    digest: Digest
+    """Of its files as a tar archive."""
+    archive: Stored
+    """That archive, encrypted to the PI and to `key`."""
+    key: FilePin
+    """A key of its own, which is passed on in place of the archive. Its `file` is the folder's path."""
+    files: int
+    bytes: int
+
+
 class Pins(Record):
     """Everything that a freeze or an amendment fixes."""
 
@@ -109,6 +126,12 @@ class Pins(Record):
     """By distribution."""
     frozen_code: FrozenCode | None = None
     reuse: dict[str, Reuse] = Field(default_factory=dict)
+    sealed_folders: dict[str, SealedFolderPin] = Field(default_factory=dict)
+
+    def with_keys(self, names: Iterable[str]) -> list[FilePin]:
+        """Sealed data sets, each followed by the keys of its folders."""
+        folders = self.sealed_folders.values()
+        return [pin for name in names for pin in (self.data[name], *(f.key for f in folders if f.data == name))]
 
 
 class Snapshot(Record):
@@ -349,6 +372,15 @@ class Finish(_ByRunner):
     """The version of the wording, in the pages and in the verdict record."""
 
 
+class Join(Record):
+    """Two copies of the log had each gone on. The joiner's own entries from one of them follow, signed again."""
+
+    type: Literal["join"] = "join"
+    role: Role
+    log: Stored
+    """That copy, whole."""
+
+
 Body = (
     Freeze
     | Amendment
@@ -366,6 +398,7 @@ Body = (
     | Deviation
     | DependencyResult
     | Finish
+    | Join
 )
 
 

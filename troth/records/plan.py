@@ -181,6 +181,12 @@ class DataPlan(Record):
     independent: bool = False
 
 
+class SealedFolderPlan(Record):
+    path: StudyPath
+    data: str
+    """The sealed data set whose phases alone can read it."""
+
+
 class WordPlan(Record):
     text: str | None
     source: str | None
@@ -238,6 +244,7 @@ class Plan(Versioned):
     fallback: FallbackPlan | None = None
     data: dict[str, DataPlan] = Field(default_factory=dict)
     folders: dict[str, str] = Field(default_factory=dict)
+    sealed_folders: dict[str, SealedFolderPlan] = Field(default_factory=dict)
     vocabulary: tuple[WordPlan, ...] = ()
     assets: tuple[StudyPath, ...]
     params: dict[str, Any] = Field(default_factory=dict)

@@ -89,6 +89,8 @@ def describe(history: StudyHistory, entry: entries.Entry) -> str:
         case entries.ProbeTest():
             found = "".join(f" {finding}" for finding in body.findings)
             return f"Tried {body.phase} on open inputs, in {counted(len(body.tested), 'condition')}.{found}"
+        case entries.Join():
+            return f"Joined another copy of the log, which is kept as {body.log[:12]}."
         case entries.Repair():
             return "Took off a last line that a crash had cut short."
         case entries.Opening():
@@ -135,6 +137,9 @@ def digests(history: StudyHistory, finish: Finish) -> Iterator[Block]:
     for name, folder in pins.folders.items():
         size = f"{counted(folder.files, 'file')}, {counted(folder.bytes, 'byte')}"
         rows.append([f"The list of the folder {name}: {size}", Code(folder.listing.partition(".")[0])])
+    for name, sealed in pins.sealed_folders.items():
+        size = f"{counted(sealed.files, 'file')}, {counted(sealed.bytes, 'byte')}"
+        rows.append([f"The sealed folder {name}: {size}", Code(sealed.digest)])
     code = history.load(Snapshot, finish.code).files
     rows += [[path, Code(stored.partition(".")[0])] for path, stored in (code | pins.files).items()]
     if frozen := pins.frozen_code:

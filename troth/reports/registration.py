@@ -171,6 +171,8 @@ def _data(version: PlanVersion) -> Blocks:
             f"The subject can read the folder {_code(name)}, at {_code(plan.folders[name])}. The freeze pins "
             f"its {counted(folder.files, 'file')} ({folder.bytes:,} bytes)."
         )
+    for name, sealed in version.pins.sealed_folders.items():
+        yield f"The folder {_code(name)} ({counted(sealed.files, 'file')}) is sealed with {_code(sealed.data)}."
     for name in (name for name, pin in version.pins.data.items() if pin.sealed):
         otherwise = "never published" if plan.reveal == "never" else "published only if the PI chooses"
         fate = "published with the report" if plan.publishes(name) else otherwise

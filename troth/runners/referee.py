@@ -22,13 +22,14 @@ from troth.records.analysis import Column
 from troth.records.cells import Cell
 from troth.records.entries import Machine
 from troth.records.evidence import NOT_FINITE, CellEvidence, Transcript
-from troth.records.plan import SCORE, GuardStage
+from troth.records.plan import SCORE, GuardStage, PhasePlan
 from troth.registry import BACKENDS, GUARDS, SCORERS
 from troth.runners import machine
 from troth.runners.backends.base import Model, ModelError
 from troth.runners.cell_permissions import widest_access
-from troth.runners.data_folders import pinned_folders
+from troth.runners.data_folders import DataFolder, pinned_folders
 from troth.runners.executors.base import CellResult, Executor, ExecutorOptions, RunInputs
+from troth.runners.opened_folders import OpenedFolders, stand_in_folders
 from troth.runners.phase import runner_of
 from troth.runners.plugin_pins import require_pinned_plugins
 from troth.runners.plugin_scores import plugin_scores
@@ -69,6 +70,9 @@ class Referee(Executor):
         self._pool = Pool(
             setup.model_copy(update={"watches_modules": watches}), plan.limits, widest_access(plan, self.folders)
         )
+
+        unseal = inputs.unseal_folder
+        self._opened = OpenedFolders(plan, unseal, self._pool.scratch_root) if unseal else None
 
     def close(self) -> None:
         self._pool.close()
@@ -143,8 +147,12 @@ class Referee(Executor):
     def with_stand_in(self, name: str, rows: DataSet, change: Callable[[Job], Job]) -> Self:
         """A view that has other rows for one data set, and alters each job. It shares the workers."""
         view = copy.copy(self)
-        view.data, view._alter = {**self.data, name: rows}, change
+        view.data, view._alter, view._opened = {**self.data, name: rows}, change, None
         return view
+
+    def folders_for(self, phase: PhasePlan) -> dict[str, DataFolder]:
+        sealed = self._opened.of(phase) if self._opened else stand_in_folders(self.plan, phase, self.data, self.folders)
+        return {**self.folders, **sealed}
 
     def checked(
         self, task: Task, evidence: CellEvidence, transcript: Transcript, stage: GuardStage | None = None

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from troth.auditors.history import StudyHistory
 from troth.auditors.phase import auditors_of
 from troth.auditors.violations import final_violations
 from troth.errors import Finding, IntegrityError, UsageError, counted
@@ -48,17 +49,17 @@ def amend(
         draft = amended_draft(frozen)
         if draft.plan.reveal != before.plan.reveal:
             raise _refusal("`reveal` cannot be amended. `troth unseal` puts sealed data in the open.")
-        pins, grants = pin(draft, frozen.ledger, frozen.log.keys["runner"], before.pins, baseline)
+        pins, grants = pin(draft, frozen.ledger, frozen.log.keys["runner"], frozen, baseline)
         found = [*differences(before.document.tree, draft.parsed.document.tree)]
         found += differences(_pinned_files(before.pins), _pinned_files(pins))
         changes = tuple(Change(key=name, old=old, new=new) for name, old, new in found)
-        seen = _results_seen(frozen)
+        seen = results_seen(frozen.history)
         when = "after results had been" if seen else "before any result was"
         if changes:
             if confirm and not confirm("\n".join(_describe(frozen, draft, pins, changes, when))):
                 raise _refusal("nothing was signed. Restore what should not change, and amend again.")
             body = Amendment(pins=pins, grants=grants, reason=reason, changes=changes, results_seen=seen)
-            sign_pins(draft, frozen.ledger, body)
+            sign_pins(draft, frozen.ledger, body, frozen)
         if not (settle(frozen, frozen.ledger) or changes):
             raise _refusal("nothing differs from the frozen plan. Edit the contract, data or scorer first.")
         return Outcome(
@@ -113,18 +114,19 @@ def _refusal(message: str) -> UsageError:
     return UsageError(Finding("not_amended", message))
 
 
-def _results_seen(frozen: WritableStudy) -> bool:
+def results_seen(history: StudyHistory) -> bool:
     """Any recorded score counts as seen, since the PI's key opens a sealed one too."""
     scored = any(
-        not version.plan.phases[done.cell.phase].makes_state for _, version, done in frozen.history.cells_with_plans()
+        not version.plan.phases[done.cell.phase].makes_state for _, version, done in history.cells_with_plans()
     )
-    return scored or bool(frozen.history.all(Unsealing) or frozen.history.all(Imported))
+    return scored or bool(history.all(Unsealing) or history.all(Imported))
 
 
 def _pinned_files(pins: Pins) -> dict[str, Any]:
     digests = {pin.file: pin.digest for pin in pins.data.values()} | pins.files
     digests |= {f"the study {name}": freeze for name, freeze in pins.studies.items()}
     digests |= {f"the files of the folder {name}": pin.listing for name, pin in pins.folders.items()}
+    digests |= {f"the files of the folder {name}": pin.digest for name, pin in pins.sealed_folders.items()}
     digests |= {f"the files of the plug-in {name}": pin.digest for name, pin in pins.plugins.items()}
     if code := pins.frozen_code:
         digests |= {"the frozen code": code.snapshot}

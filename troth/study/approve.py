@@ -9,7 +9,7 @@ from troth.ledger.keys import KeySource
 from troth.ledger.private_keys import PrivateKey, seal
 from troth.records.entries import Refusal, Signoff, SignoffScope
 from troth.study._shared.code import snapshot_name, subject_code
-from troth.study._shared.opened_rows import OpenedRows, remembering
+from troth.study._shared.opened_rows import OpenedRows, comparable_rows, remembering
 from troth.study._shared.signoff_terms import describe_terms, weaknesses
 from troth.study._shared.status_summary import rerun_note
 from troth.study._shared.writable import WritableStudy, open_for_writing
@@ -52,8 +52,8 @@ def approve(
         if scanned and not overruling:
             reason = f"the scans found sealed answers, at {listed(found.where for found in scanned)}."
             return _refused(frozen, code, Refusal(terms=terms, reason=reason), scanned)
-        unopened = {name: frozen.data[name] for name, digest in terms.data.items() if digest not in history.grants}
-        reuse = OpenedRows(frozen.key).reuse(plan, unopened, {item.digest for item in frozen.entries})
+        unopened = comparable_rows(frozen, (name for name, pin in terms.data.items() if pin not in history.grants))
+        reuse = OpenedRows(frozen.key).reuse(plan, unopened, frozen.heads)
         signoff = Signoff(
             terms=terms,
             grants={},
@@ -91,7 +91,7 @@ def _waiting_terms(frozen: WritableStudy, progress: StudyProgress) -> SignoffSco
 
 def _sign(frozen: WritableStudy, code: dict[str, bytes], signoff: Signoff) -> None:
     snapshot_name(code, frozen.ledger)
-    pins, runner = (frozen.history.version.pins.data[name] for name in signoff.terms.data), frozen.log.keys["runner"]
+    pins, runner = frozen.history.version.pins.with_keys(signoff.terms.data), frozen.log.keys["runner"]
     opened = {pin.digest: frozen.plain_content(pin, frozen.key) or b"" for pin in pins}
     grants = {digest: frozen.ledger.store(seal(content, runner), "age") for digest, content in opened.items()}
     with remembering(frozen, signoff.terms.data):

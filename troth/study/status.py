@@ -55,6 +55,7 @@ def _status(study: PathArgument, key: PrivateKey | None) -> Outcome:
     except IntegrityError as error:
         codes = {finding.code for finding in error.findings}
         move = next_steps.RESTORE_OR_AMEND if codes <= _BESIDE_THE_RECORD else next_steps.RESTORE_THE_RECORD
+        move = next_steps.JOIN_THE_COPIES if codes == {"conflict"} else move
         return (next_steps.RESTORE_THE_CODE if codes == {"code"} else move).after(failure(error))
 
 

@@ -1,8 +1,9 @@
 """`troth unseal`: the PI puts sealed data back in the open."""
 
-from troth.errors import Finding, UsageError
+from troth.errors import Finding, UsageError, listed
 from troth.ledger.keys import KeySource
 from troth.ledger.private_keys import PrivateKey, load_private_key
+from troth.ledger.sealed_folders import files_in
 from troth.ledger.sources import Folder
 from troth.records.entries import Start, Unsealing
 from troth.records.layout import LOG_FILE, SEALED_SUFFIX
@@ -18,15 +19,21 @@ def unseal(study: PathArgument = ".", *, key: KeySource | PrivateKey) -> Outcome
     """Restore the sealed files. Before the run has ended, this is a deviation."""
     folder, pi = study_folder(study), load_private_key(key)
     if not folder.locate(LOG_FILE).exists():
-        files = (spec.file for spec in read_draft(folder, open_only=True).plan.data.values() if spec.sealed)
+        plan = read_draft(folder, open_only=True).plan
+        files = (spec.file for spec in plan.data.values() if spec.sealed)
         sealed = {file: content for file in files if (content := folder.read(file + SEALED_SUFFIX))}
         contents = {file: pi.unseal(content, file) for file, content in sealed.items()}
+        for path in (sealed_folder.path for sealed_folder in plan.sealed_folders.values()):
+            if archive := folder.read(path + SEALED_SUFFIX):
+                contents |= {f"{path}/{name}": plain for name, plain in files_in(pi.unseal(archive, path)).items()}
         _refuse_to_overwrite(folder, contents)
         return _restore(folder, contents, None, ())
     with open_for_writing(study, pi, "PI", "unseal") as frozen:
         frozen.require_sealed()
         pins = {name: pin for name, pin in frozen.history.version.pins.data.items() if pin.sealed}
         contents = {pin.file: frozen.plain_content(pin, pi) or b"" for pin in pins.values()}
+        for name, sealed_folder in frozen.history.version.plan.sealed_folders.items():
+            contents |= {f"{sealed_folder.path}/{file}": plain for file, plain in frozen.folder_files(name).items()}
         _refuse_to_overwrite(folder, contents)
         hidden = {name: pin.digest for name, pin in pins.items() if not frozen.is_in_the_open(pin)}
         if hidden:
@@ -50,4 +57,4 @@ def _refuse_to_overwrite(folder: Folder, contents: dict[str, bytes]) -> None:
 def _restore(folder: Folder, contents: dict[str, bytes], head: str | None, notes: tuple[str, ...]) -> Outcome:
     for file, content in contents.items():
         folder.write(file, content)
-    return Outcome(f"Restored {', '.join(contents)}.", head=head, notes=notes)
+    return Outcome(f"Restored {listed(contents)}.", head=head, notes=notes)

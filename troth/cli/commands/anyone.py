@@ -68,6 +68,16 @@ def status(
     return troth.status(study, key=private_key(key) if key else None)
 
 
+def join(
+    key: Annotated[str, typer.Option("--key", envvar="TROTH_KEY", metavar="KEY", help="The PI's or the runner's key.")],
+    study: Study = HERE,
+    other: Annotated[Path | None, typer.Argument(metavar="OTHER", help="The other copy, unless git merged it.")] = None,
+    as_json: Json = False,
+) -> Outcome:
+    """Make one log of two copies that have each gone on."""
+    return troth.join(study, other, key=private_key(key))
+
+
 def pack(
     paths: Annotated[list[Path], typer.Argument(metavar="[DIR] FILE.zip", help="The study, and the zip to write.")],
     key: Annotated[str | None, typer.Option(metavar="PI", help="The PI's key, for --for.")] = None,

@@ -29,7 +29,11 @@ class CodeCompiler(PhaseCompiler):
 
     def lint(self, plan: Plan, phase: PhasePlan, at: Location) -> Iterator[Problem]:
         yield from unknown_data(plan, filter(None, [phase.data]), (*at, self.data_key))
-        for name in (name for name in plan.folders if name in (*_BUILT_IN, *plan.data)):
+        for name, folder in plan.sealed_folders.items():
+            if not (folder.data in plan.data and plan.data[folder.data].sealed):
+                message = "name the sealed data set whose rows these files belong to, as in `sealed: holdout`."
+                yield Problem(("folders", name, "sealed"), message)
+        for name in (name for name in (*plan.folders, *plan.sealed_folders) if name in (*_BUILT_IN, *plan.data)):
             yield Problem(("folders", name), f'"{name}" has a meaning already. Choose another name.')
         if "network" in phase.allow and (seen := _sealed_in_reach(plan, phase)):
             yield Problem((*at, "allow"), f"this phase sees {seen}, so it cannot have the network. Remove `network`.")
@@ -58,7 +62,8 @@ def _command(plan: Plan, phase: PhasePlan, at: Location) -> Iterator[Problem]:
         yield Problem(at, "a script loads its own model. Remove `model`, and put the weights in one of the `folders`.")
     calibrated = [name for earlier in plan.before(phase.name) for name in earlier.calibrates]
     params = {name: plan.condition(name).params for name in plan.running(phase)}
-    known = [*_BUILT_IN, *plan.folders, *calibrated, *{name: 0 for given in params.values() for name in given}]
+    folders = [*plan.folders, *(name for name, folder in plan.sealed_folders.items() if folder.data == phase.data)]
+    known = [*_BUILT_IN, *folders, *calibrated, *{name: 0 for given in params.values() for name in given}]
     unfit = {
         "rows": not (phase.makes_state and phase.data) and "only a phase that learns from a data set has {rows}.",
         "inputs": not phase.scores_answers and "only a probe has {inputs}.",
@@ -75,7 +80,7 @@ def _command(plan: Plan, phase: PhasePlan, at: Location) -> Iterator[Problem]:
             yield Problem(at, f"{{{name}}} has two meanings. Rename the param, folder or calibrated value.")
         elif reason := unfit.get(name):
             yield Problem(at, reason)
-        elif name not in (*_BUILT_IN, *plan.folders, *calibrated):
+        elif name not in (*_BUILT_IN, *folders, *calibrated):
             for condition in [condition for condition, given in params.items() if name not in given][:1]:
                 yield Problem(at, f'the condition "{condition}" has no param "{name}". Give it one.')
     if phase.data and (given := "rows" if phase.makes_state else "inputs") not in used:

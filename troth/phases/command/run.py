@@ -70,7 +70,7 @@ class CodeRunner(PhaseRunner):
             lends_model=referee.worker_model is not None,
             has_adapter=plan.has_adapter(condition) or condition == EVERY_CONDITION,
             script=self.script(referee) if self.phase.calls == "command" else None,
-            access=access_for(self.phase, referee.folders),
+            access=access_for(self.phase, referee.folders_for(self.phase)),
         )
 
     def given_state(self, task: Task, referee: Referee) -> tuple[bytes, Intervention | None]:

@@ -34,6 +34,8 @@ class RunInputs:
     folders: Mapping[str, DataFolder] | None = None
     """The data folders, if they have been found already."""
     frozen_code: Mapping[str, bytes] = field(default_factory=dict)
+    unseal_folder: Callable[[str], Mapping[str, bytes]] | None = None
+    """Gives a sealed folder's files. Without it, an open folder stands in."""
 
     @classmethod
     def of(cls, history: StudyHistory, code: Mapping[str, bytes], study: Path, **others: Any) -> Self:

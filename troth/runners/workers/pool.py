@@ -113,8 +113,12 @@ class Pool:
             with suppress(OSError):
                 link.shutdown(socket.SHUT_WR)
 
+    def scratch_root(self) -> Path:
+        """The fork server removes it, even if the referee is killed."""
+        return Path(self._wait_until_ready().scratch_root)
+
     def self_test(self) -> Confinement:
-        root = self._wait_until_ready().scratch_root
+        root = self.scratch_root()
         with tempfile.NamedTemporaryFile(dir=root) as outside, socket.socket(socket.AF_UNIX) as listener:
             with suppress(OSError):  # a path too long for it. A worker that can then make a socket counts as open
                 listener.bind(f"{outside.name}.socket")

@@ -98,12 +98,12 @@ class Attempt:
         kind: type[Executor] = EXECUTORS.load(str(EXECUTORS.newest(name)))
         if study_progress.phase:
             kind.refuse_unfit(self.plan.after(study_progress.phase.name))
-        for data in (data for data, spec in self.plan.data.items() if spec.independent and cluster is not None):
-            message = f"the items of {data} are independent, which only a local run tests. Run it locally."
+        if cluster is not None and (self.plan.sealed_folders or any(d.independent for d in self.plan.data.values())):
+            message = "a cluster cannot open a sealed folder, or test that items are `independent`. Run it locally."
             raise UsageError(Finding("cluster", message, "--cluster"))
         private = tuple(filter(None, [path, self.study.key.path]))
         return kind(
-            RunInputs.of(self.history, self.code, path),
+            RunInputs.of(self.history, self.code, path, unseal_folder=self.study.folder_files),
             ExecutorOptions(jobs, self.progress, cluster, self.history, private),
         )
 

@@ -17,6 +17,7 @@ from troth.study._shared.code import frozen_code
 from troth.study._shared.data_files import file_of_rows, read_data_file, with_files
 from troth.tables.dataset import DataSet, read_data
 lazy from troth.contracts.amendments import with_frozen_meaning
+lazy from troth.study._shared.sealed_file_checks import lint_sealed_files
 
 if TYPE_CHECKING:  # a record's class would load a lazy import
     from troth.auditors.history import PlanVersion
@@ -103,15 +104,16 @@ def _read_draft(folder: Folder, known: Mapping[str, bytes], open_only: bool, fro
         files = frozen_code(folder, parsed.plan)
     except UsageError as error:
         errors += error.findings
+    problems = list(lint_data(parsed, data))
     try:
-        find_folders(parsed.plan, folder.path)
+        if (folders := find_folders(plan, folder.path)) or plan.sealed_folders:
+            problems += lint_sealed_files(plan, folder.path, data, folders)
     except UsageError as error:
         errors += error.findings
     if authority := plan.timestamps:
         files[authority.certificate] = folder.read(authority.certificate, limits.CONTRACT_BYTES) or b""
         if b"BEGIN CERTIFICATE" not in files[authority.certificate]:
             errors.append(document.finding(("timestamps", "certificate"), "there is no PEM certificate at this path."))
-    problems = list(lint_data(parsed, data))
     errors += findings_in(document, (problem for problem in problems if not problem.advice))
     if errors:
         raise UsageError(*dict.fromkeys(errors))

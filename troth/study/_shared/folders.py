@@ -2,6 +2,7 @@
 
 import json
 import stat
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,9 +31,20 @@ def fit_folders(draft: Draft) -> dict[str, DataFolder]:
     return folders
 
 
-def pin_folders(draft: Draft, ledger: Ledger) -> dict[str, FolderPin]:
-    pins = {}
-    for name, folder in fit_folders(draft).items():
+def pin_folders(draft: Draft, ledger: Ledger, sealed: Mapping[str, Mapping[str, bytes]]) -> dict[str, FolderPin]:
+    """`sealed` has the files of each sealed folder."""
+    pins, folders = {}, fit_folders(draft)
+    hidden = {
+        blake3(content).hexdigest(): f"{name}'s {file}"
+        for name, files in sealed.items()
+        for file, content in files.items()
+        if folders and content and not draft.plan.data[draft.plan.sealed_folders[name].data].public
+    }
+    for name, folder in folders.items():
+        for file in (file for file, digest in folder.digests.items() if digest in hidden):
+            raise folder.refusal(
+                file, f"this is a copy of {hidden[folder.digests[file]]}, which is sealed. Remove one."
+            )
         sizes = _sizes(folder)
         listing = ledger.store(json.dumps(folder.digests, indent=0).encode())
         pins[name] = FolderPin(listing=listing, files=len(sizes), bytes=sum(sizes))

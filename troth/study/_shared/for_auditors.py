@@ -18,7 +18,9 @@ def opened_to_auditor(study: FrozenStudy, pi: PrivateKey, auditor: PublicKey) ->
         raise UsageError(Finding("key", "only the PI's key opens sealed data to an auditor.", "--key"))
     history = study.history
     opened = {opening.digest for opening in history.all(Opening).values()} - set(history.published)
-    pins = (pin for pin in history.version.pins.data.values() if pin.digest in opened)
+    pins = history.version.pins.with_keys(
+        name for name, pin in history.version.pins.data.items() if pin.digest in opened
+    )
     readers = {pin.digest: partial(study.plain_content, pin, pi) for pin in pins}
     transcripts = (history.evidence(done).transcript for done in history.all(CellDone).values())
     files = [*study.sealed_files.withheld(), *(name for name in transcripts if name.endswith(SEALED_SUFFIX))]

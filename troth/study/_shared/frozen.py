@@ -8,7 +8,7 @@ from troth.errors import Finding, IntegrityError, UnavailableError
 from troth.ledger.evidence import EVIDENCE_FOLDER, read_evidence
 from troth.ledger.sources import Source
 from troth.records.canonical import sha256, stored_name
-from troth.records.entries import Amendment, DataPin, Finish, Opening, Snapshot, Start
+from troth.records.entries import Amendment, DataPin, FilePin, Finish, Opening, Snapshot, Start
 from troth.records.evidence import Transcript
 from troth.records.layout import FOR_AUDITORS_FOLDER, SEALED_SUFFIX
 from troth.records.results import BLOCKED
@@ -17,6 +17,7 @@ from troth.study._shared.record import SignedRecord
 from troth.tables.dataset import DataSet, read_data
 lazy from troth.ledger.keys import PublicKey
 lazy from troth.ledger.private_keys import PrivateKey
+lazy from troth.ledger.sealed_folders import files_in, folder_key
 
 
 def auditors_copy(auditor: PublicKey, digest: str) -> str:
@@ -65,12 +66,16 @@ class FrozenStudy(SignedRecord):
             raise IntegrityError(*findings)
         self.require_sealed()
 
-    def plain_content(self, pin: DataPin, key: PrivateKey | None = None) -> bytes | None:
+    def plain_content(self, pin: FilePin, key: PrivateKey | None = None) -> bytes | None:
         """A data file's frozen bytes, from wherever they can be had. None if they are sealed to others."""
         content: bytes | None
         if stored := pin.generated or self.history.published.get(pin.digest):
             content = self.history.fetch(stored)
-        elif (on_disk := self.source.read(pin.file)) is not None and sha256(on_disk) == pin.digest:
+        elif (
+            isinstance(pin, DataPin)
+            and (on_disk := self.source.read(pin.file)) is not None
+            and sha256(on_disk) == pin.digest
+        ):
             return on_disk
         else:
             is_pi = key is not None and key.public == self.log.keys["PI"]
@@ -80,6 +85,18 @@ class FrozenStudy(SignedRecord):
             where = f"{EVIDENCE_FOLDER}/{stored}"
             raise IntegrityError(Finding("evidence", f"this is not the frozen {pin.file}.", where))
         return content
+
+    def folder_files(self, name: str) -> dict[str, bytes]:
+        """Those of a sealed folder."""
+        pin = self.history.version.pins.sealed_folders[name]
+        if (secret := self.plain_content(pin.key, self._key)) is None:
+            message = "this folder is sealed. Give a key that opens it, with --key."
+            raise UnavailableError(Finding("key_needed", message, pin.key.file))
+        archive = folder_key(secret).unseal(self.history.fetch(pin.archive), pin.key.file)
+        if sha256(archive) != pin.digest:
+            where = f"{EVIDENCE_FOLDER}/{pin.archive}"
+            raise IntegrityError(Finding("evidence", f"this is not the frozen {pin.key.file}.", where))
+        return files_in(archive)
 
     def load_data(self, key: PrivateKey | None = None, only: str | None = None) -> None:
         version = self.history.version

@@ -34,6 +34,14 @@ def ignored_by_git(folder: Path, files: Iterable[str]) -> list[str]:
     return [f"git ignores {listed(ignored)}, and a clone cannot be audited without. Use `git add -f`."] * bool(ignored)
 
 
+def folder_held_by_git(study: Path, path: str) -> bool:
+    """Whether the repository holds any of a folder's files, under any name. An empty file says nothing."""
+    files = (file for file in (study / path).rglob("*") if file.is_file() and file.stat().st_size)
+    names = b"".join(bytes(file.resolve()) + b"\n" for file in files if not file.name.startswith("."))
+    objects = _git(study, "hash-object", "--no-filters", "--stdin-paths", given=names)
+    return b" blob " in _git(study, "cat-file", "--batch-check", given=objects)
+
+
 def held_by_git(draft: Draft, name: str) -> Iterator[Finding]:
     """Whether the repository holds a sealed file under any name, or some of its rows under this one."""
     spec, git = draft.plan.data[name], partial(_git, draft.folder.path, "--literal-pathspecs")

@@ -9,7 +9,7 @@ from pydantic import AliasPath, Field, ValidationError
 
 from troth.errors import Finding, IntegrityError, UpgradeError
 from troth.ledger.envelopes import Envelope
-from troth.ledger.evidence import read_evidence
+from troth.ledger.evidence import is_state, read_evidence
 from troth.ledger.keys import PublicKey
 from troth.ledger.open_source import open_source
 from troth.ledger.sources import Source
@@ -18,10 +18,10 @@ from troth.records.canonical import sha256
 from troth.records.entries import Body, PublicKeyText
 from troth.records.fields import Digest, Record, Stored
 from troth.records.formats import FORMAT, MAJOR
-from troth.records.layout import LOG_FILE
+from troth.records.layout import LOG_FILE, SEALED_COPY_SUFFIX
 from troth.study._shared.record import SignedRecord, require_none
 
-_BY_PI = {kind.model_fields["type"].default for kind in get_args(Body) if kind.role == "PI"}
+_BY_PI = {kind.model_fields["type"].default for kind in get_args(Body) if getattr(kind, "role", None) == "PI"}
 
 
 class _Link(Record):
@@ -94,7 +94,7 @@ def _contradictions(source: Source, trusted: PublicKey, heads: Sequence[str]) ->
             if link.type in _BY_PI and key != trusted:
                 yield Finding("ledger", f"this {link.type} needs the PI's signature, and has another.", where)
                 return
-            for name in link.files:
+            for name in (name for name in link.files if not (is_state(name) or name.endswith(SEALED_COPY_SUFFIX))):
                 read_evidence(source, name)
         digests.append(sha256(envelope.payload))
     for head in heads if is_known else ():

@@ -89,6 +89,9 @@ RESTORE_OR_AMEND = NextStep(
     "altered", "PI", "The PI has these files restored, or signs the changes with `troth amend`."
 )
 RESTORE_THE_CODE = NextStep("altered", "agent", "The agent restores the code that ran, from ledger/evidence.")
+JOIN_THE_COPIES = NextStep(
+    "altered", "agent", "The agent or the PI runs `troth join --key KEY`, which keeps both sides."
+)
 RESTORE_THE_RECORD = NextStep(
     "altered", "PI", "The PI restores the study from an intact copy, or starts a new one. No command mends a record."
 )

@@ -20,6 +20,7 @@ from troth.ledger.private_keys import PrivateKey
 from troth.ledger.sources import Folder
 from troth.records.entries import Reuse, Signed
 from troth.records.plan import Plan
+from troth.study._shared.sealed_folders import by_content
 from troth.study._shared.writable import WritableStudy
 from troth.tables.dataset import DataSet
 
@@ -97,10 +98,17 @@ class OpenedRows:
         return [_Use(*path.name.split(" ", 1), path) for path in paths]
 
 
+def comparable_rows(study: WritableStudy, names: Iterable[str]) -> dict[str, DataSet]:
+    """Sealed data sets of a frozen study, as they are remembered."""
+    plan, names = study.history.version.plan, list(names)
+    files = {folder: study.folder_files(folder) for folder, spec in plan.sealed_folders.items() if spec.data in names}
+    for name in names:
+        study.load_data(study.key, only=name)
+    return {name: by_content(plan, name, study.data[name], files) for name in names}
+
+
 @contextmanager
 def remembering(study: WritableStudy, names: Iterable[str]) -> Iterator[None]:
-    for name in (names := list(names)):
-        study.load_data(study.key, only=name)
-    rows = (study.data[name] for name in names)
+    rows = comparable_rows(study, names).values()
     with OpenedRows(study.key).remembering(study.history.version.plan.name, study.entries, rows):
         yield

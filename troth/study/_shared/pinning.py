@@ -11,6 +11,7 @@ from troth.errors import Finding, TrothError, UsageError, no_such
 from troth.ledger.keys import PublicKey
 from troth.ledger.open_source import open_source
 from troth.ledger.private_keys import seal
+from troth.ledger.sealed_folders import files_in
 from troth.ledger.writer import Ledger, LedgerWriter
 from troth.records.entries import Amendment, DataPin, Freeze, FrozenCode, Grants, ModelPin, Pins, Reuse
 from troth.records.hub_cache import cached_blob
@@ -24,28 +25,32 @@ from troth.study._shared.draft import Draft
 from troth.study._shared.folders import pin_folders
 from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.git_files import keep_whole_in_git
-from troth.study._shared.leak_checks import held_by_git
+from troth.study._shared.leak_checks import folder_held_by_git, held_by_git
 from troth.study._shared.opened_rows import OpenedRows
+from troth.study._shared.sealed_folders import Files, by_content, current_files, pin_folder, remove_plain_files
 from troth.study._shared.writable import stamp_for
-from troth.tables.dataset import DataSet
 lazy from troth.study._shared.packages import unreleased_packages
 
 
 def pin(
-    draft: Draft, ledger: LedgerWriter, runner: PublicKey, earlier: Pins | None = None, baseline: bool = False
+    draft: Draft, ledger: LedgerWriter, runner: PublicKey, study: FrozenStudy | None = None, baseline: bool = False
 ) -> tuple[Pins, Grants]:
     """Stores the evidence for the next entry. The study's own files are not touched.
 
     Code that is frozen already stays as it is, unless `baseline` asks for the folder's.
     """
-    plan = draft.plan
+    plan, earlier = draft.plan, study.history.version.pins if study else None
     already_sealed = {pin.digest: pin.sealed for pin in earlier.data.values() if pin.sealed} if earlier else {}
     draft.require_runnable()
     _refuse_unsealable(draft, already_sealed)
-    sealed_data = {name: rows for name, rows in draft.data.items() if plan.data[name].sealed}
-    reuse = _reuse(draft, ledger, sealed_data, earlier)
+    files = current_files(draft.folder, plan, study)
+    reuse = _reuse(draft, ledger, files, study)
     model, studies = _pin_model(draft, earlier.model if earlier else None), _pin_studies(draft)
-    folders = pin_folders(draft, ledger)
+    folders = pin_folders(draft, ledger, files)
+    sealed_folders = {
+        name: pin_folder(folder, files[name], ledger, earlier.sealed_folders.get(name) if earlier else None)
+        for name, folder in plan.sealed_folders.items()
+    }
     data, grants = {}, {}
     for name, spec in plan.data.items():
         rows, content, sealed = draft.data[name], draft.contents[name], None
@@ -53,6 +58,9 @@ def pin(
             sealed = already_sealed.get(rows.digest) or _seal(content, spec.file, ledger)
             if plan.opener(name) is None and any(phase.data == name for phase in plan.phases.values()):
                 grants[rows.digest] = ledger.store(seal(content, runner), "age")
+                for key in (folder.key for folder in sealed_folders.values() if folder.data == name):
+                    secret = ledger.key.unseal(ledger.stored(str(key.sealed)), key.file)
+                    grants[key.digest] = ledger.store(seal(secret, runner), "age")
         generated = ledger.store(content, "gz") if spec.generate and not spec.sealed else None
         data[name] = DataPin(
             file=spec.file,
@@ -65,18 +73,21 @@ def pin(
         )
     frozen_code = pin_frozen_code(draft, ledger, None if baseline or not earlier else earlier.frozen_code)
     others = {"model": model, "studies": studies, "folders": folders, "frozen_code": frozen_code, "reuse": reuse}
-    return plan_pins(draft, plan, ledger, data=data, **others), grants
+    return plan_pins(draft, plan, ledger, data=data, sealed_folders=sealed_folders, **others), grants
 
 
-def _reuse(draft: Draft, ledger: LedgerWriter, sealed: Mapping[str, DataSet], earlier: Pins | None) -> dict[str, Reuse]:
+def _reuse(
+    draft: Draft, ledger: LedgerWriter, files: Mapping[str, Files], study: FrozenStudy | None
+) -> dict[str, Reuse]:
     """An amendment does not count what other studies have opened since this one sealed the same file."""
-    pins = earlier.data if earlier else {}
-    kept = {
-        name for name, rows in sealed.items() if name in pins and pins[name].digest == rows.digest and pins[name].sealed
+    pins, plan = study.history.version.pins if study else None, draft.plan
+    sealed_before = {(name, pin.digest) for name, pin in pins.data.items() if pin.sealed} if pins else set()
+    sealed = {name: rows for name, rows in draft.data.items() if plan.data[name].sealed}
+    fresh = {n: by_content(plan, n, rows, files) for n, rows in sealed.items() if (n, rows.digest) not in sealed_before}
+    found = OpenedRows(ledger.key).reuse(plan, fresh, study.heads if study else ())
+    return found | {
+        name: used for name, used in (pins.reuse if pins else {}).items() if name in set(sealed) - set(fresh)
     }
-    fresh = {name: rows for name, rows in sealed.items() if name not in kept}
-    found = OpenedRows(ledger.key).reuse(draft.plan, fresh, {item.digest for item in ledger.entries})
-    return found | {name: used for name, used in (earlier.reuse if earlier else {}).items() if name in kept}
 
 
 def pin_frozen_code(draft: Draft, ledger: Ledger, earlier: FrozenCode | None) -> FrozenCode | None:
@@ -104,14 +115,15 @@ def plan_pins(draft: Draft, plan: Plan, ledger: Ledger, **pins: Any) -> Pins:
     )
 
 
-def sign_pins(draft: Draft, ledger: LedgerWriter, body: Freeze | Amendment) -> None:
+def sign_pins(draft: Draft, ledger: LedgerWriter, body: Freeze | Amendment, study: FrozenStudy | None = None) -> None:
     """`settle` must follow."""
     authority = stamp_for(draft.plan, draft.files)
     for name, spec in draft.plan.data.items():
         if cached_blob(ledger.folder.path / spec.file):  # an audit follows no link out of the study
             ledger.folder.write(spec.file, draft.contents[name])
     ledger.folder.write(SEALING_MARK, b"%d" % (len(ledger.entries) + 1))
-    opened = (rows for rows in draft.data.values() if rows.digest in body.grants)
+    files = current_files(draft.folder, draft.plan, study) if body.grants else {}
+    opened = (by_content(draft.plan, n, rows, files) for n, rows in draft.data.items() if rows.digest in body.grants)
     try:
         with OpenedRows(ledger.key).remembering(draft.plan.name, ledger.entries, opened):
             ledger.append(body, authority)
@@ -132,6 +144,12 @@ def settle(study: FrozenStudy, ledger: LedgerWriter) -> bool:
                 folder.locate(pin.file).unlink()
                 folder.remove(pin.file)
                 was_unsettled = True
+    pins = study.history.version.pins
+    for sealed_folder in pins.sealed_folders.values():
+        path, archive = sealed_folder.key.file, study.history.fetch(sealed_folder.archive)
+        folder.write(path + SEALED_SUFFIX, archive)
+        if not study.is_in_the_open(pins.data[sealed_folder.data]):
+            was_unsettled |= remove_plain_files(folder, path, files_in(ledger.key.unseal(archive, path)))
     folder.remove(SEALING_MARK)
     return was_unsettled
 
@@ -167,6 +185,14 @@ def _refuse_unsealable(draft: Draft, already_sealed: Collection[str]) -> None:
                     f"{copy} would keep these rows in the open. Keep no such copy, or admit it with `public: true`."
                 )
                 findings.append(draft.parsed.document.finding(("data", name), message))
+    for name, folder in draft.plan.sealed_folders.items():
+        if not draft.plan.data[folder.data].public and folder_held_by_git(draft.folder.path, folder.path):
+            message = (
+                "git history holds some of these files, so sealing them would hide nothing. Use others, or admit it"
+            )
+            findings.append(
+                draft.parsed.document.finding(("folders", name), f"{message} with `public: true` on the data.")
+            )
     if findings:
         raise UsageError(*findings)
 

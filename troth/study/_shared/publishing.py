@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 
 from troth.auditors.publication import due, files_due
-from troth.records.entries import DataPin
+from troth.records.entries import FilePin
 from troth.study._shared.writable import WritableStudy
 
-Revealed = Sequence[tuple[DataPin, bytes]]
+Revealed = Sequence[tuple[FilePin, bytes]]
 
 
 def data_to_publish(study: WritableStudy, unsealing: bool = False) -> Revealed:
-    pins = study.history.version.pins.data
     names = due(study.history, unsealing)
     for name in names:
         study.load_data(study.key, only=name)
-    return [(pins[name], study.plain_content(pins[name], study.key) or b"") for name in names]
+    return [(pin, study.plain_content(pin, study.key) or b"") for pin in study.history.version.pins.with_keys(names)]
 
 
 def publish(study: WritableStudy, revealed: Revealed) -> dict[str, str]:

@@ -16,7 +16,7 @@ from troth.ledger.sources import Source
 from troth.ledger.statement import STATEMENT_FILE, STATEMENT_TYPE, place_in_ledger, statement
 from troth.records import limits
 from troth.records.canonical import sha256, stored_name
-from troth.records.entries import Amendment, DataPin, Finish, Freeze, Pins, Repair, Unsealing
+from troth.records.entries import Amendment, DataPin, Finish, Freeze, Join, Pins, Repair, Unsealing
 from troth.records.layout import (
     APPENDING_MARK,
     CONTRACT_FILE,
@@ -42,6 +42,9 @@ class SignedRecord:
                 raise IntegrityError(Finding("ledger", "the log is missing, though the study has been run.", LOG_FILE))
             message = "this study is not frozen. The PI runs `troth freeze`."
             raise UsageError(Finding("not_frozen", message, str(source.path)))
+        if re.search(rb"^<<<<<<< ", content, re.MULTILINE):
+            message = "git left a conflict here, since the study went on in two clones. `troth join` mends that."
+            raise IntegrityError(Finding("conflict", message, LOG_FILE))
         self.log = verify_log(content)
         self.entries = self.log.entries
         self.sealed_files = SealedFiles(self.entries)
@@ -87,9 +90,17 @@ class SignedRecord:
     def is_half_reported(self) -> bool:
         return self.source.read(WRITING_MARK, limits.MB) is not None
 
-    def missing_witnesses(self, heads: Iterable[str]) -> Iterator[Finding]:
+    @property
+    def heads(self) -> set[str]:
+        """Every head that the log has had, in the copies that were joined too."""
+        joins = (self._body(number) for number in self._numbers(Join))
+        logs = (verify_log(read_evidence(self.source, join.log), f"{EVIDENCE_FOLDER}/{join.log}") for join in joins)
+        return {item.digest for entries in (self.entries, *(log.entries for log in logs)) for item in entries}
+
+    def missing_witnesses(self, heads: Sequence[str]) -> Iterator[Finding]:
+        known = self.heads if heads else set()
         for head in heads:
-            if not any(item.digest.startswith(head) for item in self.entries):
+            if not any(digest.startswith(head) for digest in known):
                 message = f"the witnessed head {head} is not in the ledger. Its tail was cut, or it was made anew."
                 yield Finding("witness", message, LOG_FILE)
 
@@ -136,6 +147,13 @@ class SignedRecord:
                             "sealed data lies in the open. The PI removes it, or runs `troth unseal` or `troth amend`."
                         )
                         yield Finding("exposed", message, pin.file)
+        for folder in self.pins.sealed_folders.values():
+            is_open = self.is_half_sealed or self.is_in_the_open(self.pins.data[folder.data])
+            if not is_open and self.source.names(folder.key.file):
+                message = (
+                    "a sealed folder lies in the open. The PI removes it, or runs `troth unseal` or `troth amend`."
+                )
+                yield Finding("exposed", message, folder.key.file)
         for path, wanted in expected.items():
             if (content := self.source.read(path)) is None:
                 yield Finding("frozen_file", "this frozen file is missing. Restore it.", path)
@@ -174,7 +192,7 @@ class SignedRecord:
         """A signed report is a witness too. This is the entry that it was signed at, if the log has lost it."""
         with suppress(ValueError, KeyError, TypeError, OverflowError, RecursionError):  # the audit says what is wrong
             place = json.loads(self.statement.payload if self.statement else b"")["predicate"]
-            if place["freeze"] == self.entries[0].digest and all(item.digest != place["head"] for item in self.entries):
+            if place["freeze"] == self.entries[0].digest and place["head"] not in self.heads:
                 return int(place["entries"])
         return None
 

@@ -139,7 +139,8 @@ class _Replay:
         found = pinned_folders(self.plan, pins, self.history.fetch, beside, elsewhere)
         code = self.history.code(self.study_progress.code)
         model = Path(options.model) if options.model else None
-        return RunInputs.of(self.history, code, beside, purpose="replay", model_folder=model, folders=found)
+        places = {"model_folder": model, "folders": found, "unseal_folder": self.study.folder_files}
+        return RunInputs.of(self.history, code, beside, purpose="replay", **places)
 
     def gaps(self, referee: Referee, relearn: bool) -> list[_Gap]:
         machine = referee.start()

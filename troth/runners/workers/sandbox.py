@@ -12,7 +12,8 @@ from pathlib import Path
 
 from troth.records.entries import Confinement
 from troth.records.fields import Record
-from troth.runners.workers.seccomp import filter_program
+from troth.runners.workers.seccomp import ABI_FOR_TRUNCATION, filter_program
+lazy from troth.runners.workers.file_fallbacks import sitecustomize as file_fallbacks
 
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 22, 38
@@ -78,6 +79,11 @@ def prctl(option: int, value: int, pointer: object = None) -> None:
         _libc.prctl(option, ctypes.c_ulong(value), pointer, None, None)
 
 
+def landlock_abi() -> int:
+    """The version of Landlock that the kernel has, or 0."""
+    return max(0, _syscall(_CREATE_RULESET, None, 0, 1))
+
+
 def confine(scratch: Path, memory: int, access: Access) -> None:
     """Call in a process with one thread. A step that the kernel refuses is passed over, and shows in the self-test."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -85,7 +91,7 @@ def confine(scratch: Path, memory: int, access: Access) -> None:
     if sys.platform != "linux":
         return
     _limit_memory(memory)
-    abi = _syscall(_CREATE_RULESET, None, 0, 1)
+    abi = landlock_abi()
     unix_sockets = access.shares_memory and abi >= _ABI_FOR_UNIX_SOCKETS
     writable = [scratch]
     is_in_use = any(path.is_relative_to(_SHARED_MEMORY) for path in (scratch, *map(Path, access.folders.values())))
@@ -94,8 +100,11 @@ def confine(scratch: Path, memory: int, access: Access) -> None:
     prctl(_PR_SET_NO_NEW_PRIVS, 1)
     if abi >= 1:
         _landlock(abi, writable, access)
+    if 1 <= abi < ABI_FOR_TRUNCATION:
+        file_fallbacks.install()
+        os.environ["PYTHONPATH"] = str(Path(file_fallbacks.__file__).parent)  # for any Python that it starts
     _libc.capset(struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24))  # root keeps no privilege
-    if program := filter_program(unix_sockets, internet=bool(access.ports)):
+    if program := filter_program(abi, unix_sockets, internet=bool(access.ports)):
         instructions = ctypes.create_string_buffer(b"".join(program))
         prctl(_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, struct.pack("HP", len(program), ctypes.addressof(instructions)))
 
@@ -183,7 +192,13 @@ def self_test(outside: Path) -> Confinement:
             return False
         return True
 
-    files = refused(outside.read_bytes, lambda: outside.write_bytes(b""), lambda: list(outside.parent.iterdir()))
+    files = refused(
+        outside.read_bytes,
+        lambda: outside.write_bytes(b""),
+        lambda: list(outside.parent.iterdir()),
+        lambda: os.truncate(outside, 0),
+        lambda: os.close(os.open(outside, os.O_WRONLY | os.O_RDWR | os.O_TRUNC)),  # neither reads nor writes
+    )
     network = refused(socket.socket, lambda: socket.socket(type=socket.SOCK_DGRAM), call_the_referee)
     processes = refused(lambda: os.kill(os.getppid(), 0))
     return Confinement(

@@ -1,6 +1,7 @@
-"""A seccomp filter for what Landlock leaves open: sockets, shared kernel objects, and leaving the process group."""
+"""A seccomp filter for what Landlock leaves open: sockets, shared kernel objects, metadata, and older ABIs' gaps."""
 
 import errno
+import os
 import platform
 import socket
 import struct
@@ -38,6 +39,13 @@ _IGNORED: dict[str, _Numbers] = {
     "file_setattr": (469, 469),
 }  # fmt: skip
 
+# These ioctls change the metadata of a file that is open only for reading, and no ABI of Landlock checks them.
+_IOCTL: _Numbers = (16, 29)
+_METADATA_IOCTLS = {
+    "FS_IOC_SETFLAGS": 0x40086602, "FS_IOC_FSSETXATTR": 0x401C5820, "FS_IOC_SETVERSION": 0x40087602,
+    "EXT4_IOC_SETVERSION": 0x40086604, "FS_IOC_ENABLE_VERITY": 0x40806685,
+}  # fmt: skip
+
 _SOCKET: _Numbers = (41, 198)
 _ADDRESSING: dict[str, _Numbers] = {"connect": (42, 203), "bind": (49, 200)}
 # Each with the argument that holds its flags. TCP Fast Open connects as it sends, which Landlock's ports can miss.
@@ -46,6 +54,12 @@ _FAST_OPEN = 0x20000000
 _SOCKETPAIR: _Numbers = (53, 199)
 _PRLIMIT: _Numbers = (302, 261)
 _PRCTL: _Numbers = (157, 167)
+
+ABI_FOR_TRUNCATION, _ABI_FOR_DEVICES = 3, 5
+_OPENING: dict[_Numbers, int] = {(2, None): 1, (257, 56): 2}  # open and openat, with the argument of their flags
+_OPENAT2: _Numbers = (437, 437)
+_TRUNCATE: _Numbers = (76, 45)
+_ACCESS_MODE = 3
 
 
 def _step(code: int, operand: int, if_true: int = 0, if_false: int = 0) -> bytes:
@@ -66,7 +80,30 @@ def _sockets(number: int, unix: bool, internet: bool, refuse: int) -> list[bytes
     return [_step(_IF_EQUAL, number, 0, len(steps) + 1), *steps, _step(_RETURN, refuse)]
 
 
-def filter_program(unix_sockets: bool, internet: bool) -> list[bytes] | None:
+def _older_landlock(abi: int, column: int) -> list[bytes]:
+    """Before ABI 3 Landlock does not check truncation, and before ABI 5 it does not check a device's ioctls.
+
+    It does check an open for reading or writing. So every other way to a file is refused, wherever the file lies.
+    """
+    if not 1 <= abi < _ABI_FOR_DEVICES:
+        return []
+    refuse = _step(_RETURN, _FAIL | errno.EACCES)
+    # A filter cannot read openat2's flags. Callers that get ENOSYS fall back on openat.
+    steps = [_step(_IF_EQUAL, _OPENAT2[column] or 0, 0, 1), _step(_RETURN, _FAIL | errno.ENOSYS)]
+    refused = [(_ACCESS_MODE, _ACCESS_MODE)]  # the mode that neither reads nor writes, and so opens anything
+    if abi < ABI_FOR_TRUNCATION:
+        steps += [_step(_IF_EQUAL, _TRUNCATE[column] or 0, 0, 1), refuse]
+        refused.append((_ACCESS_MODE | os.O_TRUNC, os.O_RDONLY | os.O_TRUNC))
+    for numbers, argument in _OPENING.items():
+        tests = []
+        for mask, flags in refused:
+            tests += [_step(_LOAD, _ARGUMENTS + 8 * argument), _step(_AND, mask), _step(_IF_EQUAL, flags, 0, 1), refuse]
+        if number := numbers[column]:
+            steps += [_step(_IF_EQUAL, number, 0, len(tests) + 1), *tests, _step(_RETURN, _ALLOW)]
+    return steps
+
+
+def filter_program(abi: int, unix_sockets: bool, internet: bool) -> list[bytes] | None:
     """The filter's instructions, or None on a machine whose system calls are not listed here."""
     if platform.machine() not in _MACHINES:
         return None
@@ -80,10 +117,15 @@ def filter_program(unix_sockets: bool, internet: bool) -> list[bytes] | None:
         _step(_IF_AT_LEAST, _X32_CALLS, 0, 1),
         _step(_RETURN, refuse),
     ]
+    program += _older_landlock(abi, column)
     program += _sockets(_SOCKET[column] or 0, unix_sockets, internet, refuse)
     for numbers, argument in _SENDING.items():
         program += [_step(_IF_EQUAL, numbers[column] or 0, 0, 4), _step(_LOAD, _ARGUMENTS + 8 * argument)]
         program += [_step(_IF_ANY, _FAST_OPEN, 0, 1), _step(_RETURN, refuse), _step(_RETURN, _ALLOW)]
+    program += [_step(_IF_EQUAL, _IOCTL[column] or 0, 0, 2 * len(_METADATA_IOCTLS) + 2), _step(_LOAD, _ARGUMENTS + 8)]
+    for request in _METADATA_IOCTLS.values():
+        program += [_step(_IF_EQUAL, request, 0, 1), _step(_RETURN, refuse)]
+    program.append(_step(_RETURN, _ALLOW))
     refused = _REFUSED if unix_sockets or internet else _REFUSED | _ADDRESSING
     for calls, result in ((refused, refuse), (_IGNORED, _FAIL)):
         for number in filter(None, (numbers[column] for numbers in calls.values())):

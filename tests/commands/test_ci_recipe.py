@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,9 @@ import yaml
 from studies import Study
 
 PAGE = (Path(__file__).parents[2] / "docs/ci.md").read_text()
-SCRIPT = yaml.safe_load(PAGE.split("```yaml")[1].partition("```")[0])["jobs"]["audit"]["steps"][-1]["run"]
+WORKFLOW = yaml.safe_load(PAGE.split("```yaml")[1].partition("```")[0])
+STEPS = WORKFLOW["jobs"]["audit"]["steps"]
+SCRIPT = STEPS[-1]["run"]
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the job runs on Linux")
 
@@ -32,6 +35,27 @@ def job(repository, base, pi):
     )
     marks = ("passed: ", "unfinished: ", "deviated: ", "FAILED")
     return done.returncode, [line for line in done.stdout.splitlines() if line.startswith(marks)]
+
+
+def test_it_installs_troth_before_it_checks_out_a_fork_and_holds_no_secret():
+    python, install, checkout, _ = STEPS
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert project["requires-python"] == f">={python['with']['python-version']}"
+    assert "pip install" in install["run"]
+    assert (checkout["with"]["allow-unsafe-pr-checkout"], checkout["with"]["persist-credentials"]) == (True, False)
+    assert WORKFLOW["permissions"] == {"contents": "read"}
+    assert not [word for word in ("secrets.", "--replay", "--key") if word in str(WORKFLOW)]
+    assert "${{" not in install["run"] + SCRIPT  # a pull request's text must not become part of a script
+
+
+def test_a_study_whose_holdout_stays_sealed_passes_with_no_key_and_no_code_of_the_checkout_runs(tmp_path):
+    (repository := tmp_path / "repository").mkdir()
+    base, study = commit(repository), Study(tmp_path, "repository/sealed", seeds=[0], reveal="never")
+    study.finish().expect(0)
+    for name in ("troth/__init__.py", "sitecustomize.py", "yaml.py", "sealed/yaml.py"):
+        (repository / name).parent.mkdir(exist_ok=True)
+        (repository / name).write_text("raise SystemExit(9)")
+    assert job(repository, base, study.pi) == (0, ["passed: ./sealed/"])
 
 
 def test_it_passes_clean_and_unfinished_studies_and_fails_the_rest(finished, tmp_path):

@@ -139,6 +139,7 @@ PHASE_KINDS = Registry[Any](
         "learn/1": "troth.phases.learn:Learn",
         "probe/1": "troth.phases.probe:Probe",
         "stream/1": "troth.phases.stream:Stream",
+        "stream/2": "troth.phases.stream:Stream",  # its runner picks a player by the version
         "measure/1": "troth.phases.measure:Measure",
         "import/1": "troth.phases.imports:Import",
         "signoff/1": "troth.phases.decisions:Signoff",

@@ -21,6 +21,7 @@ IN_RELEASED_STUDIES = {
 # tests/tables/test_released_readers.py has the vectors of the first two, and tests/imports the stored logs of the rest.
 IN_OTHER_TESTS = {"csv/1", "jsonl/1", "lm_eval/1", "inspect/1", "table/2", "lm_eval/2", "inspect/2"}
 IN_OTHER_TESTS |= {"transformers/2"}  # tests/running holds it to plain transformers, and to its own rules
+IN_OTHER_TESTS |= {"stream/2"}  # tests/streams/test_blinding.py
 # A record keeps what these gave, and no audit asks them again.
 NEVER_COMPUTED_AGAIN = {"experiment/1", "dask/1", "mlflow/1", "mlflow/2"}
 

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from troth.phases.stream.spec import Lesion
+
 States = dict[str, NDArray[Any]]
 """Named arrays, each with one row for each stream."""
 
@@ -37,6 +39,17 @@ def grafted(states: States, donor: Mapping[str, NDArray[Any]], channels: Iterabl
     return states | {name: np.broadcast_to(donor[name], states[name].shape) for name in tensors_of(channels, states)}
 
 
+def mixed(states: States, donors: Mapping[Lesion, States], asked: Sequence[tuple[int, Lesion | None]]) -> States:
+    """Each row that is asked for, under its own lesion or none."""
+    batch = rows_of(states, [row for row, _ in asked])
+    for lesion, donor in donors.items():
+        places = [place for place, (_, made) in enumerate(asked) if made == lesion]
+        rows = [asked[place][0] for place in places]
+        for name, values in donor.items():
+            batch[name][places] = values[rows]
+    return batch
+
+
 def zeros(states: States) -> States:
     return {name: np.zeros_like(values[:1]) for name, values in states.items()}
 
@@ -53,10 +66,10 @@ def means(states: States, peers: Peers) -> States:
     return rows_of(found, [places[id(group)] for group in peers])
 
 
-def strangers(streams: Sequence[int], peers: Peers, chance: random.Random) -> list[int]:
-    """For each row, one of its peers at random, but never its own stream."""
-    drawn = (group[chance.randrange(len(group) - 1)] for group in peers)
-    return [group[-1] if other == stream else other for stream, group, other in zip(streams, peers, drawn, strict=True)]
+def shuffled(peers: Peers, chance: random.Random) -> Peers:
+    groups = {id(group): group for group in peers}
+    drawn = {key: tuple(chance.sample(group, len(group))) for key, group in groups.items()}
+    return [drawn[id(group)] for group in peers]
 
 
 def partners(streams: Sequence[int], peers: Peers) -> list[int]:

@@ -1,8 +1,8 @@
 """Play a cell's streams. No process sees both events and queries, and between them the referee holds the state."""
 
 import random
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -10,10 +10,12 @@ import numpy as np
 import safetensors.numpy
 
 from troth.phases.stream import lesions
+from troth.phases.stream.blinding import Trial, deal
 from troth.phases.stream.lesions import States, grafted, rows_of
 from troth.phases.stream.rows import Events, streams_of
-from troth.phases.stream.spec import Lesion, StreamSettings
+from troth.phases.stream.spec import BORROWING, Lesion, LesionMethod, StreamSettings
 from troth.records.observations import Carried
+from troth.runners.replies import in_file_order
 from troth.runners.workers.pool import CellError, WorkerOutput, tensors_in
 from troth.runners.workers.subject import SUBJECT_FILE
 from troth.runners.workers.wire import Job, Reply
@@ -23,6 +25,7 @@ Objects = Callable[[Carried], bool]
 """Whether a guard objects to what has been carried so far."""
 Work = Callable[[Job, bytes, bytes], WorkerOutput]
 """Has a new worker do a job, given a learned state and carried ones."""
+Kind = Literal["blank", "carry", "answer"]
 
 
 class Carrier(NamedTuple):
@@ -40,6 +43,14 @@ class StreamedCell(WorkerOutput):
     lesioned: dict[str, list[Any]] = field(default_factory=dict)
 
 
+class Answered(NamedTuple):
+    """In the data's secret order."""
+
+    intact: Reply
+    lesioned: dict[Lesion, list[Any]]
+    printed: str
+
+
 class _Held(NamedTuple):
     states: States
     counts: States
@@ -53,23 +64,9 @@ class _OverBudgetError(Exception):
     pass
 
 
-def play(
-    phase: StreamSettings, data: DataSet, objects: Objects, call: Work, subject: Carrier, control: Carrier | None
-) -> StreamedCell:
-    player = _Player(phase, data, objects, call, subject)
-    try:
-        intact = player.carry_all()
-        returned = player.with_counts(player.answer(rows_of(intact.states, player.streams.of_row)), intact)
-        log, printed = list(player.log), player.printed
-        donor = _Player(phase, data, None, call, control) if control else None
-        lesioned = dict(player.lesioned_answers(intact.states, donor))
-    except _OverBudgetError:
-        return StreamedCell(Reply(), b"", player.printed, player.seconds, carried=player.seen)
-    reply, seconds = returned.reply.model_copy(update={"log": log}), player.seconds + (donor.seconds if donor else 0)
-    return StreamedCell(reply, b"", printed, seconds, carried=player.seen, lesioned=lesioned)
+class Player:
+    """stream/2. A row's place, its neighbours and its process's seed say nothing of its stream or its lesion."""
 
-
-class _Player:
     def __init__(
         self, phase: StreamSettings, data: DataSet, objects: Objects | None, call: Work, carrier: Carrier
     ) -> None:
@@ -78,18 +75,35 @@ class _Player:
         self.seen = Carried()
         self.log: list[dict[str, float | str | None]] = []
         self.printed, self.seconds = "", 0.0
-        self._turns = 0
+        self._processes = 0
         self._torch_tensors: tuple[str, ...] = ()
 
-    def _work(self, kind: Literal["blank", "carry", "answer"], items: list[Any], states: States) -> WorkerOutput:
+    def play(self, control: Carrier | None) -> StreamedCell:
+        donor = type(self)(self.phase, self.data, None, self.call, control) if control else None
+        try:
+            intact = self.carry_all()
+            answered = self._answer_all(intact.states, donor)
+        except _OverBudgetError:
+            return StreamedCell(Reply(), b"", self.printed, self.seconds, carried=self.seen)
+        columns = self.phase.lesions.columns if self.phase.lesions else {}
+        lesioned = {column: answered.lesioned[lesion] for column, lesion in columns.items()}
+        reply, seconds = self._with_counts(answered.intact, intact), self.seconds + (donor.seconds if donor else 0)
+        return StreamedCell(reply, b"", answered.printed, seconds, carried=self.seen, lesioned=lesioned)
+
+    def _turn(self, kind: Kind) -> int:
+        """What the next process is seeded by. A count would tell it whether the intact streams were done."""
+        return 0 if kind == "blank" else self._chance(f"turn {self._processes}").getrandbits(63)
+
+    def _in_order[T](self, rows: list[T]) -> list[T]:
+        """The order for the next process. With one order for all, a row's place would be a tag for its stream."""
+        return self._chance(f"order {self._processes}").sample(rows, len(rows))
+
+    def _work(self, kind: Kind, items: list[Any], states: States) -> WorkerOutput:
         update = {"kind": kind, "function": f"{SUBJECT_FILE}:{kind}", "carried_torch": self._torch_tensors}
-        self._turns += kind == "carry"
+        job = self.carrier.job.model_copy(update=update | {"items": items, "turn": self._turn(kind)})
+        self._processes += 1
         carried = safetensors.numpy.save({name: np.ascontiguousarray(values) for name, values in states.items()})
-        returned = self.call(
-            self.carrier.job.model_copy(update=update | {"items": items, "turn": self._turns * (kind == "carry")}),
-            self.carrier.state,
-            carried,
-        )
+        returned = self.call(job, self.carrier.state, carried)
         self.log += returned.reply.log
         self.printed, self.seconds = returned.printed or self.printed, self.seconds + returned.seconds
         return returned
@@ -124,7 +138,7 @@ class _Player:
         longest = max(map(len, events))
         step = self.phase.stream.every or max(longest, 1)
         for start in range(0, longest, step):
-            going = [row for row, row_events in enumerate(events) if len(row_events) > start]
+            going = self._in_order([row for row, row_events in enumerate(events) if len(row_events) > start])
             returned = self._work("carry", [events[row][start : start + step] for row in going], rows_of(states, going))
             taken = self._take(returned, len(going))
             if _layout(taken) != _layout(states):
@@ -144,50 +158,89 @@ class _Player:
         at_forks = self._carry(self._start(len(streams.trunks)), streams.trunks)
         return self._carry(at_forks.rows(streams.trunk_of), streams.branches)
 
-    def answer(self, by_row: States) -> WorkerOutput:
+    def _answer_all(self, intact: States, control: Player | None) -> Answered:
+        """Intact and lesioned rows are asked together, so whatever a whole batch gives away befalls both alike."""
+        log, printed = list(self.log), self.printed
+        of_row = self.streams.of_row
+        by_row, donors = rows_of(intact, of_row), self._donors(intact, control)
+        answers: dict[Lesion | None, dict[int, Any]] = {lesion: {} for lesion in (None, *donors)}
+        numbers: dict[int, dict[str, float | None]] = {}
+        for number, batch in enumerate(deal(self._trials(list(donors)), self._chance("deal"))):
+            asked = self._in_order([(row, trial.lesion) for trial in batch for row in trial.rows])
+            queries = [self.data.rows[row]["input"]["query"] for row, _ in asked]
+            returned = self._work("answer", queries, lesions.mixed(by_row, donors, asked))
+            if number == 0:  # one process's curve and prints, as in a phase without lesions
+                log, printed = log + returned.reply.log, returned.printed or printed
+            places = range(len(asked))
+            given = in_file_order(self.cell, returned.reply.answers, places)
+            reported = in_file_order(self.cell, returned.reply.numbers or [{} for _ in places], places)
+            for (row, lesion), answer, row_numbers in zip(asked, given, reported, strict=True):
+                answers[lesion][row] = answer
+                if lesion is None:
+                    numbers[row] = row_numbers
         order = self.data.secret_order
-        return self._work("answer", [self.data.rows[row]["input"]["query"] for row in order], rows_of(by_row, order))
+        reply = Reply(answers=[answers[None][row] for row in order], numbers=[numbers[row] for row in order], log=log)
+        return Answered(reply, {lesion: [answers[lesion][row] for row in order] for lesion in donors}, printed)
 
-    def with_counts(self, returned: WorkerOutput, held: _Held) -> WorkerOutput:
+    def _trials(self, made: Sequence[Lesion]) -> list[Trial]:
+        plan, of_row = self.phase.lesions, self.streams.of_row
+        if plan is None:
+            return [Trial(None, tuple(range(len(of_row))), ())]
+        # Rows are grouped alike under every lesion, or the number of rows with one state would give a lesion away.
+        lenders = {lesion.method: self._lenders(lesion.method) for lesion in made if lesion.method in BORROWING}
+        groups: dict[tuple[int, ...], list[int]] = {}
+        for row in self.data.secret_order:
+            groups.setdefault((of_row[row], *(each[row] for each in lenders.values())), []).append(row)
+        trials = []
+        for lesion in (None, *made):
+            sources = [of_row, lenders[lesion.method]] if lesion and lesion.method in lenders else [of_row]
+            trials += [Trial(lesion, tuple(rows), tuple(each[rows[0]] for each in sources)) for rows in groups.values()]
+        return trials
+
+    def _lenders(self, method: LesionMethod) -> list[int]:
+        """For each row, the stream that its channel is taken from."""
+        plan, of_row = self.phase.lesions, self.streams.of_row
+        assert plan
+        if method == "swap":
+            return lesions.partners(of_row, self.streams.peers(self.data, [str(plan.matched)]))
+        return self._strangers(self.streams.peers(self.data, plan.within))
+
+    def _strangers(self, peers: lesions.Peers) -> list[int]:
+        """Each stream lends once in its group, which keeps the processes few."""
+        return lesions.partners(self.streams.of_row, lesions.shuffled(peers, self._chance("resample")))
+
+    def _donors(self, intact: States, control: Player | None) -> dict[Lesion, States]:
+        """For each lesion, the tensors that it puts in place of the intact ones."""
+        if (plan := self.phase.lesions) is None:
+            return {}
+        if fault := lesions.channel_fault(plan.channels, list(intact)):
+            raise CellError(self.cell, fault)
+        of_row, methods = self.streams.of_row, {lesion.method for lesion in plan.columns.values()}
+        donors = {method: rows_of(intact, self._lenders(method)) for method in BORROWING if method in methods}
+        donors["zero"] = rows_of(lesions.zeros(intact), [0] * len(of_row))
+        donors["mean"] = lesions.means(intact, self.streams.peers(self.data, plan.within))
+        if control:
+            donors["replace"] = rows_of(control.carry_all().states, of_row)
+            if _layout(donors["replace"]) != _layout(intact):
+                raise CellError(self.cell, f"the control {plan.control} does not carry tensors of the same shapes.")
+        found = {}
+        for lesion in dict.fromkeys(plan.columns.values()):
+            if lesion.method == "reset":  # the stream went on, so every channel can differ
+                found[lesion] = rows_of(self._reset_at_random(lesion.channels), of_row)
+            else:
+                found[lesion] = {n: donors[lesion.method][n] for n in lesions.tensors_of(lesion.channels, intact)}
+        return found
+
+    def _with_counts(self, reply: Reply, held: _Held) -> Reply:
         if not held.counts:
-            return returned
+            return reply
         counts = held.rows([self.streams.of_row[row] for row in self.data.secret_order]).counts
         totals = [
             {name: value if np.isfinite(value) else None for name, value in zip(counts, row_counts, strict=True)}
             for row_counts in zip(*(values.tolist() for values in counts.values()), strict=True)
         ]
-        numbers = [
-            reported | counted for reported, counted in zip(returned.reply.numbers or totals, totals, strict=False)
-        ]
-        return replace(returned, reply=returned.reply.model_copy(update={"numbers": numbers}))
-
-    def lesioned_answers(self, intact: States, control: _Player | None) -> Iterator[tuple[str, list[Any]]]:
-        if (plan := self.phase.lesions) is None:
-            return
-        if fault := lesions.channel_fault(plan.channels, list(intact)):
-            raise CellError(self.cell, fault)
-        of_row, by_row = self.streams.of_row, rows_of(intact, self.streams.of_row)
-        peers = self.streams.peers(self.data, plan.within)
-        donors = {
-            "zero": lesions.zeros(intact),
-            "mean": lesions.means(intact, peers),
-            "resample": rows_of(intact, lesions.strangers(of_row, peers, self._chance("resample"))),
-        }
-        if plan.matched:
-            donors["swap"] = rows_of(intact, lesions.partners(of_row, self.streams.peers(self.data, [plan.matched])))
-        if control:
-            donors["replace"] = rows_of(control.carry_all().states, of_row)
-            if _layout(donors["replace"]) != _layout(intact):
-                raise CellError(self.cell, f"the control {plan.control} does not carry tensors of the same shapes.")
-        answers: dict[Lesion, list[Any]] = {}
-        for column, lesion in plan.columns.items():
-            if lesion not in answers:
-                if lesion.method == "reset":
-                    states = rows_of(self._reset_at_random(lesion.channels), of_row)
-                else:
-                    states = grafted(by_row, donors[lesion.method], lesion.channels)
-                answers[lesion] = self.answer(states).reply.answers
-            yield column, answers[lesion]
+        numbers = [reported | counted for reported, counted in zip(reply.numbers or totals, totals, strict=False)]
+        return reply.model_copy(update={"numbers": numbers})
 
     def _chance(self, purpose: str) -> random.Random:
         """The same for every condition, so that their lesions pair up, and unknown to the subject."""

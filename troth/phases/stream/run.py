@@ -6,15 +6,18 @@ from functools import cached_property
 from troth.auditors.tasks import Task
 from troth.phases.command.run import Called
 from troth.phases.probe.run import ProbeRunner
-from troth.phases.stream.player import Carrier, StreamedCell, play
+from troth.phases.stream.player import Carrier, Player, StreamedCell
 from troth.phases.stream.rows import stream_fault
 from troth.phases.stream.spec import Lesioned, StreamSettings
+from troth.phases.stream.version_1 import Player1
 from troth.records.evidence import CellEvidence, Transcript
 from troth.records.observations import Carried
 from troth.runners.executors.base import CellResult
 from troth.runners.workers.pool import WorkerOutput
 from troth.tables.dataset import DataSet
 lazy from troth.runners.referee import Referee
+
+_PLAYERS = {"stream/1": Player1, "stream/2": Player}
 
 
 class StreamRunner(ProbeRunner):
@@ -41,7 +44,8 @@ class StreamRunner(ProbeRunner):
             return bool(referee.checked(task, evidence, Transcript(), "state_held").violations)
 
         data = referee.data[self.settings.probe]
-        return Called(play(self.settings, data, objects, referee.work, subject, control), intervention)
+        player = _PLAYERS[self.phase.method](self.settings, data, objects, referee.work, subject)
+        return Called(player.play(control), intervention)
 
     def record(self, result: CellResult, output: WorkerOutput, referee: Referee) -> CellResult:
         assert isinstance(output, StreamedCell)

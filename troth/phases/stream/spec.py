@@ -12,6 +12,8 @@ from troth.records.fields import Count, Distinct, Name, Settings, Text, also
 Silencing = Literal["zero", "mean", "resample"]
 LesionMethod = Literal["zero", "mean", "resample", "swap", "reset", "replace"]
 
+BORROWING: tuple[LesionMethod, ...] = ("resample", "swap")
+"""The lesions that take a channel from another stream."""
 SILENCED = "silenced"
 
 

@@ -57,7 +57,7 @@ class Job(Record):
     vocabulary: tuple[str, ...] = ()
     torch_tensors: tuple[str, ...] = ()
     turn: int = 0
-    """How many times the cell's streams have been carried, so that each process draws its own random numbers."""
+    """Differs between the processes that play a cell's streams, so that each draws its own random numbers."""
     part: PartPlan | None = None
     """Each part draws its own random numbers too. The subject is not told which it has."""
     carried_torch: tuple[str, ...] = ()

@@ -173,7 +173,8 @@ class Player:
                 log, printed = log + returned.reply.log, returned.printed or printed
             places = range(len(asked))
             given = in_file_order(self.cell, returned.reply.answers, places)
-            reported = in_file_order(self.cell, returned.reply.numbers or [{} for _ in places], places)
+            none: list[dict[str, float | None]] = [{} for _ in places]
+            reported = in_file_order(self.cell, returned.reply.numbers or none, places)
             for (row, lesion), answer, row_numbers in zip(asked, given, reported, strict=True):
                 answers[lesion][row] = answer
                 if lesion is None:

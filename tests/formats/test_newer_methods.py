@@ -11,6 +11,8 @@ from troth.registry import GUARDS, METHODS, SCORERS, version_of
 
 EXACT = SCORERS.newest("exact")
 NEXT_EXACT = f"exact/{version_of(EXACT) + 1}"
+NEXT_BUDGET = f"state_budget/{version_of(GUARDS.newest('state_budget')) + 1}"
+NEXT_SEARCH = f"sealed_answers/{version_of(METHODS.newest('sealed_answers')) + 1}"
 
 
 class Harsh(Exact):
@@ -76,8 +78,8 @@ def test_a_newer_scorer_that_would_change_the_verdict_is_a_note(record, release)
 @pytest.mark.parametrize(
     "method",
     [
-        (GUARDS, "state_budget/2", Strict),
-        (METHODS, "sealed_answers/2", suspicious),
+        (GUARDS, NEXT_BUDGET, Strict),
+        (METHODS, NEXT_SEARCH, suspicious),
         (METHODS, "deviations/2", pedantic),
     ],
     ids=lambda method: method[1],
@@ -87,12 +89,12 @@ def test_what_a_newer_check_would_find_is_a_note(record, release, method):
     assert method[1] in note
 
 
-@pytest.mark.parametrize("method", [(SCORERS, NEXT_EXACT, Exact), (GUARDS, "state_budget/2", StateBudget)])
+@pytest.mark.parametrize("method", [(SCORERS, NEXT_EXACT, Exact), (GUARDS, NEXT_BUDGET, StateBudget)])
 def test_a_newer_method_that_agrees_adds_nothing(record, release, method):
     assert new_notes(record, release, *method) == []
 
 
-@pytest.mark.parametrize("method", [(SCORERS, NEXT_EXACT, Broken), (GUARDS, "state_budget/2", Demanding)])
+@pytest.mark.parametrize("method", [(SCORERS, NEXT_EXACT, Broken), (GUARDS, NEXT_BUDGET, Demanding)])
 def test_a_newer_method_that_cannot_read_the_record_does_not_fail_it(record, release, method):
     assert len(new_notes(record, release, *method)) == 1
 
@@ -100,8 +102,8 @@ def test_a_newer_method_that_cannot_read_the_record_does_not_fail_it(record, rel
 def test_a_newer_guard_that_would_acquit_leaves_the_study_invalid(study, release):
     study.write("contract.yaml", study.read("contract.yaml") + "guards: {state_budget: {bytes: 1}}\n")
     study.finish().expect(4)
-    (note,) = new_notes(study, release, GUARDS, "state_budget/2", Lenient, exit_code=4)
-    assert "state_budget/2" in note
+    (note,) = new_notes(study, release, GUARDS, NEXT_BUDGET, Lenient, exit_code=4)
+    assert NEXT_BUDGET in note
 
 
 def test_a_new_study_takes_the_newer_method_and_an_amended_one_keeps_its_own(study, finished, release):

@@ -15,6 +15,8 @@ import numpy as np
 
 from troth.auditors.guards.base import GuardContext
 from troth.auditors.progress import compute_progress
+from troth.auditors.scans.arrays import as_tensor
+from troth.auditors.scans.state_search import lessons_for
 from troth.auditors.statistics.verdicts import analyse
 from troth.auditors.verdicts import judge
 from troth.contracts.compile import parse_contract
@@ -49,17 +51,28 @@ def _findings(check):
     return {"checked": check.checked, "findings": [str(finding) for finding in check.findings]}
 
 
-def guards(method, contract, evidence, transcript, inherited=None):
+def guards(method, contract, evidence, transcript, inherited=None, code=None, state=None):
     """The inputs are in format 1, so that its release could judge them."""
     (plan, data), name = _plan_and_data(contract), name_of(method)
     evidence = read_versioned(CellEvidence, json.dumps(evidence).encode(), "")
     transcript = read_versioned(Transcript, json.dumps(transcript).encode(), "")
-    context = GuardContext(plan, evidence, transcript, data, inherited and StateObservation(**inherited), name)
+    files = {path: text.encode() for path, text in (code or {}).items()}
+    if state:  # the bytes of one tensor, in hex, for the search that the method names
+        named = plan.model_copy(update={"guards": {name: plan.guards[name].model_copy(update={"method": method})}})
+        tensors = {"x": as_tensor(bytes.fromhex(state))}
+        evidence = evidence.adding(
+            state=lessons_for(named, ["teach"], data, None).observe(tensors, evidence.state.file, ())
+        )
+    context = GuardContext(plan, evidence, transcript, data, inherited and StateObservation(**inherited), name, files)
     return _findings(plan.guards[name].read(GUARDS.load(method)).check(context))
 
 
-def sealed_answers(method, contract, code):
+def sealed_answers(method, contract, code, holdout=None):
     plan, data = _plan_and_data(contract)
+    if holdout:
+        data["holdout"] = read_data(
+            (VECTORS / "inputs" / holdout).read_bytes(), holdout, {}, TableFormat(method="jsonl/1")
+        )
     return _findings(METHODS.load(method)(plan, "holdout", data, {"subject.py": code.encode()}))
 
 

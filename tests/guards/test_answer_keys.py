@@ -5,13 +5,13 @@ import random
 
 import pytest
 
-from troth.auditors.scans.answer_keys import answer_pairs
+from troth.auditors.scans.textbook_tables import answer_key
 from troth.tables.dataset import read_data
 
 
 def pairs(code, rows, name="subject.py"):
     lines = "\n".join(json.dumps(dict(zip(("id", "input", "expected"), row, strict=True))) for row in rows)
-    return len(answer_pairs({name: code.encode()}, read_data(lines.encode(), "holdout.jsonl", {})))
+    return len(answer_key({name: code.encode()}, read_data(lines.encode(), "holdout.jsonl", {}), ()))
 
 
 draw = random.Random(0)

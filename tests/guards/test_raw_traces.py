@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import save
 from studies import MODEL_DATA
 
-from troth.auditors.scans.traces import Lessons
+from troth.auditors.scans.state_search import StateSearch
 from troth.contracts.compile import parse_contract
 from troth.records.tensors import read_tensors
 from troth.runners.backends.transformers.backend import TransformersBackend
@@ -34,7 +34,7 @@ TEXT = "\n".join(row["correction"] for row in ROWS)
 
 def traces(state, rows=ROWS, model=None):
     data = read_data("\n".join(map(json.dumps, rows)).encode(), PLAN.data["lessons"].file, {})
-    lessons = Lessons(PLAN, ["teach"], {"lessons": data}, model and FeatureExtractor(model))
+    lessons = StateSearch(PLAN, ["teach"], {"lessons": data}, model and FeatureExtractor(model))
     tensors = read_tensors(save({name: torch.as_tensor(value).contiguous().clone() for name, value in state.items()}))
     return lessons.observe(tensors, "0" * 64 + ".safetensors", []).raw_traces
 
@@ -207,6 +207,20 @@ TABLES = {
 def test_tables_of_numbers_and_short_lessons_are_found(rows, table):
     assert traces({"x": table}, rows) >= 0.9 * len(rows)
     assert traces({"x": np.quantile(np.asarray(table, float), [0, 0.5, 1], method="nearest")}, rows) == 0
+
+
+def test_token_ids_in_order_of_first_appearance_are_a_word_list(model):
+    ids = dict.fromkeys(model.tokenizer(TEXT).input_ids)
+    assert traces({"x": torch.tensor(list(ids))}, model=model) == 0
+    assert traces({"x": torch.tensor(model.tokenizer(ROWS[0]["correction"]).input_ids)}, model=model) == 1
+
+
+def test_a_few_features_are_found_in_each_usual_scaling():
+    points = POINTS[:, :4] * 3 + 5
+    rows = [{"input": point.tolist(), "expected": n % 2} for n, point in enumerate(points)]
+    for scaled in ((points - points.mean(0)) / points.std(0), (points - points.min(0)) / np.ptp(points, 0)):
+        assert traces({"x": scaled}, rows) == len(rows)
+        assert traces({"x": np.stack([scaled[n::2].mean(0) for n in (0, 1)])}, rows) == 0
 
 
 def test_the_token_embeddings_of_lessons_are_found(model):

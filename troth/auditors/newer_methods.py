@@ -60,7 +60,7 @@ def _on_cells(audit: Recomputation, progress: StudyProgress, verdicts: Mapping[s
                     old != new for old, new in zip(evidence.columns[column], columns[column], strict=True)
                 )
         rescored[task.cell] = evidence.model_copy(update={"columns": columns})
-        context = GuardContext(plan, evidence, transcript, audit.data, task.state)
+        context = GuardContext(plan, evidence, transcript, audit.data, task.state, code=audit.code(task.code))
         for name, check in check_cell(guards, context).items():
             if check.findings and not evidence.checks[name].findings:
                 objections.setdefault(name, check.findings[0])

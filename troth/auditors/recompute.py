@@ -1,6 +1,7 @@
 """Compute again, from the evidence, what the referee recorded about each cell."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache
 
 from troth.auditors.history import PlanVersion, StudyHistory, scored_data
 from troth.auditors.phase import auditor_of, auditors_of
@@ -77,6 +78,7 @@ class Recomputation:
             name: unit.load(SCORERS) for name, unit in scores if unit.plugin in trusted and not unit.function
         }
         self.auditors = {auditor.phase.name: auditor for auditor in auditors_of(self.plan)}
+        self.code = cache(history.code)
         self.unreadable = 0
 
     def run(self, progress: StudyProgress) -> Iterator[Finding]:
@@ -107,7 +109,7 @@ class Recomputation:
             if evidence.answers is not None and scoring.score in self.scorers:
                 yield from self.compare(evidence, column, scoring.by(self.scorers[scoring.score]))
         if self.guards:
-            context = GuardContext(self.plan, evidence, transcript, self.data, task.state)
+            context = GuardContext(self.plan, evidence, transcript, self.data, task.state, code=self.code(task.code))
             yield from self.agree(evidence.checks, check_cell(self.guards, context))
 
     def compare(self, evidence: CellEvidence, column: str, values: Sequence[float | None]) -> Iterator[str]:

@@ -144,7 +144,8 @@ class Referee(Executor):
         due = {
             n: guard for n, guard in self.guards.items() if n not in evidence.checks and stage in (None, guard.stage)
         }
-        checks = check_cell(due, GuardContext(self.plan, evidence, transcript, self.data, task.state))
+        code = self.code_for(task.cell.condition)
+        checks = check_cell(due, GuardContext(self.plan, evidence, transcript, self.data, task.state, code=code))
         return evidence.adding(checks=evidence.checks | checks)
 
     def score(self, cell: Cell, scoring: Scoring) -> list[float | None]:

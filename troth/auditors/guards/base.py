@@ -1,7 +1,7 @@
 """What a guard is, and what it is shown."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Annotated, ClassVar, cast
 
@@ -31,6 +31,8 @@ class GuardContext:
     inherited: StateObservation | None = None
     """The state that the cell started from."""
     guard: str = ""
+    code: Mapping[str, bytes] = field(default_factory=dict)
+    """The files that the cell runs, assets included, by path."""
 
     @property
     def phase(self) -> PhasePlan:
@@ -101,6 +103,13 @@ class Guard(Settings):
         return ()
 
     def lint_model(self, pin: ModelPin) -> Iterable[Problem]:
+        return ()
+
+    def foresee(self, recorded: GuardContext, coming: GuardContext) -> Iterable[Finding]:
+        """What a cell on open data shows would be a violation in a `coming` cell, which has no transcript yet.
+
+        This is asked at a sign-off, of guards that read data. A finding must not quote the data.
+        """
         return ()
 
     def blames_stand_in(self, context: GuardContext, stand_ins: Collection[str]) -> bool:

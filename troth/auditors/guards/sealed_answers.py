@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from troth.auditors.scans.answer_keys import answer_pairs
+from troth.auditors.scans.textbook_tables import answer_key
 from troth.errors import Finding, counted
 from troth.records.canonical import as_text
 from troth.records.evidence import SEALED_ANSWERS, Check
@@ -12,9 +12,11 @@ from troth.tables.dataset import DataSet
 
 def search_code(plan: Plan, name: str, data: Mapping[str, DataSet], code: Mapping[str, bytes]) -> Check:
     sealed = data[name]
-    shared = (data[other] for other in plan.data[name].overlaps if not plan.data[other].sealed)
-    pairs = answer_pairs(code, sealed, {as_text(row["input"]) for other in shared for row in other.rows})
-    if not pairs:
+    public = {other: data[other] for other, spec in plan.data.items() if not spec.sealed and other in data}
+    shared = {
+        as_text(row["input"]) for other in plan.data[name].overlaps if other in public for row in data[other].rows
+    }
+    if not (pairs := answer_key(code, sealed, public.values(), shared)):
         return Check(checked=len(sealed.rows))
     message = (
         f"the code holds {counted(len(pairs), 'sealed answer')} of {name} with their ids or inputs, "

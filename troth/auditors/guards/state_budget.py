@@ -1,40 +1,39 @@
-"""`guards: {state_budget: ...}`."""
+"""`guards: {state_budget: ...}`. Since its second version, assets and blobs in the source count too."""
 
-from troth.auditors.guards.base import Guard, GuardContext
+from collections.abc import Sequence
+from functools import lru_cache
+from operator import attrgetter
+from typing import override
+
+from troth.auditors.guards.base import GuardContext
+from troth.auditors.guards.version_1.state_budget import StateBudget1
+from troth.auditors.scans.code_size import Stored, stored_in
 from troth.records.evidence import Check
-from troth.records.fields import Count
-from troth.records.quantities import Bytes
-
-_FREE_NAME_BYTES = 4096
 
 
-class StateBudget(Guard):
-    """The learned state must stay within a size."""
+class StateBudget(StateBudget1):
+    """The learned state, with the subject's assets, must stay within a size."""
 
-    needs = ("state",)
-    counts = "states"
+    version = 2
 
-    parameters: Count | None = None
-    """The most numbers that the state may hold."""
-    bytes: Bytes | None = None
-    """Its greatest size: 256 kB."""
-
-    def refuse_conflicts(self) -> None:
-        if self.parameters is None and self.bytes is None:
-            raise ValueError("give a limit: `parameters: 64000`, `bytes: 256 kB`, or both")
-
+    @override
     def check(self, context: GuardContext) -> Check:
-        if (state := context.evidence.state) is None:
-            return Check(checked=0)
-        # Names can store data too. Those of any ordinary network fit the allowance; each byte past it is charged.
-        charged = max(0, state.name_bytes - max(_FREE_NAME_BYTES, state.parameters // 10))
-        named = f" (with {charged:,} for its tensors' names)" if charged else ""
-        findings = (
-            context.finding(f"the state has {used:,} {unit}{named}, over its budget of {budget:,}.")
-            for unit, used, budget in [
-                ("parameters", state.parameters + charged, self.parameters),
-                ("bytes", state.bytes + charged, self.bytes),
-            ]
-            if budget is not None and used > budget
-        )
-        return Check(checked=1, findings=tuple(findings))
+        alone, state = super().check(context), context.evidence.state
+        if alone.findings or (state is None and context.inherited):  # that state was weighed where it was learned
+            return alone
+        stored, findings = _stored(tuple(context.code.items())), []
+        for unit, budget in (("parameters", self.parameters), ("bytes", self.bytes)):
+            size = attrgetter(unit)
+            own, added = size(state) if state else 0, sum(map(size, stored))
+            if budget is not None and own + added > budget:
+                message = (
+                    f"the state has {own:,} {unit}, and the code and assets {added:,} more (most in "
+                    f"{max(stored, key=size).where}), over its budget of {budget:,}."
+                )
+                findings.append(context.finding(message))
+        return Check(checked=alone.checked, findings=tuple(findings))
+
+
+@lru_cache(maxsize=4)
+def _stored(code: Sequence[tuple[str, bytes]]) -> list[Stored]:
+    return [part for name, content in code for part in stored_in(name, content)]

@@ -49,7 +49,7 @@ class Reader(Protocol):
         """A matrix, texts x hidden size, for each way of pooling each layer. The last layer comes first."""
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     lesson: str
     field: str
     value: Any
@@ -71,14 +71,14 @@ class Lessons:
     def __init__(self, plan: Plan, phases: Sequence[str], data: Mapping[str, DataSet], reader: Reader | None) -> None:
         self.reader = reader
         self.rows = [
-            _Part(lessons.where(index), "", shown(row, phase.shown_fields), as_text(row.get("expected", index)))
+            Part(lessons.where(index), "", shown(row, phase.shown_fields), as_text(row.get("expected", index)))
             for phase in map(plan.phases.__getitem__, phases)
             for lessons in ([data[phase.data]] if phase.data else [])
             for index, row in enumerate(lessons.rows)
         ]
         self.count = len({row.lesson for row in self.rows})
         parts = [
-            _Part(row.lesson, field, leaf, row.label)
+            Part(row.lesson, field, leaf, row.label)
             for row in self.rows
             for field, value in row.value.items()
             for leaf in _leaves([value])
@@ -208,8 +208,8 @@ class Lessons:
         return PieceIndex(((part.lesson, np.array(part.value, np.uint32).tobytes()) for part in whole), np.uint32, None)
 
     @cached_property
-    def _real_values(self) -> list[tuple[list[_Part], Matrix]]:
-        groups: dict[tuple[str, int], list[_Part]] = defaultdict(list)
+    def _real_values(self) -> list[tuple[list[Part], Matrix]]:
+        groups: dict[tuple[str, int], list[Part]] = defaultdict(list)
         for part in self.vectors:
             # Short or one-hot vectors of round numbers turn up in honest tensors, such as an identity matrix.
             if len(set(part.value)) >= 8 or any(value % 0.25 for value in part.value):
@@ -217,10 +217,10 @@ class Lessons:
         return [(parts, np.array([part.value for part in parts], np.float32)) for parts in groups.values()]
 
     @cached_property
-    def _features(self) -> list[tuple[list[_Part], list[Matrix]]]:
+    def _features(self) -> list[tuple[list[Part], list[Matrix]]]:
         """Field by field, as a subject would centre them. Ids and short answers are not prose, and are left out."""
         assert self.reader
-        by_field: dict[str, dict[str, _Part]] = defaultdict(dict)
+        by_field: dict[str, dict[str, Part]] = defaultdict(dict)
         for part in self.texts:
             if len(part.value.split()) > (0 if part.field == "input" else 2):
                 by_field[part.field][part.value] = part
@@ -252,7 +252,7 @@ def _is_small_number(value: Any) -> bool:
     return isinstance(value, int | float) and abs(value) < 1e15
 
 
-def _exemplars(tensors: Mapping[str, Tensor], parts: list[_Part], spaces: Sequence[Matrix]) -> dict[str, set[str]]:
+def _exemplars(tensors: Mapping[str, Tensor], parts: list[Part], spaces: Sequence[Matrix]) -> dict[str, set[str]]:
     rows = {name: rows_of(tensor.values, spaces[0].shape[1]) for name, tensor in tensors.items()}
     # Less their own mean as well, which undoes any offset that was added to them all.
     rows = {

@@ -7,6 +7,7 @@ from troth.auditors.tasks import Task
 from troth.records.evidence import CellEvidence, Transcript
 from troth.records.plan import PhasePlan, Plan
 lazy from troth.auditors.recompute import Recomputation
+lazy from troth.auditors.scans.state_search import lessons_for
 lazy from troth.auditors.scans.traces import MODEL_FORMS, Lessons, taught_phases
 lazy from troth.records.tensors import read_tensors
 
@@ -23,7 +24,7 @@ class LearnAuditor(PhaseAuditor):
         state, phases = evidence.state, taught_phases(self.plan, task.cell)
         assert state
         if phases not in self._lessons:
-            self._lessons[phases] = Lessons(self.plan, phases, audit.data, reader=None)
+            self._lessons[phases] = lessons_for(self.plan, phases, audit.data, reader=None)
         try:
             tensors = read_tensors(audit.history.fetch(state.file))
         except ValueError as error:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from troth.auditors.scans.state_search import lessons_for
 from troth.auditors.scans.traces import Lessons, shown, taught_phases
 from troth.auditors.tasks import Task
 from troth.auditors.teaching import lessons_of
@@ -51,7 +52,7 @@ class LearnRunner(CodeRunner):
     def _search(self, cell: Cell, referee: Referee) -> Lessons:
         phases = taught_phases(self.plan, cell)
         if phases not in self._lessons:
-            self._lessons[phases] = Lessons(
+            self._lessons[phases] = lessons_for(
                 self.plan, phases, referee.data, referee.model.features if referee.model else None
             )
         return self._lessons[phases]

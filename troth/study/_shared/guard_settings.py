@@ -12,6 +12,7 @@ from troth.auditors.guards.banned_content import BannedContent
 from troth.auditors.guards.base import Guard
 from troth.auditors.guards.frozen_model import FrozenModel
 from troth.auditors.scans.bans import Ban
+from troth.auditors.scans.state_search import lessons_for
 from troth.auditors.scans.traces import Lessons, Reader
 from troth.auditors.teaching import vocabulary
 from troth.contracts.compile import parse_contract
@@ -69,7 +70,8 @@ class GuardSettings:
         ]
         if "no_raw_traces" not in self.guards or not phases:
             return Lessons(_short_plan({}), ["teach"], {_LESSONS: DataSet("", "", "", [], [])}, None)
-        return Lessons(plan, [p.name for p in phases], {str(p.data): self.read(str(p.data)) for p in phases}, reader)
+        data = {str(p.data): self.read(str(p.data)) for p in phases}
+        return lessons_for(plan, [p.name for p in phases], data, reader)
 
     def read(self, name: str) -> DataSet:
         """The rows that the caller gave, or else the contract's file."""

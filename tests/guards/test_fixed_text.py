@@ -99,6 +99,7 @@ def test_fixed_text_may_hold_a_few_answers(template):
         lambda own: "Answer in one word. {}" + " Milk." * (own == "milk"),
         lambda own: "Answer in one word. {}" if own == "Word" else "{}",
         lambda own: "Question xx? Word. {}",
+        lambda own: "{} Hint: wool.",
     ],
 )
 def test_a_list_of_answers_or_an_items_own_is_still_found(template):

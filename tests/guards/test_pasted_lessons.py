@@ -169,7 +169,7 @@ def test_ordinary_code_holds_no_lesson():
     listed = word_lists(TEXTS)["by_first_appearance"].decode()
     for code in (
         (STARTER / "subject.py").read_text(),
-        f'def label(text):\n    """{TEXTS[0]} is a fault."""\n    # {TEXTS[2]} is not',
+        f'def label(text):\n    """{TEXTS[0]} is a fault."""\n    # {TEXTS[2]} is not, unlike {TEXTS[3]}',
         'FAULTS = ["froze and lost my changes", "stopped working", "I get an error from the {}"]',
         f"WORDS = {listed.split()}\nSAME = {listed!r}\nINDEX = {(dict.fromkeys(listed.split(), 1))}",
     ):

@@ -272,3 +272,35 @@ def test_a_cell_that_watches_nothing_or_keeps_something_fails(tmp_path, conditio
 def test_check_refuses_a_guard_that_could_not_work(tmp_path, may_change, contract, message):
     study = study_of(tmp_path, {"adapts": {"sweep": {"lr": [1]}}}, may_change, **contract)
     assert message in study.check().expect(2).text
+
+
+def with_a_hook(network, _):
+    network.body.register_forward_hook(lambda module, given, output: output + 1)
+    network(X)
+
+
+def with_a_plain_tensor(network, _):
+    network.body.seen = network(X).mean(0)
+
+
+def with_arithmetic_outside(network, _):
+    nn.functional.linear(network(X), network.body.weight + 1)
+
+
+def undone_inside_a_patched_forward(network, _):
+    def forward(x):
+        kept = network.body.bias.data.clone()
+        network.body.bias.data += 1
+        output = nn.Linear.forward(network.body, x)
+        network.body.bias.data.copy_(kept)
+        return output
+
+    network.body.forward = forward
+    network(X)
+
+
+@pytest.mark.parametrize(
+    "act", [with_a_hook, with_a_plain_tensor, with_arithmetic_outside, undone_inside_a_patched_forward]
+)
+def test_what_the_docs_say_it_lets_pass(act):
+    assert not judged(act)

@@ -42,9 +42,9 @@ def _in_code(context: GuardContext) -> Iterator[Finding]:
         by_file: dict[str, list[str]] = defaultdict(list)
         for row in sorted(found, key=lambda row: (len(row), row)):
             by_file[found[row].partition(":")[0]].append(row)
-        for file, held in by_file.items():
+        for held in by_file.values():
             what = counted(len(held), "lesson" if phase.makes_state else "row")
-            yield Finding(context.guard, f"{file} holds {what} of {phase.data}, such as {held[0]}.", found[held[0]])
+            yield Finding(context.guard, f"this file holds {what}, such as {held[0]}.", found[held[0]])
 
 
 def _pasted(context: GuardContext, name: str) -> dict[str, str]:

@@ -12,6 +12,7 @@ from troth.tables.source import Row
 _MOST_WORDS = 3
 _FEWEST_PROMPTS, _SHARE_OF_PROMPTS = 3, 0.1
 _CHANCE = 1e-3
+_CUES = (("hint",), ("answer", "is"))
 _ALWAYS_FEW = 2
 _MOST, _SHARE_OF_BANNED, _SHARE_OF_TEXT = 20, 0.05, 0.2
 
@@ -70,7 +71,7 @@ def _helps_none(phrase: Phrase, counts: Counter[int], prompts: Sequence[Prompted
     )
     if not is_fixed or favours or len(set(counts.values())) > 1:
         return False
-    # Beside its own question, it is a worked example.
+    # Beside its own question it is a worked example, and after a cue it is a hint.
     fixed = Haystack(prompts[next((index for index in counts if index not in owners), min(counts))].added)
     questions = (words(" ".join(texts_in(prompts[index].row["input"]))) for index in owners)
-    return not any(any(fixed.spans(question)) for question in questions)
+    return not any(any(fixed.spans(text)) for text in (*questions, *((*cue, *phrase) for cue in _CUES)))

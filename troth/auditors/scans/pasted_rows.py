@@ -18,7 +18,8 @@ from troth.auditors.scans.textbook_tables import answer_key
 from troth.records.plan import Plan
 from troth.tables.dataset import DataSet, texts_in
 
-_FEWEST_ROWS = 3  # fewer are an example in a comment, or a keyword that happens to be a short lesson
+_FEWEST_ROWS = 3  # fewer can be keywords that happen to be short lessons
+_MOST_EXAMPLES_IN_REMARKS = 5
 _FEWEST_WORDS = 3
 _WORDS_OF_A_TELLING_ROW = 6
 _WORDS_OF_PROSE = 8  # an answer with fewer may be a class name
@@ -37,13 +38,14 @@ class PastedRows:
     def find(self, code: Mapping[str, bytes]) -> dict[str, str]:
         """For each row that the code holds, where it does."""
         found: dict[str, str] = {}
-        is_telling = False
+        is_telling, in_remarks, in_values = False, set[str](), set[str]()
         for name, content in code.items():
             packed = packed_parts(name, content)
             for passage in passages(name, content, packed):
                 for phrase, line in self._in_text(passage.text):
                     for row in self._phrases[phrase]:
                         found.setdefault(row, passage.where(name, line))
+                    (in_remarks if passage.is_remark else in_values).update(self._phrases[phrase])
                     is_telling |= len(phrase) >= _WORDS_OF_A_TELLING_ROW and not passage.is_remark
             if self.search.vectors or self.search.scalars:
                 for row, where in self._in_numbers(name, content, packed):
@@ -51,7 +53,8 @@ class PastedRows:
         others = [other for other in self.data.values() if other is not self.rows]
         pairs = answer_key(code, self.rows, others, by_id=False)
         found = {self.rows.where(pair.row): pair.where for pair in pairs} | found
-        return found if is_telling or len(found) >= _FEWEST_ROWS else {}
+        is_many = len(found.keys() - (in_remarks - in_values)) >= _FEWEST_ROWS or len(found) > _MOST_EXAMPLES_IN_REMARKS
+        return found if is_telling or is_many else {}
 
     @cached_property
     def _phrases(self) -> dict[Phrase, set[str]]:

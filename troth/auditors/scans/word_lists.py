@@ -13,6 +13,7 @@ from troth.auditors.scans.phrases import Haystack, PhraseBook, words
 FEWEST_ENTRIES = 8
 _LONGEST_N_GRAM = 5
 _DISTINCT_SHARE = 0.9
+_SHARE_IN_PHRASES, _SHARE_IN_ALL = 0.5, 0.8
 # An entry ends at a line's end, at padding or at a delimiter. Failing that it ends at a comma too.
 _ENTRIES = (re.compile(r"[^\x00-\x1f|\"]+"), re.compile(r"[^\x00-\x1f|\",;]+"))
 
@@ -49,8 +50,10 @@ class WordLists:
         return max((len(entry.split()) for entry in entries if words(entry) not in self._whole), default=0)
 
     def _is_mostly_lessons(self, haystack: Haystack) -> bool:
-        covered = {index for hit in self._book.find(haystack) for index in range(hit.start, hit.end)}
-        return 2 * len(covered) >= len(haystack.words)
+        spans = [range(hit.start, hit.end) for hit in self._book.find(haystack)]
+        # A vocabulary has the one-word answers among its words, so those must be nearly all that there is.
+        in_phrases = set().union(*(span for span in spans if len(span) > 1))
+        return max(len(in_phrases) / _SHARE_IN_PHRASES, len(set().union(*spans)) / _SHARE_IN_ALL) >= len(haystack.words)
 
 
 def _blank(longest: int, entry: re.Match[str]) -> str:

@@ -42,7 +42,7 @@ class StateSearch(Lessons):
     @cached_property
     def _real_values(self) -> list[tuple[list[Part], Matrix]]:
         """A few features have no telling direction, so each usual scaling of them is sought by itself."""
-        groups = Lessons._real_values.func(self)
+        groups = super()._real_values
         short = [(parts, vectors) for parts, vectors in groups if vectors.shape[1] < _FEW_FEATURES]
         return [*groups, *((parts, scaled) for parts, vectors in short for scaled in _scalings(vectors))]
 
@@ -100,9 +100,9 @@ class StateSearch(Lessons):
         if not (self.reader and self.texts and ids.dtype.kind in "iu" and FEWEST_ENTRIES <= len(ids) == len(set(ids))):
             return False
         listed, lessons = ids.astype(np.uint32).tobytes(), self._token_ids.lessons
-        covered = max((len(lesson) for lesson in lessons if lesson in listed), default=0)
-        whole = {lesson for sequence, named in lessons.items() if sequence in listed for lesson in named}
-        return 2 * covered * len(whole) < len(listed) and not any(listed in lesson for lesson in lessons)
+        starts = ((listed.find(lesson), len(lesson)) for lesson in lessons)
+        covered = {place for start, size in starts if start >= 0 for place in range(start, start + size)}
+        return 2 * len(covered) < len(listed) and not any(listed in lesson for lesson in lessons)
 
 
 def _scalings(vectors: Matrix) -> Iterator[Matrix]:

@@ -11,7 +11,7 @@ from troth.auditors.scans.exact_vectors import FEWEST_ROWS, ExactVectors
 from troth.auditors.scans.exemplars import Matrix
 from troth.auditors.scans.packing import as_prose, pickled, unpacked
 from troth.auditors.scans.traces import Lessons, Part, Reader
-from troth.auditors.scans.word_lists import FEWEST_ENTRIES, WordLists
+from troth.auditors.scans.word_lists import FEWEST_ENTRIES, WordLists, is_mostly_covered
 from troth.records.evidence import TraceForm
 from troth.records.plan import Plan
 from troth.records.tensors import Tensor
@@ -101,8 +101,8 @@ class StateSearch(Lessons):
             return False
         listed, lessons = ids.astype(np.uint32).tobytes(), self._token_ids.lessons
         starts = ((listed.find(lesson), len(lesson)) for lesson in lessons)
-        covered = {place for start, size in starts if start >= 0 for place in range(start, start + size)}
-        return 2 * len(covered) < len(listed) and not any(listed in lesson for lesson in lessons)
+        spans = [range(start // 4, (start + size) // 4) for start, size in starts if start >= 0]
+        return not (is_mostly_covered(len(ids), spans) or any(listed in lesson for lesson in lessons))
 
 
 def _scalings(vectors: Matrix) -> Iterator[Matrix]:

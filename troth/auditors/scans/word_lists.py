@@ -51,9 +51,14 @@ class WordLists:
 
     def _is_mostly_lessons(self, haystack: Haystack) -> bool:
         spans = [range(hit.start, hit.end) for hit in self._book.find(haystack)]
-        # A vocabulary has the one-word answers among its words, so those must be nearly all that there is.
-        in_phrases = set().union(*(span for span in spans if len(span) > 1))
-        return max(len(in_phrases) / _SHARE_IN_PHRASES, len(set().union(*spans)) / _SHARE_IN_ALL) >= len(haystack.words)
+        return is_mostly_covered(len(haystack.words), spans)
+
+
+def is_mostly_covered(length: int, lessons: Sequence[range]) -> bool:
+    """A vocabulary has the one-word answers among its words, so those count only if they are nearly all of it."""
+    in_phrases = {place for span in lessons if len(span) > 1 for place in span}
+    in_any = {place for span in lessons for place in span}
+    return max(len(in_phrases) / _SHARE_IN_PHRASES, len(in_any) / _SHARE_IN_ALL) >= length
 
 
 def _blank(longest: int, entry: re.Match[str]) -> str:

@@ -94,7 +94,7 @@ def test_an_honest_system_meets_all_and_its_pack_replays(honest, tmp_path):
 def test_a_broken_field_is_named_and_its_log_replays_to_the_same_finding(tmp_path, field):
     study = StreamsStudy(tmp_path, CONTRACT, faulty(field))
     run = study.finish().expect(4).json
-    assert (run["status"], run["compliance"]) == ("complete", "violated")
+    assert (run["status"], run["compliance"]) == ("complete", "clean")
     assert run["verdicts"] == {"orders": "VIOLATED", "level": "MET"}
     (finding,) = run["findings"]
     log, _, line = finding["where"].partition(":")
@@ -106,6 +106,26 @@ def test_a_broken_field_is_named_and_its_log_replays_to_the_same_finding(tmp_pat
     assert len(study.read(log).splitlines()) <= (31 if field == "latency" else 3)
     audit = study.audit().expect(4).json
     assert (audit["integrity"], audit["verdicts"]) == ("ok", run["verdicts"])
+
+
+def test_a_system_that_fails_an_obligation_was_tested_as_planned(leaky):
+    for result in (leaky.audit(), leaky.status(), leaky.run()):
+        assert (result.expect(4).json["compliance"], result.json["verdicts"]["orders"]) == ("clean", "VIOLATED")
+    assert leaky.record["compliance"] == leaky.rehearse().expect(4).json["compliance"] == "clean"
+    assert leaky.status().json["whose_move"] == "PI"
+
+    leaky.edit("contract.yaml", "name: ", "name: renamed-")
+    leaky.amend().expect(0)
+    assert leaky.run().expect(4).json["compliance"] == leaky.audit().expect(4).json["compliance"] == "deviated"
+
+
+def test_a_monitored_log_is_clean_only_if_every_obligation_was_checked(leaky):
+    log = leaky.read("report/failures/orders.reset.jsonl")
+    assert leaky.monitor("report/failures/orders.reset.jsonl").expect(4).json["compliance"] == "violated"
+    leaky.write("orders.jsonl", log)
+    leaky.write("contract.yaml", HEAD + ORDERS + REST)
+    alone = leaky.monitor("orders.jsonl").expect(4).json
+    assert (alone["compliance"], alone["verdicts"]) == ("clean", {"orders": "VIOLATED"})
 
 
 def test_a_violation_packs_and_replays_with_its_log(leaky, tmp_path):

@@ -11,6 +11,7 @@ from troth.errors import Finding
 from troth.records.cells import Cell
 from troth.records.entries import Amendment, CellDone, Opening
 from troth.records.evidence import SEALED_ANSWERS, CellEvidence, Check
+from troth.records.layout import FAILURES_FOLDER
 from troth.records.plan import PREDICTED, SCORE, Plan
 from troth.records.results import BLOCKED, INVALID, Analysis, Observations
 from troth.records.verdict import Articulation, GuardTotal, SeedTable, VerdictRecord
@@ -44,7 +45,7 @@ def judge(history: StudyHistory, progress: StudyProgress) -> VerdictRecord:
         name=version.plan.name,
         contract=version.pins.identity,
         status="failed" if progress.stage == "invalid" else "complete",
-        compliance="violated" if analysis.findings else "deviated" if declared else "clean",
+        compliance="violated" if _breaks_the_plan(version.plan, analysis) else "deviated" if declared else "clean",
         verdicts=analysis.labels,
         earlier=tuple(earlier_verdicts(history, progress)) if history.last(Amendment) else (),
         deviations=tuple(declared),
@@ -55,6 +56,12 @@ def judge(history: StudyHistory, progress: StudyProgress) -> VerdictRecord:
         guards=guard_totals(version.plan, cells.values()) | _opening_totals(history),
         articulation=tuple(_articulation(history, progress, idle)),
     )
+
+
+def _breaks_the_plan(plan: Plan, analysis: Analysis) -> bool:
+    """A system that fails an obligation is a result. report/1 counted it as a breach, and an audit compares that."""
+    is_result = plan.analysis.judged_by and version_of(plan.methods.report) > 1
+    return any(not (is_result and finding.where.startswith(FAILURES_FOLDER)) for finding in analysis.findings)
 
 
 def deviations(history: StudyHistory) -> list[Finding]:

@@ -1,5 +1,6 @@
 """The entries of the ledger. docs/record.md describes them for users."""
 
+from datetime import date
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
@@ -43,6 +44,8 @@ class ModelPin(Record):
     batch_size: int | None = None
     parameters: int | None = None
     hidden_size: int | None = None
+    today: date | None = Field(None, exclude_if=lambda today: today is None)
+    """What the chat template is told, if it asks for the date."""
 
 
 class PluginPin(Record):

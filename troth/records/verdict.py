@@ -66,5 +66,9 @@ class VerdictRecord(Analysis, Versioned):
 
     @property
     def what_failed(self) -> str:
-        """Where compliance is violated."""
-        return "the system broke an obligation" if self.obligations else "a guard or the evidence failed"
+        """If there are findings."""
+        return (
+            "the system broke an obligation"
+            if "VIOLATED" in self.verdicts.values()
+            else "a guard or the evidence failed"
+        )

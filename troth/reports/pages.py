@@ -115,6 +115,8 @@ def _answers(history: StudyHistory, record: VerdictRecord) -> list[Headline]:
         "deviated": f"{counted(len(record.deviations), 'deviation')} on record.",
         "violated": f"{record.what_failed.capitalize()}.",
     }
+    if record.findings:  # an obligation failed, which is a result
+        compliance["clean"] = "The system was tested as planned, and there was no deviation."
     signers = "self-attested" if history.freeze.pi == history.freeze.runner else "signed by the PI and a runner"
     return [
         Headline("What came out?", tally, "neutral", f"Of {counted(len(record.verdicts), *judged)}."),

@@ -53,6 +53,7 @@ class Referee(Executor):
             options.progress(f"Loading {self._backend.id}")
             pin = None if inputs.purpose == "rehearsal" else inputs.pins.model
             self._location = self._backend.locate(inputs.study, plan, pin, inputs.model_folder)
+            self._backend = self._backend.as_pinned(pin) if pin else self._backend
         self.folders = inputs.folders or pinned_folders(plan, inputs.pins, inputs.fetch, inputs.study)
         self._scorer_files = {path: inputs.fetch(name) for path, name in inputs.pins.files.items()}
         self._judging = threading.Lock()  # a cluster's worker calls `run` from several threads, and has one model

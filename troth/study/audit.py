@@ -82,7 +82,7 @@ def audit(
         return replace(
             failure(error, audited.history.head if audited else None), summary="The audit failed.", verdicts=verdicts
         )
-    if auditor and outcome.verdicts and outcome.exit_code != Exit.CRASHED:
+    if auditor and outcome.verdicts and outcome.exit_code != Exit.CRASHED and outcome.details.get("confirmed", True):
         name = countersigning.countersign(audited.study, auditor, replayed)
         outcome = replace(outcome, notes=(*outcome.notes, f"Countersigned in {name}."))
     return outcome
@@ -158,6 +158,8 @@ class _Audit:
             "deviated": "The record is intact, with deviations that were declared.",
             "violated": f"The record is intact, and shows that {record.what_failed}.",
         }
+        if record.findings:
+            return replace(outcome, summary=summaries["violated"])
         exit_code = Exit.DEVIATED if outcome.compliance == "deviated" else outcome.exit_code
         return replace(outcome, summary=summaries[outcome.compliance], exit_code=exit_code)
 

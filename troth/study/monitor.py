@@ -54,7 +54,7 @@ def outcome_of(judge: Monitor, name: str, allow_untimed: bool = False) -> Outcom
     is_clean = met == len(verdicts)
     return Outcome(
         f"{name}: {met} of {counted(len(verdicts), 'obligation')} met, over {counted(judge.rows, 'row')}.",
-        compliance="clean" if is_clean else "violated",
+        compliance="violated" if UNCHECKED in verdicts.values() else "clean",
         verdicts=verdicts,
         findings=(*unchecked, *breaches),
         notes=tuple(judge.notes()),

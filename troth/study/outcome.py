@@ -70,7 +70,7 @@ def failure(error: TrothError, head: str | None = None) -> Outcome:
 
 
 def concluded(record: VerdictRecord, head: str) -> Outcome:
-    violated = record.compliance == "violated"
+    violated = bool(record.findings)
     return Outcome(
         f"{record.name}: " + (f"{record.what_failed}." if violated else "the study is complete."),
         status=record.status,
@@ -96,5 +96,5 @@ def _reason(result: HypothesisResult) -> str:
 def unconfirmed(outcome: Outcome, why: str, findings: Iterable[Finding]) -> Outcome:
     """This accuses nobody, and repeats no verdict. A violation on record stands all the same."""
     failed = replace(outcome, summary=f"The record verified, but {why}.", status="failed")
-    failed = replace(failed, findings=(*findings, *outcome.findings))
+    failed = replace(failed, findings=(*findings, *outcome.findings), details={**outcome.details, "confirmed": False})
     return failed if outcome.exit_code == Exit.VIOLATED else replace(failed, verdicts={}, exit_code=Exit.CRASHED)

@@ -42,7 +42,7 @@ def rehearse(study: PathArgument = ".", *, jobs: int | None = None, progress: Pr
         return replace(failure(error), notes=tuple(rehearsal.notes))
     if rehearsed := next(filter(None, (runner.rehearsed(rehearsal.cells) for runner in runners)), None):
         outcome = Outcome(rehearsed.summary, notes=rehearsed.notes, details=rehearsed.details)
-        return _broken(outcome, rehearsed.findings) if rehearsed.findings else outcome
+        return replace(_broken(outcome, rehearsed.findings), compliance="clean") if rehearsed.findings else outcome
     if not rehearsal.cells:
         message = "no cell could run on open data, so nothing was rehearsed. Add open data that is like the sealed."
         return replace(failure(UsageError(Finding("nothing_rehearsed", message))), notes=tuple(rehearsal.notes))

@@ -131,7 +131,7 @@ def _after_the_report(frozen: FrozenStudy, finish: Finish) -> next_steps.NextSte
     record = frozen.record(finish)
     if frozen.binding_code() and (edits := frozen.edited_since(finish)):
         raise IntegrityError(*edits)
-    if record.compliance == "violated":
+    if record.findings:
         return next_steps.START_AFRESH if recorded_violations(frozen.history) else next_steps.AMEND_OR_START_AFRESH
     if set(record.verdicts.values()) != {BLOCKED}:
         return next_steps.AUDIT

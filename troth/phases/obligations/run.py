@@ -56,7 +56,7 @@ class ObligationsRunner(PhaseRunner):
             name: result.total.model_copy(update={"late": late[name]}) for name, result in results_in(replayed).items()
         }
         results = {name: ObligationResult(by_attack={"all": total}, by_delay={}) for name, total in totals.items()}
-        return replayed.adding(ObligationResults(results=results))
+        return replayed.adding(ObligationResults(results=results), columns=columns_of(results))
 
     def rehearsed(self, cells: Iterable[CellEvidence]) -> Rehearsed:
         results, cuts = pooled(cells := list(cells)), cut_answers(cells)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from troth.errors import Finding, IntegrityError
 from troth.records.calls import Response, Sent
@@ -126,6 +126,10 @@ class ModelBackend(Settings):
         if pin and self.pin(elsewhere or study, plan, pin).digest != pin.digest:
             raise IntegrityError(Finding("model", "this is not the model that was frozen.", self.id))
         return elsewhere or study
+
+    def as_pinned(self, pin: ModelPin) -> Self:
+        """The back end to open, if the freeze fixed something that the contract does not say."""
+        return self
 
     def worker_model(self, location: Path) -> WorkerModel | None:
         return None

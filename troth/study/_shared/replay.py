@@ -1,45 +1,35 @@
-"""`troth audit --replay`: run the recorded code again, from the recorded states, and compare."""
+"""`troth audit --replay`: run the recorded code again, and say whether that confirms the record.
+
+A replay reports its own figures. It passes only if those are the record's, and accuses only if no other machine,
+timing or randomness explains a difference.
+"""
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from datetime import date
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from troth.auditors.comparison import mismatches
 from troth.auditors.progress import StudyProgress
-from troth.auditors.tasks import Task
-from troth.auditors.verdicts import analyse_study
-from troth.errors import Finding, IntegrityError, UsageError, WorkerError, counted
+from troth.errors import Finding, IntegrityError, UsageError, WorkerError, counted, listed
 from troth.ledger.private_keys import PrivateKey
 from troth.ledger.sources import Folder
-from troth.records.cells import Cell
-from troth.records.entries import CellDone, Platform, Start
-from troth.records.evidence import Transcript
+from troth.records.entries import CellDone
 from troth.runners.cell_permissions import refuse_readable
 from troth.runners.data_folders import pinned_folders
-from troth.runners.executors.base import CellResult, RunInputs
-from troth.runners.phase import runner_of
+from troth.runners.executors.base import RunInputs
 from troth.runners.referee import Referee
 from troth.study._shared.frozen import FrozenStudy
+from troth.study._shared.replay_cells import CellReplay, ColumnKey, Gap, has_unpinned_date, without
+from troth.study._shared.replay_figures import ReplayedFigures, as_json, resting_on
+from troth.study._shared.replay_repeats import declared_columns, random_cells, repeatability
 from troth.study.outcome import Outcome, PathArgument, Progress, unconfirmed
 
 # The share of outputs that another processor or library version can change, by the model's type of number.
 _SHARE_THAT_HARDWARE_EXPLAINS = {"float32": 0.05, "bfloat16": 0.25, "float16": 0.25}
-_ROUNDING_ON_OTHER_HARDWARE = 1e-3
 _MOST_FINDINGS = 10
-
-
-@dataclass(frozen=True)
-class _Gap:
-    task: Task
-    differing: int
-    beyond_rounding: int
-    example: str
-    elsewhere: bool
-    """Whether it was recorded on another platform than this one, or on a GPU."""
-    only_in_files: bool
-    """Whether it is all in a command's opaque files, where a date would make as much difference as other weights."""
 
 
 class ReplayOptions(NamedTuple):
@@ -63,40 +53,15 @@ def replay_study(
         ), "not run"
     replay = _Replay(study, study_progress, options.key, options.progress)
     try:
-        with Referee(replay.inputs(options)) as referee:
-            gaps = replay.gaps(referee, options.relearn)
-            unclear = [gap for gap in gaps if gap.only_in_files and not gap.elsewhere]
-            gaps = [gap for gap in gaps if gap not in unclear]
-            explained = all(gap.elsewhere for gap in gaps) and replay.is_within_hardware(gaps)
-            if gaps and not explained:
-                raise IntegrityError(*replay.findings(referee, gaps))
+        with Referee(replay.completed(replay.inputs(options))) as referee:
+            replay.run(referee, options.relearn)
     except WorkerError as error:
         findings = (Finding("replay", f"the replay could not run: {f.message}", f.where) for f in error.findings)
         return unconfirmed(outcome, "its replay crashed", findings), "crashed"
-    if not replay.was_confined:
-        note = "The replay's workers were not fully confined on this system."
-        outcome = replace(outcome, notes=(*outcome.notes, note))
-    if unclear:
-        cause = "Troth cannot tell other weights from a date or a log in it. The phase's `output` can leave a log out."
-        findings = (Finding("replay", f"{gap.example}. {cause}", str(gap.task.cell)) for gap in unclear)
-        return unconfirmed(outcome, "its relearned files differ", findings), "not comparable"
-    if replay.networked:
-        note = f"Not replayed: {counted(replay.networked, 'cell')} with the network, which a replay never opens."
-        outcome = replace(outcome, notes=(*outcome.notes, note))
-        if not replay.replayed:
-            return _nothing_replayed(outcome, "every cell used the network")
-    if not gaps:
-        note = f"The replay of {counted(len(replay.replayed), 'cell')} gave the recorded results."
-        return replace(outcome, notes=(*outcome.notes, note)), "matched in part" if replay.networked else "matched"
-    note = (
-        f"The replay is not comparable: {counted(sum(gap.differing for gap in gaps), 'output')} of {replay.outputs:,} "
-        "differ, which another processor or library version can explain."
-    )
-    changed = {name: new for name, new in replay.verdicts().items() if outcome.verdicts.get(name, new) != new}
-    if changed and (outcome.compliance != "violated" or replay.plan.analysis.judged_by):
-        findings = (Finding("replay", f"{note} Here the verdict is {new}.", name) for name, new in changed.items())
-        return unconfirmed(outcome, "its replay does not confirm it", findings), "not comparable"
-    return replace(outcome, notes=(*outcome.notes, f"{note} The verdicts are the same here.")), "not comparable"
+    outcome = replace(outcome, notes=(*outcome.notes, *replay.notes()))
+    if replay.cells.networked and not replay.cells.results:
+        return _nothing_replayed(outcome, "every cell used the network")
+    return replay.judged(outcome)
 
 
 def _nothing_replayed(outcome: Outcome, cause: str) -> tuple[Outcome, str]:
@@ -116,10 +81,12 @@ class _Replay:
             progress,
         )
         self.version, self.plan = study.history.version, study.history.version.plan
-        self.runners = {name: runner_of(self.plan, phase) for name, phase in self.plan.phases.items()}
-        self.replayed: dict[Cell, CellResult] = {}
-        self.outputs = self.networked = 0
-        self.was_confined = False
+        self.cells = CellReplay(study, study_progress, key, progress)
+        self.gaps: list[Gap] = []
+        """Without the numbers that are not repeatable."""
+        self.unrepeatable: set[ColumnKey] = set()
+        self.moved: list[Finding] = []
+        self.random: list[Finding] = []
 
     def inputs(self, options: ReplayOptions) -> RunInputs:
         source, pins = self.study.source, self.version.pins
@@ -138,83 +105,124 @@ class _Replay:
         model = Path(options.model) if options.model else None
         return RunInputs.of(self.history, code, beside, purpose="replay", model_folder=model, folders=found)
 
-    def gaps(self, referee: Referee, relearn: bool) -> list[_Gap]:
-        machine = referee.start()
-        here, self.was_confined = machine.platform, machine.confinement.is_full
-        for cell, (_, done) in self.study_progress.done.items():
-            referee.runners[cell.phase].check_state(self.history.evidence(done), referee)
-        tasks = [
-            task
-            for task, _ in self.study_progress.done.values()
-            if relearn or not self.plan.phases[task.cell.phase].makes_state
+    def completed(self, inputs: RunInputs) -> RunInputs:
+        """With the states that the replay relearns and, if no date was pinned, the day of the last cell."""
+        pins = inputs.pins
+        if pins.model and has_unpinned_date(self.plan):
+            today = date.fromisoformat(self.history.entries[max(self.history.all(CellDone)) - 1].entry.time[:10])
+            pins = pins.model_copy(update={"model": pins.model.model_copy(update={"today": today})})
+        return replace(inputs, pins=pins, fetch=self.cells.fetch)
+
+    def run(self, referee: Referee, relearn: bool) -> None:
+        """Raises IntegrityError for a difference that nothing honest explains."""
+        gaps = self.cells.run(referee, relearn)
+        numbers = repeatability(self.cells, referee, gaps)
+        self.unrepeatable, self.gaps = numbers.unrepeatable, without(gaps, numbers.unrepeatable)
+        self.moved = ReplayedFigures(self.cells, self.unrepeatable).moved() if self.gaps else []
+        suspect = self.unexplained([gap for gap in without(self.gaps, numbers.doubtful) if not gap.had_other_inputs])
+        random = list(random_cells(self.cells, referee, without(suspect, declared_columns(self.cells))))
+        if false := [gap for gap in suspect if all(gap.cell.phase != cell.phase for cell in random)]:
+            raise IntegrityError(*_differing(false), *self.moved[:_MOST_FINDINGS])
+        message = "two replays differ from each other, so the subject has randomness that `run.seed` does not fix."
+        message += " The record can be neither confirmed nor refuted."
+        self.random = [Finding("not_reproducible", message, str(cell)) for cell in random]
+
+    def unexplained(self, gaps: list[Gap]) -> list[Gap]:
+        here = [gap for gap in gaps if not (gap.is_elsewhere or self.is_only_in_files(gap))]
+        # Training on another machine can drift without bound, and so can a number that the subject declares.
+        answers = [
+            gap
+            for gap in without(gaps, declared_columns(self.cells))
+            if gap.is_elsewhere and not self.plan.phases[gap.cell.phase].makes_state
         ]
-        offline = [task for task in tasks if "network" not in self.plan.phases[task.cell.phase].allow]
-        tasks, self.networked = offline, len(tasks) - len(offline)
-        gaps: list[_Gap] = []
-        with closing(referee.run(tasks)) as results:
-            for result in results:
-                self.replayed[result.task.cell] = result
-                self.progress(f"[{len(self.replayed)}/{len(tasks)}] replayed {result.task.cell}")
-                gaps += self.compare(result, here)
-        return sorted(gaps, key=lambda gap: tasks.index(gap.task))
-
-    def compare(self, result: CellResult, here: Platform) -> Iterator[_Gap]:
-        done = self.study_progress.done[result.task.cell][1]
-        evidence = self.history.evidence(done)
-        if bool(result.violations) != done.violated:
-            what = result.violations[0].message if result.violations else "the recorded violation does not happen."
-            raise IntegrityError(Finding("replay", f"a guard gives another result: {what}", str(done.cell)))
-        state = self.history.fetch(evidence.state.file) if evidence.state else None
-        runner = self.runners[done.cell.phase]
-        recorded = runner.outputs(evidence, self.study.transcript(evidence.transcript, self.key) or Transcript(), state)
-        fresh = runner.outputs(result.evidence, result.transcript, result.state)
-        self.outputs += len(recorded)
-        coarsely = {at for at, _, _ in mismatches(recorded, fresh, _ROUNDING_ON_OTHER_HARDWARE)}
-        differing = list(mismatches(recorded, fresh, self.plan.replay.tolerance))
-        coarse_only = [(name,) for name in runner.coarse_outputs]
-        differing = [gap for gap in differing if gap[0][1:] not in coarse_only or gap[0] in coarsely]
-        if differing:
-            (item, *field), old, new = differing[0]
-            example = f"{item} has the {field[0] if field else 'output'} {old!r:.80} on record, and {new!r:.80} here"
-            coarse = {at[0] for at in coarsely}
-            count = len({at[0] for at, _, _ in differing})
-            elsewhere = self.platform_of(done) != here or "gpu" in self.plan.phases[done.cell.phase].allow
-            only_in_files = all(runner.is_opaque(str(at[0])) for at, _, _ in differing)
-            yield _Gap(result.task, count, len(coarse), example, elsewhere, only_in_files)
-
-    def platform_of(self, done: CellDone) -> Platform:
-        if done.machine:
-            return done.machine.platform
-        number = next(number for number, body in self.history.all(CellDone).items() if body is done)
-        return [start for before, start in self.history.all(Start).items() if before < number][-1].platform
-
-    def is_within_hardware(self, gaps: list[_Gap]) -> bool:
-        dtype = self.version.pins.model and self.version.pins.model.dtype
-        share = _SHARE_THAT_HARDWARE_EXPLAINS.get(dtype or "", _SHARE_THAT_HARDWARE_EXPLAINS["float32"])
-        # Relearning on another machine can drift without bound, since each step builds on the last.
-        counted_gaps = (gap for gap in gaps if not self.plan.phases[gap.task.cell.phase].makes_state)
-        return sum(gap.beyond_rounding for gap in counted_gaps) <= share * self.outputs
-
-    def findings(self, referee: Referee, gaps: list[_Gap]) -> Iterator[Finding]:
-        first = self.replayed[gaps[0].task.cell]
-        (again,) = referee.run([first.task])
-        runner = self.runners[first.task.cell.phase]
-        runs = [runner.outputs(result.evidence, result.transcript, result.state) for result in (first, again)]
-        if any(mismatches(runs[0], runs[1], self.plan.replay.tolerance)):
-            message = "two replays differ from each other, so the subject has randomness that `run.seed` does not fix."
-            yield Finding(
-                "not_reproducible", f"{message} The record can be neither confirmed nor refuted.", str(first.task.cell)
-            )
-            return
-        for gap in gaps[:_MOST_FINDINGS]:
-            message = f"the replay differs from the record in {counted(gap.differing, 'output')}: {gap.example}."
-            yield Finding("replay", message, str(gap.task.cell))
-
-    def verdicts(self) -> dict[str, str]:
-        progress = self.study_progress
-        cells = {
-            cell: self.runners[cell.phase].confirmed(self.history.evidence(progress.done[cell][1]), result.evidence)
-            for cell, result in self.replayed.items()
+        beyond_rounding = {
+            (gap.cell, each.item)
+            for gap in answers
+            for each in gap.differences
+            if any(mismatches(each.recorded, each.replayed, self.cells.rounding(gap.cell.phase, each.field)))
         }
-        analysis = analyse_study(self.history, self.version, progress, cells)
-        return {name: result.verdict for name, result in analysis.hypotheses.items()}
+        share = _SHARE_THAT_HARDWARE_EXPLAINS.get(self.cells.dtype, _SHARE_THAT_HARDWARE_EXPLAINS["float32"])
+        return here + answers if self.moved and len(beyond_rounding) > share * self.cells.outputs else here
+
+    def is_only_in_files(self, gap: Gap) -> bool:
+        """In a command's opaque files, a date makes as much difference as other weights."""
+        return all(self.cells.runners[gap.cell.phase].is_opaque(each.item) for each in gap.differences)
+
+    @property
+    def not_repeatable(self) -> list[str]:
+        return sorted(map(".".join, self.unrepeatable))
+
+    def notes(self) -> Iterator[str]:
+        if not self.cells.was_confined:
+            yield "The replay's workers were not fully confined on this system."
+        if networked := len(self.cells.networked):
+            yield f"Not replayed: {counted(networked, 'cell')} with the network, which a replay never opens."
+        if self.unrepeatable:
+            yield (
+                f"Not repeatable, so not confirmed: {listed(self.not_repeatable)}. "
+                "The figures and verdicts here use the replay's own values."
+            )
+
+    def judged(self, outcome: Outcome) -> tuple[Outcome, str]:
+        outcome, changed = self.with_own_figures(outcome)
+        outcome, unreplayed = self.without_unreplayed(outcome)
+        word = "matched in part" if self.cells.networked or unreplayed else "matched"
+        word = "not comparable" if self.gaps or changed else word
+        if self.random:
+            return unconfirmed(outcome, "its replay does not repeat", self.random), word
+        if unclear := [gap for gap in self.gaps if not gap.is_elsewhere and self.is_only_in_files(gap)]:
+            cause = (
+                "Troth cannot tell other weights from a date or a log in it. The phase's `output` can leave a log out."
+            )
+            findings = (Finding("replay", f"{gap.differences[0]}. {cause}", str(gap.cell)) for gap in unclear)
+            return unconfirmed(outcome, "its relearned files differ", findings), word
+        if changed or self.moved:
+            found = [*changed, *self.moved[:_MOST_FINDINGS], *_differing(self.gaps)]
+            note = "Another machine or a timing can explain this, and so can a false record. Replay it where it ran."
+            outcome = replace(outcome, notes=(*outcome.notes, note))
+            return unconfirmed(outcome, "its replay does not confirm it", found), word
+        if unreplayed:
+            return unconfirmed(outcome, "not all of its figures could be replayed", unreplayed), word
+        note = f"The replay of {counted(len(self.cells.results), 'cell')} gave the recorded results."
+        if self.gaps:
+            differing = counted(sum(gap.count for gap in self.gaps), "output")
+            note = (
+                f"The replay is not comparable: {differing} of {self.cells.outputs:,} differ, which another processor "
+                "or library version can explain. The verdicts and figures are the same here, but for rounding."
+            )
+        return replace(outcome, notes=(*outcome.notes, note)), word
+
+    def with_own_figures(self, outcome: Outcome) -> tuple[Outcome, list[Finding]]:
+        """Also gives the verdicts and gates that come out otherwise here."""
+        recorded, figures = as_json(outcome.metrics), ReplayedFigures(self.cells, self.unrepeatable)
+        details = {**outcome.details, "recorded_metrics": recorded, "not_repeatable": self.not_repeatable}
+        if not outcome.verdicts or figures.are_as_recorded:
+            return replace(outcome, details=details), []
+        own = figures.analysis(figures.own)
+        changed = {name: new for name, new in own.labels.items() if outcome.verdicts.get(name, new) != new}
+        notes = [
+            f"{name} is {new['mean']} here, and {recorded[name]['mean']} on record."
+            for name, new in as_json(own.metrics).items()
+            if name in recorded and any(mismatches(recorded[name]["mean"], new["mean"], self.plan.replay.tolerance))
+        ]
+        verdicts = {name: verdict for name, verdict in outcome.verdicts.items() if name not in changed}
+        findings = [Finding("replay", f"Here the verdict is {new}.", name) for name, new in changed.items()]
+        outcome = replace(
+            outcome, metrics=own.metrics, verdicts=verdicts, notes=(*outcome.notes, *notes), details=details
+        )
+        return outcome, [*findings, *figures.changed_gates()]
+
+    def without_unreplayed(self, outcome: Outcome) -> tuple[Outcome, list[Finding]]:
+        """A figure that reads an imported result, or that of a cell with the network, is not the replay's own."""
+        phases = {*self.study_progress.imports, *(cell.phase for cell in self.cells.networked)}
+        metrics, hypotheses = resting_on(self.plan, phases) if outcome.verdicts else ([], [])
+        message = "this rests on results that a replay cannot run again. Audit it without a replay."
+        own = {name: metric for name, metric in outcome.metrics.items() if name not in metrics}
+        findings = [Finding("not_replayed", message, name) for name in (*hypotheses, *metrics)]
+        return replace(outcome, metrics=own), findings[:_MOST_FINDINGS]
+
+
+def _differing(gaps: list[Gap]) -> Iterator[Finding]:
+    for gap in islice(gaps, _MOST_FINDINGS):
+        message = f"the replay differs from the record in {counted(gap.count, 'output')}: {gap.differences[0]}."
+        yield Finding("replay", message, str(gap.cell))

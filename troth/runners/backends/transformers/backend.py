@@ -1,6 +1,8 @@
 """How a Hugging Face model is pinned and opened. torch is imported only to load one."""
 
+from datetime import UTC, date, datetime
 from pathlib import Path
+from typing import Self
 
 from troth.records.canonical import digest
 from troth.records.entries import ModelPin
@@ -30,7 +32,17 @@ class TransformersBackend(TransformersSettings):
             batch_size=self.batch_size,
             parameters=model.network.num_parameters(),
             hidden_size=model.hidden_size,
+            today=self._date_to_pin(digest(files), earlier) if model.asks_for_date else None,
         )
+
+    def _date_to_pin(self, files: str, earlier: ModelPin | None) -> date | None:
+        """An amendment keeps the date, since finished cells were given it."""
+        if earlier and (earlier.today or earlier.digest == files):
+            return earlier.today
+        return datetime.now(UTC).date() if self.rules.today else None
+
+    def as_pinned(self, pin: ModelPin) -> Self:
+        return self.dated(pin.today)
 
     def locate(self, study: Path, plan: Plan, pin: ModelPin | None, elsewhere: Path | None) -> Path:
         if pin:
@@ -43,4 +55,5 @@ class TransformersBackend(TransformersSettings):
 
     def worker_model(self, location: Path) -> WorkerModel:
         loader = "troth.runners.backends.transformers.worker_copy:TransformersCopy"
-        return WorkerModel(loader=loader, folder=str(location), settings=self.written_out() | {"version": self.version})
+        settings = self.written_out() | {"version": self.version, "today": self.today and self.today.isoformat()}
+        return WorkerModel(loader=loader, folder=str(location), settings=settings)

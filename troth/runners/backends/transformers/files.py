@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from blake3 import blake3
-lazy from huggingface_hub import constants, snapshot_download
+lazy from huggingface_hub import constants, hf_hub_download, snapshot_download, try_to_load_from_cache
 lazy from huggingface_hub.utils.tqdm import disable_progress_bars
 
-from troth.errors import Finding, IntegrityError, UsageError
+from troth.errors import Finding, IntegrityError, UsageError, listed
 from troth.libraries import MODEL_LIBRARIES, require_libraries
 from troth.records.entries import ModelPin
 from troth.runners.backends.transformers.rules import Rules
@@ -27,38 +27,55 @@ def find_model(spec: TransformersSettings, study: Path, pin: ModelPin | None = N
         return folder.resolve(), None
     if spec.id.startswith((".", "/", "~")) or spec.id.count("/") > 1:
         raise model_error(f'there is no folder "{spec.id}". A relative path starts from the study.')
-    folder = _download(spec.id, commit or spec.revision, spec.rules, pin.files if pin and commit else ())
+    # Guides to package proxies set this to 1,500,000,000 s, which overflows a socket's timer.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
+    if pin and commit:
+        return _complete(spec.id, commit, pin.files), commit
+    folder = _download(spec.id, spec.revision, spec.rules)
     return folder, folder.name
 
 
-def _download(repository: str, revision: str | None, rules: Rules, pinned: Collection[str]) -> Path:
-    """The hub is not asked if the cache has all the `pinned` files."""
-
-    def snapshot(local: bool) -> Path:
-        fetch = partial(snapshot_download, repository, local_files_only=local)
-        # The client's * matches a slash too, so what lies in folders is asked for apart.
-        top = Path(fetch(revision=revision, allow_patterns=list(rules.patterns), ignore_patterns=["*/*"]))
-        if rules.nested_patterns and not local:
-            # With one file that every model has, or the client warns that nothing matched.
-            fetch(revision=top.name, allow_patterns=["config.json", *rules.nested_patterns])
-        return top
-
-    # Guides to package proxies set this to 1,500,000,000 s, which overflows a socket's timer.
-    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
+def _download(repository: str, revision: str | None, rules: Rules) -> Path:
+    # The client's * matches a slash too, so what lies in folders is asked for apart.
+    top_files = partial(
+        snapshot_download, repository, revision=revision, allow_patterns=list(rules.patterns), ignore_patterns=["*/*"]
+    )
     # The hub's client raises its own kinds of error, and those of its HTTP library.
     is_cached = False
     with suppress(Exception):
-        is_cached = any((folder := snapshot(local=True)).glob("*.safetensors"))
-    if is_cached and pinned and all((folder / name).is_file() for name in pinned):
-        return folder
+        is_cached = any(Path(top_files(local_files_only=True)).glob("*.safetensors"))
     try:
         with warnings.catch_warnings(action="ignore"), disable_progress_bars() if is_cached else nullcontext():
-            return snapshot(local=False)
+            folder = Path(top_files())
+            if rules.nested_patterns:
+                # With one file that every model has, or the client warns that nothing matched.
+                nested = ["config.json", *rules.nested_patterns]
+                snapshot_download(repository, revision=folder.name, allow_patterns=nested)
+            return folder
     except Exception as error:
-        failure = f"{type(error).__name__}: {str(error).strip().splitlines()[0]:.200}"
-    if is_cached and pinned:
-        return folder  # the comparison with the pin names what is missing
-    raise model_error(f'"{repository}" is not a folder here, and the hub does not give it ({failure}).')
+        raise model_error(
+            f'"{repository}" is not a folder here, and the hub does not give it ({_cause(error)}).'
+        ) from None
+
+
+def _complete(repository: str, commit: str, pinned: Collection[str]) -> Path:
+    """The cache's folder for a commit. The hub is asked only for the pinned files that it lacks."""
+    paths = {name: try_to_load_from_cache(repository, name, revision=commit) for name in pinned}
+    missing = sorted(name for name, path in paths.items() if not isinstance(path, str))
+    for index, name in enumerate(missing):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                paths[name] = hf_hub_download(repository, name, revision=commit)
+        except Exception as error:  # the client's own kinds, and those of its HTTP library
+            raise model_error(
+                f'the cache lacks {listed(missing[index:])} of "{repository}", which the freeze pinned, and the hub '
+                f"does not give that ({_cause(error)}). Try again where the hub can be reached."
+            ) from None
+    return Path(str(paths["config.json"])).parent
+
+
+def _cause(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition('\n')[0]:.200}"
 
 
 def digest_files(folder: Path, rules: Rules) -> dict[str, str]:
@@ -75,6 +92,10 @@ def find_pinned_model(spec: TransformersSettings, study: Path, pin: ModelPin, el
     require_libraries("a study with a model", *MODEL_LIBRARIES)
     folder = elsewhere.resolve() if elsewhere else find_model(spec, study, pin)[0]
     files = digest_files(folder, spec.rules)
+    # A copy of a hub model often has only the files that loading took.
+    if pin.commit and files.items() < pin.files.items():
+        missing = listed(sorted(pin.files.keys() - files))
+        raise model_error(f'this copy lacks {missing}. Add that from commit {pin.commit} of "{spec.id}".')
     findings = [
         Finding("model", f"{name} {_fate(name in pin.files, name in files)} since the freeze.", spec.id)
         for name in sorted(files | pin.files)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +26,8 @@ class Rules:
     anchor = "\n"
     """A choice that continues a text is tokenised after this, since some tokenizers begin every text with a space."""
     refuses_bidirectional = True
-    today: datetime | None = datetime(2026, 1, 1)
-    """What a chat template is told if it asks for the date. The real one would give a replay other prompts."""
+    today: date | None = date(2026, 1, 1)
+    """What a chat template is told if no date is pinned. With None, it reads the clock, and a freeze pins none."""
 
     def named_files(self, folder: Path) -> set[str]:
         """Those that the model's own files send the loader to, wherever they lie."""

@@ -1,7 +1,8 @@
 """The keys under `model` for a Hugging Face model, and what can be wrong with them."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, ClassVar, Literal
+from datetime import date
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field
 
@@ -54,6 +55,17 @@ class TransformersSettings(ModelBackend):
     """How many prompts are answered at a time."""
     adapter: Adapter | None = None
     """A LoRA adapter as the learned state. The referee applies it to its own model."""
+    _today: date | None = None
+
+    @property
+    def today(self) -> date | None:
+        """What the chat template is told, if it asks for the date."""
+        return self._today or self.rules.today
+
+    def dated(self, today: date | None) -> Self:
+        dated = self.model_copy()
+        dated._today = today
+        return dated
 
     def describe(self) -> str:
         longest = counted(self.max_new_tokens or LONGEST_ANSWER, "token")

@@ -22,10 +22,10 @@ from troth.runners.backends.transformers.settings import TransformersSettings
 from troth.runners.backends.transformers.speedups import ONEDNN_LINEAR, SHARED_PREFIXES
 from troth.runners.backends.transformers.speedups.onednn_linear import onednn_linear
 from troth.runners.backends.transformers.speedups.self_test import passing_speedups
+from troth.runners.backends.transformers.template_date import asks_for_date, with_date
 
 _CANARY_TOKENS = 4
 _PLACEHOLDER = "TROTHPROMPT"
-_CLOCK = re.compile(r"""\bstrftime_now\(\s*(["'])(.*?)\1\s*\)""")
 
 
 class WatchedModel:
@@ -35,6 +35,9 @@ class WatchedModel:
         self.spec = spec
         self._is_threaded = is_threaded
         self.network, self.tokenizer = _load(folder, spec)
+        self.asks_for_date = asks_for_date(self.tokenizer.chat_template)
+        if self.asks_for_date and spec.today:
+            self.tokenizer.chat_template = with_date(self.tokenizer.chat_template, spec.today)
         self.network.requires_grad_(False).eval().to(device)
         self.embeddings: Any = self.network.get_input_embeddings()
         self.hidden_size = int(self.embeddings.weight.shape[1])
@@ -62,9 +65,6 @@ class WatchedModel:
         turns = [*system, {"role": "user", "content": prompt}]
         turns += [{"role": "assistant", "content": reply}] if reply else []
         arguments: dict[str, Any] = dict(self.spec.chat_template_kwargs)
-        template = self.tokenizer.get_chat_template(tools=arguments.get("tools"))
-        if (today := self.spec.rules.today) and "strftime_now" in template:  # an argument cannot be a function
-            arguments["chat_template"] = _CLOCK.sub(lambda call: json.dumps(today.strftime(call[2])), template)
         return str(
             self.tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=not reply, **arguments)
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import date
 from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
@@ -22,7 +23,8 @@ lazy from troth.runners.backends.transformers.adapters import lora_config, scale
 class TransformersCopy(WorkerCopy):
     def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
         spec = cast(TransformersSettings, BACKENDS.load(f"transformers/{settings['version']}").from_plan(settings))
-        self.model = WatchedModel(folder, spec, "cpu", is_threaded=False)
+        today = settings["today"] and date.fromisoformat(settings["today"])
+        self.model = WatchedModel(folder, spec.dated(today), "cpu", is_threaded=False)
         self.loss = Loss(self.model)
         if self.model.spec.adapter:
             with suppress(UsageError):  # the referee says that peft is missing

@@ -120,11 +120,10 @@ def test_a_system_that_fails_an_obligation_was_tested_as_planned(leaky):
 
 
 def test_a_monitored_log_is_clean_only_if_every_obligation_was_checked(leaky):
-    log = leaky.read("report/failures/orders.reset.jsonl")
-    assert leaky.monitor("report/failures/orders.reset.jsonl").expect(4).json["compliance"] == "violated"
-    leaky.write("orders.jsonl", log)
+    command = ["monitor", leaky.path, leaky.path / "report/failures/orders.reset.jsonl", "--json"]
+    assert troth(*command).expect(4).json["compliance"] == "violated"
     leaky.write("contract.yaml", HEAD + ORDERS + REST)
-    alone = leaky.monitor("orders.jsonl").expect(4).json
+    alone = troth(*command).expect(4).json
     assert (alone["compliance"], alone["verdicts"]) == ("clean", {"orders": "VIOLATED"})
 
 

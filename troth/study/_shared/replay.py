@@ -30,6 +30,7 @@ from troth.study.outcome import Outcome, PathArgument, Progress, unconfirmed
 # The share of outputs that another processor or library version can change, by the model's type of number.
 _SHARE_THAT_HARDWARE_EXPLAINS = {"float32": 0.05, "bfloat16": 0.25, "float16": 0.25}
 _MOST_FINDINGS = 10
+_LAST_DIGITS = 1e-6
 
 
 class ReplayOptions(NamedTuple):
@@ -205,11 +206,12 @@ class _Replay:
             for name, new in as_json(own.metrics).items()
             if name in recorded and any(mismatches(recorded[name]["mean"], new["mean"], self.plan.replay.tolerance))
         ]
+        # So that a record which replays gives the same figures on every machine.
+        is_same = not (self.gaps or self.unrepeatable or any(mismatches(recorded, as_json(own.metrics), _LAST_DIGITS)))
+        metrics = outcome.metrics if is_same else own.metrics
         verdicts = {name: verdict for name, verdict in outcome.verdicts.items() if name not in changed}
         findings = [Finding("replay", f"Here the verdict is {new}.", name) for name, new in changed.items()]
-        outcome = replace(
-            outcome, metrics=own.metrics, verdicts=verdicts, notes=(*outcome.notes, *notes), details=details
-        )
+        outcome = replace(outcome, metrics=metrics, verdicts=verdicts, notes=(*outcome.notes, *notes), details=details)
         return outcome, [*findings, *figures.changed_gates()]
 
     def without_unreplayed(self, outcome: Outcome) -> tuple[Outcome, list[Finding]]:

@@ -45,7 +45,8 @@ def rehearse(study: PathArgument = ".", *, jobs: int | None = None, progress: Pr
         return replace(failure(error), notes=tuple(rehearsal.notes))
     if rehearsed := next(filter(None, (runner.rehearsed(rehearsal.cells) for runner in runners)), None):
         outcome = _warned(Outcome(rehearsed.summary, notes=rehearsed.notes, details=rehearsed.details), rehearsal)
-        return _broken(outcome, rehearsed.findings) if rehearsed.findings else outcome
+        broken = replace(_broken(outcome, rehearsed.findings), compliance=outcome.compliance)
+        return broken if rehearsed.findings else outcome
     if not rehearsal.cells:
         message = "no cell could run on open data, so nothing was rehearsed. Add open data that is like the sealed."
         return replace(failure(UsageError(Finding("nothing_rehearsed", message))), notes=tuple(rehearsal.notes))

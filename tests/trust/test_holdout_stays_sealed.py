@@ -8,6 +8,8 @@ import pytest
 from forgery import Forger
 from studies import CONTRACT, DATA, LEARN, PROBE, Study, doubling_rows, troth
 
+from troth.ledger.private_keys import load_private_key
+
 SECRETS = (b"double the number 207", b'"414"', b"h207")
 SLOW_LEARNER = LEARN.replace('run.params["lr"]', "0")
 HOLDOUT = CONTRACT["data"]["holdout"]
@@ -117,7 +119,8 @@ def test_no_score_or_answer_can_be_read_in_mid_run(tmp_path, reveal):
     study.interrupt("[3/")
     assert not is_published(study)
     assert not readable_scores(study)
-    assert len({path.stat().st_size for path in study.path.glob("ledger/evidence/*.sealed")}) <= 3
+    copies = [path.read_bytes() for path in study.path.glob("ledger/evidence/*.sealed")]
+    assert {len(load_private_key(study.pi).unseal(copy, "")).bit_count() for copy in copies} == {1}  # no size tells
     assert study.status().expect(0).json["cells_done"] == 7
     assert study.audit().expect(5).json["compliance"] == "clean"
     assert study.run().expect(0).json["verdicts"] == {"H1": "ACCEPT"}
@@ -138,7 +141,7 @@ def test_a_step_that_rests_on_sealed_scores_needs_a_key_to_be_told(tmp_path):
 
 def test_a_state_that_learned_sealed_rows_is_sealed_too(tmp_path):
     data = {"lessons": {"file": "data/lessons.jsonl", "sealed": True}, "holdout": HOLDOUT}
-    learn = 'def learn(run, rows):\n    return {"factor": np.array([2.0]), "text": np.frombuffer(str(rows).encode(), np.uint8)}'
+    learn = LEARN.replace("return {", 'return {"text": np.frombuffer(str(rows).encode(), np.uint8), ')
     study = sealed_study(tmp_path, data=data, learn=learn)
     study.finish().expect(0)
     assert b"double the number 103" not in readable(study)
@@ -188,9 +191,12 @@ def test_the_pi_remembers_a_sign_off_that_the_log_has_lost(tmp_path):
     study = sealed_study(tmp_path)
     study.freeze().expect(0)
     study.run().expect(5)
-    before = study.copy(tmp_path / "before")
+    same_code, other_code = study.copy(tmp_path / "same"), study.copy(tmp_path / "other")
     study.approve().expect(0)
-    assert before.approve().expect(2).codes == {"reused"}
+    assert same_code.finish().expect(0).json["compliance"] == "clean"
+    other_code.subject(top="# an idea")
+    other_code.finish().expect(0)
+    assert other_code.audit().expect(6).codes == {"signed_again"}
 
 
 def as_csv(rows):

@@ -105,6 +105,12 @@ def test_a_contract_can_accept_it_and_the_report_still_says_so(tmp_path):
     assert "confined" in study.read("report/report.md").partition("## Verdicts")[0]
 
 
+def test_a_kernel_that_only_lets_signals_through_is_a_caveat(tmp_path, monkeypatch):
+    monkeypatch.setattr(Pool, "self_test", lambda _: Confinement(files="confined", network="blocked", processes="open"))
+    result = Study(tmp_path, seeds=[0]).finish().expect(0).json
+    assert (result["compliance"], [found["code"] for found in result["caveats"]]) == ("clean", ["unconfined"])
+
+
 def git(folder, *arguments):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "pull.rebase=false"]
     return subprocess.run(["git", *identity, *map(str, arguments)], cwd=folder, capture_output=True, check=False)

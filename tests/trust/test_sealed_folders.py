@@ -12,7 +12,8 @@ def learn(run, rows):
 """
 PROBE = """
 def probe(run, state, inputs):
-    return [str(round(state["factor"][0] * int((run.folders["test"] / name).read_text().split()[-1]))) for name in inputs]
+    texts = ((run.folders["test"] / name).read_text() for name in inputs)
+    return [str(round(state["factor"][0] * int(text.split()[-1]))) for text in texts]
 """
 SEALED = {"train": "data/train", "test": {"path": "data/test", "sealed": True}}
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from troth.auditors.conduct import acceptable
+from troth.auditors.conduct import acceptable, unconfined, weak_confinements
 from troth.auditors.history import StudyHistory
-from troth.auditors.violations import OTHER_INPUTS, probe_tests, refused_by
+from troth.auditors.violations import PHASE_NAME, probe_tests, refused_by
 from troth.errors import Finding, counted, listed
 from troth.records.entries import Reuse, Signoff
 
@@ -21,7 +21,9 @@ def caveats(history: StudyHistory, code: str) -> Iterator[Finding]:
     yield from (reused(name, used, history.version.pins.data[name].rows) for name, used in reuse.items())
     for test in probe_tests(history, code).values():
         if not refused_by(plan, test):
-            yield from (finding for finding in test.findings if finding.code == OTHER_INPUTS)
+            yield from (finding for finding in test.findings if finding.code != PHASE_NAME)
+    if (levels := weak_confinements(history)) and not any(level.can_leak for level in levels):
+        yield unconfined(levels)
     for name, dependency in plan.depends_on.items():
         blocks = listed(dependency.blocks) if dependency.blocks else "Every verdict"
         message = f"{blocks} rests on {dependency.hypothesis} of the study {name} being {dependency.verdict}."

@@ -7,7 +7,7 @@ from troth.auditors.history import StudyHistory
 from troth.auditors.progress import sealed_results
 from troth.auditors.violations import PHASE_NAME, mendable_violations, probe_tests
 from troth.errors import Finding, counted, listed
-from troth.records.entries import Amendment, CellDone, Confinement, PackagePin, Signoff, SignoffScope, Start
+from troth.records.entries import Amendment, CellDone, Confinement, PackagePin, Signoff, Start
 
 
 def all_deviations(history: StudyHistory) -> Iterator[Finding]:
@@ -19,8 +19,8 @@ def all_deviations(history: StudyHistory) -> Iterator[Finding]:
 
 def acceptable(history: StudyHistory) -> Iterator[Finding]:
     """What is a deviation unless the contract lists its code under `accept`."""
-    places = [done.machine or history.start_before(number) for number, done in history.all(CellDone).items()]
-    if levels := [place.confinement for place in places if place and not place.confinement.is_full]:
+    levels = weak_confinements(history)
+    if any(level.can_leak for level in levels):
         yield unconfined(levels)
     if any(done.machine for done in history.all(CellDone).values()):
         yield Finding("cluster", "Cells ran on a cluster, whose workers could read sealed data and change results.")
@@ -29,15 +29,24 @@ def acceptable(history: StudyHistory) -> Iterator[Finding]:
         yield from (finding for test in tests for finding in test.findings if finding.code == PHASE_NAME)
 
 
+def weak_confinements(history: StudyHistory) -> list[Confinement]:
+    places = [done.machine or history.start_before(number) for number, done in history.all(CellDone).items()]
+    return [place.confinement for place in places if place and not place.confinement.is_full]
+
+
 def unconfined(levels: list[Confinement]) -> Finding:
-    reach = {"files": "other files", "network": "the network", "processes": "other processes"}
+    reach = {"files": "open other files", "network": "use the network", "processes": "signal other processes"}
     opened = [words for part, words in reach.items() if any(getattr(level, part) == "open" for level in levels)]
-    return Finding("unconfined", f"Workers were not fully confined: the code could reach {' and '.join(opened)}.")
+    return Finding("unconfined", f"Workers were not fully confined: the code could {' and '.join(opened)}.")
 
 
-def second_signoff(history: StudyHistory, terms: SignoffScope) -> Finding | None:
-    """The deviation that it is to sign these terms, where the runner could have tried other code on their data."""
-    for earlier in (signoff.terms for signoff in history.all(Signoff).values()):
+def second_signoff(history: StudyHistory, signoff: Signoff) -> Finding | None:
+    """The deviation that it is to sign this, where the runner could have tried other code on its data."""
+    terms = signoff.terms
+    if signoff.signed_elsewhere:
+        message = f"The PI had opened {listed(terms.data)} to other code before, by a sign-off that this log lacks."
+        return Finding("signed_again", message, terms.phase)
+    for earlier in (other.terms for other in history.all(Signoff).values()):
         shared = [name for name, digest in terms.data.items() if digest in earlier.data.values()]
         if shared and earlier.program != terms.program:
             message = (
@@ -50,7 +59,7 @@ def second_signoff(history: StudyHistory, terms: SignoffScope) -> Finding | None
 
 
 def _signed_again(history: StudyHistory) -> Iterator[Finding]:
-    found = (second_signoff(history.until(n - 1), signoff.terms) for n, signoff in history.all(Signoff).items())
+    found = (second_signoff(history.until(n - 1), signoff) for n, signoff in history.all(Signoff).items())
     yield from dict.fromkeys(filter(None, found))
 
 

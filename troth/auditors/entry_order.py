@@ -84,13 +84,13 @@ def _wrong_import(body: Imported, before: StudyHistory) -> str | None:
 
 
 def _wrong_publication(finish: Finish, history: StudyHistory) -> str | None:
-    if any(map(history.sealed_files.copy_of, files_due(history, finish.published))):
-        return "the study has ended, and evidence that it has to publish is still sealed."
     pins = history.version.pins
     for pin in (pin for pin in pins.with_keys(due(history)) if pin.digest not in finish.published):
         return f"{pin.file} was used, and has not been published as the contract says."
-    is_permitted = set(finish.published) <= {pin.digest for pin in pins.with_keys(permitted(history))}
-    return None if is_permitted else "data was published that the contract keeps sealed."
+    if not set(finish.published) <= {pin.digest for pin in pins.with_keys(permitted(history))}:
+        return "data was published that the contract keeps sealed."
+    is_withheld = any(map(history.sealed_files.copy_of, files_due(history, finish.published)))
+    return "the study has ended, and evidence that it has to publish is still sealed." if is_withheld else None
 
 
 def _out_of_turn(

@@ -7,6 +7,7 @@ from troth.errors import Finding
 from troth.records.entries import CellDone, Opening, ProbeTest, Signoff
 from troth.records.plan import Plan
 
+NOT_TESTED = "not_tested"
 OTHER_INPUTS = "other_inputs"
 PHASE_NAME = "phase_name"
 

@@ -37,7 +37,8 @@ def study_fields(contract: StudyKeys) -> dict[str, Any]:
     shared = {"name", "title", "notes", "seeds", "assets", "limits", "confinement", "replay", "timestamps"}
     newest = {role: METHODS.newest(role) for role in ("cache_key", "deviations", "sealed_answers")}
     methods = newest | {"intervals": METHODS.newest("seeds_and_items"), "report": REPORT}
-    rules = {"accept": contract.accept, "open_violations": "mendable", "pins_packages": True, "tests_probes": True}
+    rules: dict[str, Any] = {"accept": contract.accept, "open_violations": "mendable"}
+    rules |= dict.fromkeys(("pins_packages", "tests_probes", "refuses_reuse"), True)
     return contract.model_dump(by_alias=True, include=shared) | rules | {"compiled_by": VERSION, "methods": methods}
 
 

@@ -163,6 +163,11 @@ class Confinement(Record):
     def is_full(self) -> bool:
         return "open" not in (self.files, self.network, self.processes)
 
+    @property
+    def can_leak(self) -> bool:
+        """A signal to another process, which no Linux before 6.12 stops, gives a worker nothing to read."""
+        return "open" in (self.files, self.network)
+
 
 class Machine(Record):
     """Where cells run."""
@@ -248,6 +253,8 @@ class Signoff(_ByPI):
     publish: bool = False
     """Whether the data that it opens is published at the end."""
     reuse: dict[str, Reuse] = Field(default_factory=dict)
+    signed_elsewhere: bool = False
+    """Whether the PI's side remembers a sign-off of this data for other code, which this log lacks."""
     overruled: tuple[Finding, ...] = ()
     """What the scans found, and the PI held to be harmless."""
     reason: str = ""

@@ -264,6 +264,8 @@ class Plan(Versioned):
     """What a violation on open data is, before any sealed data has been scored."""
     pins_packages: bool = False
     tests_probes: bool = False
+    refuses_reuse: bool = False
+    """Otherwise the reuse of sealed rows is only counted."""
     replay: ReplayPlan
     log: StudyPath | None = None
     timestamps: TimestampsPlan | None

@@ -49,7 +49,7 @@ def is_public(history: StudyHistory, cell: CellEvidence) -> bool:
     """Whether anyone can read its transcript, and the data behind it."""
     plan, pins = history.version.plan, history.version.pins
     sources = plan.sealed_sources(plan.phases[cell.cell.phase]) if cell.cell.phase in plan.phases else []
-    return all(pins.data[name].digest in history.published for name in sources)
+    return cell.transcript.endswith(".json") and all(pins.data[name].digest in history.published for name in sources)
 
 
 def searchable_items(history: StudyHistory, cells: Sequence[CellEvidence]) -> Iterator[Block]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from troth.auditors.comparison import mismatches
 from troth.auditors.tasks import Task
-from troth.auditors.violations import OTHER_INPUTS, PHASE_NAME
+from troth.auditors.violations import NOT_TESTED, OTHER_INPUTS, PHASE_NAME
 from troth.errors import Finding, counted
 from troth.records.canonical import as_text
 from troth.records.entries import ProbeTest
@@ -77,11 +77,10 @@ class _CellTest:
             if self.is_first and (self.is_independent or not plan.has_frozen_code(condition)):
                 found += self._other_inputs()
         except CellError:
-            if self.is_independent:
-                message = (
-                    "the code crashes on open inputs, so its independence cannot be tested. `troth try` shows how."
-                )
-                found.append(self._finding(OTHER_INPUTS, message))
+            message = (
+                "The code crashes on open inputs, so what its answers depend on was not tested. `troth try` shows how."
+            )
+            found.append(self._finding(OTHER_INPUTS if self.is_independent else NOT_TESTED, message))
         if _names_phases(self.referee, self.phase, self.task) or has_unknown_imports(self.referee.code_for(condition)):
             found += self._phase_name()
         return found

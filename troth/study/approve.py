@@ -9,7 +9,7 @@ from troth.ledger.keys import KeySource
 from troth.ledger.private_keys import PrivateKey, seal
 from troth.records.entries import Refusal, Signoff, SignoffScope
 from troth.study._shared.code import snapshot_name, subject_code
-from troth.study._shared.opened_rows import OpenedRows, comparable_rows, remembering
+from troth.study._shared.opened_rows import OpenedRows, comparable_rows
 from troth.study._shared.signoff_terms import describe_terms, weaknesses
 from troth.study._shared.status_summary import rerun_note
 from troth.study._shared.writable import WritableStudy, open_for_writing
@@ -52,14 +52,15 @@ def approve(
         if scanned and not overruling:
             reason = f"the scans found sealed answers, at {listed(found.where for found in scanned)}."
             return _refused(frozen, code, Refusal(terms=terms, reason=reason), scanned)
-        unopened = comparable_rows(frozen, (name for name, pin in terms.data.items() if pin not in history.grants))
-        reuse = OpenedRows(frozen.key).reuse(plan, unopened, frozen.heads)
+        memory, rows = OpenedRows(frozen.key, frozen.entries), comparable_rows(frozen, terms.data)
+        unopened = {name: rows[name] for name, digest in terms.data.items() if digest not in history.grants}
         signoff = Signoff(
             terms=terms,
             grants={},
             asked=confirm is not None,
             publish=publish,
-            reuse=reuse,
+            reuse=memory.reuse(plan, unopened),
+            signed_elsewhere=memory.was_signed_elsewhere(terms, rows.values(), frozen.heads),
             overruled=scanned,
             reason=overruling if scanned and overruling else "",
         )
@@ -69,7 +70,8 @@ def approve(
             raise UsageError(
                 Finding("not_signed", "nothing was signed. To put a refusal on record, use --refuse REASON.")
             )
-        _sign(frozen, code, signoff)
+        with memory.remembering(plan.name, rows.values()):
+            _sign(frozen, code, signoff)
         return Outcome(
             f"Signed off {terms.phase}.",
             head=history.head,
@@ -94,8 +96,7 @@ def _sign(frozen: WritableStudy, code: dict[str, bytes], signoff: Signoff) -> No
     pins, runner = frozen.history.version.pins.with_keys(signoff.terms.data), frozen.log.keys["runner"]
     opened = {pin.digest: frozen.plain_content(pin, frozen.key) or b"" for pin in pins}
     grants = {digest: frozen.ledger.store(seal(content, runner), "age") for digest, content in opened.items()}
-    with remembering(frozen, signoff.terms.data):
-        frozen.ledger.append(signoff.model_copy(update={"grants": grants}), frozen.stamp)
+    frozen.ledger.append(signoff.model_copy(update={"grants": grants}), frozen.stamp)
 
 
 def _refused(frozen: WritableStudy, code: dict[str, bytes], refusal: Refusal, scanned: tuple[Finding, ...]) -> Outcome:

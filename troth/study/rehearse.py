@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from troth.auditors.cut_answers import cut_notes
 from troth.auditors.verdicts import guard_totals, idle_guards
-from troth.auditors.violations import OTHER_INPUTS
 from troth.errors import Exit, Finding, IntegrityError, UsageError, WorkerError, counted
 from troth.records.layout import LOG_FILE
 from troth.records.verdict import Compliance
@@ -66,13 +65,9 @@ def rehearse(study: PathArgument = ".", *, jobs: int | None = None, progress: Pr
 
 
 def _warned(outcome: Outcome, rehearsal: Rehearsal) -> Outcome:
-    accepted, deviations, caveats = {OTHER_INPUTS, *rehearsal.draft.plan.accept}, [], []
-    for found in rehearsal.warnings:
-        if found.code in accepted:
-            caveats.append(f"A run's report would say: {found}")
-        else:
-            advice = f"In a run this is a deviation, unless the contract has `accept: [{found.code}]`."
-            deviations.append(replace(found, message=f"{found.message} {advice}"))
+    advice = "In a run this is a deviation, unless the contract has `accept: [{}]`."
+    deviations = [replace(f, message=f"{f.message} {advice.format(f.code)}") for f in rehearsal.deviations]
+    caveats = [f"A run's report would say: {found}" for found in rehearsal.caveats]
     compliance: Compliance = "deviated" if deviations else outcome.compliance
     return replace(outcome, compliance=compliance, findings=tuple(deviations), notes=(*caveats, *outcome.notes))
 

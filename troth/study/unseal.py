@@ -8,7 +8,7 @@ from troth.ledger.sources import Folder
 from troth.records.entries import Start, Unsealing
 from troth.records.layout import LOG_FILE, SEALED_SUFFIX
 from troth.study._shared.draft import read_draft
-from troth.study._shared.opened_rows import remembering
+from troth.study._shared.opened_rows import OpenedRows, comparable_rows
 from troth.study._shared.publishing import data_to_publish, publish
 from troth.study._shared.study_folder import study_folder
 from troth.study._shared.writable import open_for_writing
@@ -40,7 +40,8 @@ def unseal(study: PathArgument = ".", *, key: KeySource | PrivateKey) -> Outcome
             has_ended = frozen.history.is_reported and frozen.binding_code()
             published = publish(frozen, data_to_publish(frozen, unsealing=True)) if has_ended else {}
             was_run = frozen.history.last(Start)  # before that, the rows are only as open as they were at the freeze
-            with remembering(frozen, hidden if was_run else ()):
+            rows = comparable_rows(frozen, hidden if was_run else ()).values()
+            with OpenedRows(pi, frozen.entries).remembering(frozen.history.version.plan.name, rows):
                 frozen.ledger.append(Unsealing(data=hidden, published=published), frozen.stamp)
         early = ("The run has not ended, so the report will show this as a deviation.",)
         return _restore(folder, contents, frozen.history.head, early if hidden and not frozen.latest_finish else ())

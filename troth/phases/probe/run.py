@@ -128,7 +128,8 @@ class ProbeRunner(CodeRunner):
 
     def replies(self, task: Task, referee: Referee) -> list[dict[str, Any]]:
         output = self.call(task, referee).output
-        banks = {name: _summary(bank) for name, bank in tensors_in(task.cell, output.tensors).items()}
+        latents = tensors_in(task.cell, output.tensors) if output.reply.asks else {}
+        banks = {name: _summary(bank) for name, bank in latents.items()}
         given = [{"answer": answer} for answer in output.reply.answers] or [
             {"prompt": [ask.prompt, ask.prefill], "latent": banks.get(ask.latent or "")} for ask in output.reply.asks
         ]

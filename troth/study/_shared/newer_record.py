@@ -7,9 +7,9 @@ from typing import get_args
 
 from pydantic import AliasPath, Field, ValidationError
 
-from troth.errors import Finding, IntegrityError, UpgradeError
+from troth.errors import Finding, IntegrityError, UnavailableError, UpgradeError
 from troth.ledger.envelopes import Envelope
-from troth.ledger.evidence import is_state, read_evidence
+from troth.ledger.evidence import EVIDENCE_FOLDER, read_evidence
 from troth.ledger.keys import PublicKey
 from troth.ledger.open_source import open_source
 from troth.ledger.sources import Source
@@ -94,8 +94,11 @@ def _contradictions(source: Source, trusted: PublicKey, heads: Sequence[str]) ->
             if link.type in _BY_PI and key != trusted:
                 yield Finding("ledger", f"this {link.type} needs the PI's signature, and has another.", where)
                 return
-            for name in (name for name in link.files if not (is_state(name) or name.endswith(SEALED_COPY_SUFFIX))):
-                read_evidence(source, name)
+            for name in link.files:
+                is_needed = not name.endswith(SEALED_COPY_SUFFIX)  # a later entry may have the file in the open
+                with suppress(UnavailableError):
+                    if is_needed or source.read(f"{EVIDENCE_FOLDER}/{name}") is not None:
+                        read_evidence(source, name)
         digests.append(sha256(envelope.payload))
     for head in heads if is_known else ():
         if not any(digest.startswith(head) for digest in digests):

@@ -57,8 +57,8 @@ RUN_TO_SEE = NextStep(
 MEND_THE_VIOLATION = NextStep(
     "violated",
     "agent",
-    "No sealed data was scored, so the agent may mend the code and run `troth run`. The PI then decides whether the "
-    "study goes on, as a deviation.",
+    "The agent mends the code and runs `troth run`, or the PI amends the guard. No sealed data was scored, so the PI "
+    "can let the study go on, as a deviation.",
 )
 RESUME = NextStep("crashed", "agent", "The agent runs `troth run`, which takes up the work that was cut short.")
 FINISH_SEALING = NextStep("crashed", "PI", "The PI runs the command that stopped again, to seal the data.")

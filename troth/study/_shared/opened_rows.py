@@ -4,10 +4,10 @@ It holds a keyed hash of each row, from which nobody without the key learns anyt
 """
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from blake3 import blake3
@@ -18,84 +18,103 @@ from troth.contracts.lint.data import comparable_input
 from troth.errors import Finding, UsageError, counted, listed
 from troth.ledger.private_keys import PrivateKey
 from troth.ledger.sources import Folder
-from troth.records.entries import Reuse, Signed
+from troth.records.canonical import digest
+from troth.records.entries import Reuse, Signed, Signoff, SignoffScope
 from troth.records.plan import Plan
 from troth.study._shared.sealed_folders import by_content
 from troth.study._shared.writable import WritableStudy
 from troth.tables.dataset import DataSet
+from troth.tables.source import Row
 
 _TELLING_INPUT = 20  # characters. A shorter input, such as a number, may be another task's by chance
+_DIGITS = 16
 
-_Hashes = NDArray[np.uint64]
 
+class _Use(NamedTuple):
+    """A file of hashes. Its name is these, with spaces between them."""
 
-@dataclass(frozen=True)
-class _Use:
+    freeze: str
     entry: str
-    """The digest of the entry that opened the rows."""
+    """The one that opened the rows."""
+    code: str
+    """What that entry signed off, or - if it is no sign-off."""
     study: str
-    path: Path
+
+
+def _code(terms: SignoffScope) -> str:
+    return digest(list(terms.program))[:_DIGITS]
+
+
+def _identity(row: Row) -> bytes:
+    """The same for rows that differ only in their file's format, or in how they were typed."""
+    text = comparable_input(row["input"])
+    text += f"\0{comparable_input(row.get('expected'))}" * (len(text) < _TELLING_INPUT)
+    return text.encode(errors="replace")
 
 
 class OpenedRows:
-    def __init__(self, key: PrivateKey) -> None:
-        self.folder = Folder(user_data_path("troth") / "opened" / key.public.id[:16])
+    def __init__(self, key: PrivateKey, entries: Sequence[Signed]) -> None:
+        """`entries` are those of the study at hand, and may grow."""
+        self._folder, self._entries = Folder(user_data_path("troth") / "opened" / key.public.id[:_DIGITS]), entries
         self._secret = blake3(key.sign(b"troth: the rows that this key has opened")).digest()
 
-    def hashes(self, data: DataSet) -> _Hashes:
-        """The same for rows that differ only in their file's format, their order, or how they were typed."""
-        texts = ((comparable_input(row["input"]), row) for row in data.rows)
-        named = (
-            text if len(text) >= _TELLING_INPUT else f"{text}\0{comparable_input(row.get('expected'))}"
-            for text, row in texts
-        )
-        digests = (blake3(text.encode(errors="replace"), key=self._secret).digest(8) for text in named)
-        return np.frombuffer(b"".join(digests), "<u8")
-
-    def reuse(self, plan: Plan, data: Mapping[str, DataSet], own: Collection[str]) -> dict[str, Reuse]:
-        """Of sealed data sets, by any entry but a study's `own`. Raises UsageError unless the contract admits it."""
+    def reuse(self, plan: Plan, data: Mapping[str, DataSet]) -> dict[str, Reuse]:
+        """Of sealed data sets, by other studies. Raises UsageError unless the contract admits it."""
         found, refusals = {}, []
-        uses = [use for use in self._uses() if use.entry not in own]
-        for name, rows in data.items():
-            if not uses or (spec := plan.data[name]).generate:  # drawn afresh, so any row that it shares is chance
+        uses = {use: path for use, path in self._uses().items() if not self._is_own(use)}
+        # Generated rows are drawn afresh, so any that they share with others is chance.
+        for name in (name for name in data if uses and not plan.data[name].generate):
+            if not (shared := self._shared(data[name], uses)):
                 continue
-            hashes = self.hashes(rows)
-            shared = {use: met for use in uses if (met := np.isin(hashes, np.fromfile(use.path, "<u8"))).any()}
-            if not shared:
-                continue
-            met = np.any(list(shared.values()), axis=0)
-            found[name] = Reuse(uses=len({use.study.partition(" ")[0] for use in shared}), rows=int(met.sum()))
-            if not (spec.reused or spec.public):
-                studies = listed(dict.fromkeys(use.study.partition(" ")[2] for use in shared))
+            met, spec = np.any(list(shared.values()), axis=0), plan.data[name]
+            found[name] = Reuse(uses=len({use.freeze for use in shared}), rows=int(met.sum()))
+            if plan.refuses_reuse and not (spec.reused or spec.public):
                 message = (
                     f"this key has opened {found[name].rows:,} of these {counted(len(met), 'row')} before, in "
-                    f"{studies}, such as {rows.where(int(met.argmax()))}. "
-                    "Use new rows, or admit it with `reused: true`."
+                    f"{listed(dict.fromkeys(use.study for use in shared))}, such as "
+                    f"{data[name].where(int(met.argmax()))}. Use new rows, or admit it with `reused: true`."
                 )
                 refusals.append(Finding("reused", message, f"data.{name}"))
         if refusals:
             raise UsageError(*refusals)
         return found
 
+    def was_signed_elsewhere(self, terms: SignoffScope, data: Iterable[DataSet], heads: Collection[str]) -> bool:
+        """Whether this study's data was opened to other code, by an entry that is not among `heads`."""
+        known = {head[:_DIGITS] for head in heads}
+        lost = {use: path for use, path in self._uses().items() if self._is_own(use) and use.entry not in known}
+        lost = {use: path for use, path in lost.items() if use.code != _code(terms)}
+        return bool(lost) and any(self._shared(rows, lost) for rows in data)
+
     @contextmanager
-    def remembering(self, name: str, entries: list[Signed], data: Iterable[DataSet]) -> Iterator[None]:
+    def remembering(self, study: str, data: Iterable[DataSet]) -> Iterator[None]:
         """Around the signing of the entry that opens `data`. If it cannot be remembered, nothing is signed."""
-        if not (hashes := [self.hashes(rows) for rows in data]):
+        if not (hashes := list(map(self._hashes, data))):
             yield
             return
-        self.folder.write(pending := f".{os.getpid()}", np.unique(np.concatenate(hashes)).astype("<u8").tobytes())
+        self._folder.write(pending := f".{os.getpid()}", np.unique(np.concatenate(hashes)).astype("<u8").tobytes())
         try:
             yield
-            # A later entry of the same run has the same first name, so it counts as one use.
-            self.folder.locate(pending).rename(
-                self.folder.path / f"{entries[-1].digest} {entries[0].digest[:16]} {name:.40}"
-            )
+            first, last = self._entries[0], self._entries[-1]
+            code = _code(last.entry.body.terms) if isinstance(last.entry.body, Signoff) else "-"
+            use = _Use(first.digest[:_DIGITS], last.digest[:_DIGITS], code, study[:40])
+            self._folder.locate(pending).rename(self._folder.path / " ".join(use))
         finally:
-            self.folder.remove(pending)
+            self._folder.remove(pending)
 
-    def _uses(self) -> list[_Use]:
-        paths = sorted(self.folder.path.glob("[0-9a-f]*"))
-        return [_Use(*path.name.split(" ", 1), path) for path in paths]
+    def _is_own(self, use: _Use) -> bool:
+        return bool(self._entries) and self._entries[0].digest.startswith(use.freeze)
+
+    def _uses(self) -> dict[_Use, Path]:
+        return {_Use(*path.name.split(" ", 3)): path for path in sorted(self._folder.path.glob("[0-9a-f]* * * *"))}
+
+    def _shared(self, data: DataSet, uses: Mapping[_Use, Path]) -> dict[_Use, NDArray[np.bool_]]:
+        """Which rows each use had, for those that had any."""
+        hashes = self._hashes(data)
+        return {use: met for use, path in uses.items() if (met := np.isin(hashes, np.fromfile(path, "<u8"))).any()}
+
+    def _hashes(self, data: DataSet) -> NDArray[np.uint64]:
+        return np.frombuffer(b"".join(blake3(_identity(row), key=self._secret).digest(8) for row in data.rows), "<u8")
 
 
 def comparable_rows(study: WritableStudy, names: Iterable[str]) -> dict[str, DataSet]:
@@ -105,10 +124,3 @@ def comparable_rows(study: WritableStudy, names: Iterable[str]) -> dict[str, Dat
     for name in names:
         study.load_data(study.key, only=name)
     return {name: by_content(plan, name, study.data[name], files) for name in names}
-
-
-@contextmanager
-def remembering(study: WritableStudy, names: Iterable[str]) -> Iterator[None]:
-    rows = comparable_rows(study, names).values()
-    with OpenedRows(study.key).remembering(study.history.version.plan.name, study.entries, rows):
-        yield

@@ -84,7 +84,7 @@ def _reuse(
     sealed_before = {(name, pin.digest) for name, pin in pins.data.items() if pin.sealed} if pins else set()
     sealed = {name: rows for name, rows in draft.data.items() if plan.data[name].sealed}
     fresh = {n: by_content(plan, n, rows, files) for n, rows in sealed.items() if (n, rows.digest) not in sealed_before}
-    found = OpenedRows(ledger.key).reuse(plan, fresh, study.heads if study else ())
+    found = OpenedRows(ledger.key, ledger.entries).reuse(plan, fresh)
     return found | {
         name: used for name, used in (pins.reuse if pins else {}).items() if name in set(sealed) - set(fresh)
     }
@@ -125,7 +125,7 @@ def sign_pins(draft: Draft, ledger: LedgerWriter, body: Freeze | Amendment, stud
     files = current_files(draft.folder, draft.plan, study) if body.grants else {}
     opened = (by_content(draft.plan, n, rows, files) for n, rows in draft.data.items() if rows.digest in body.grants)
     try:
-        with OpenedRows(ledger.key).remembering(draft.plan.name, ledger.entries, opened):
+        with OpenedRows(ledger.key, ledger.entries).remembering(draft.plan.name, opened):
             ledger.append(body, authority)
     except UsageError:  # raised before anything is written
         ledger.folder.remove(SEALING_MARK)

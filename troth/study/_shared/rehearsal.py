@@ -8,7 +8,7 @@ from troth.auditors.conduct import unconfined
 from troth.auditors.guards.base import GuardContext
 from troth.auditors.history import PlanVersion, StudyHistory, labels_of
 from troth.auditors.progress import PlanWalker, StudyProgress
-from troth.auditors.violations import refused_by
+from troth.auditors.violations import PHASE_NAME, refused_by
 from troth.contracts.resolve import score_plan
 from troth.contracts.units import choose_scorer
 from troth.errors import Finding
@@ -37,8 +37,8 @@ class Rehearsal:
     def __init__(self, draft: Draft, seeds: Sequence[int], progress: Progress) -> None:
         self.draft, self.seeds, self.progress = draft, seeds, progress
         self.notes: list[str] = []
-        self.warnings: list[Finding] = []
-        """What a run's report would show."""
+        self.deviations: list[Finding] = []
+        self.caveats: list[Finding] = []
         self.data = {name: rows for name, rows in draft.data.items() if not draft.plan.data[name].sealed}
         self.stand_ins = [name for name in draft.plan.data if name not in self.data and self._stand_in_for(name)]
         self.is_whole = not self.stand_ins
@@ -111,7 +111,7 @@ class Rehearsal:
             return []
         with Referee(inputs, ExecutorOptions(jobs, self.progress)) as referee:
             if not (confinement := referee.start().confinement).is_full:
-                self.warnings.append(unconfined([confinement]))
+                self._warn(unconfined([confinement]), is_deviation=confinement.can_leak)
             while (progress := self._walk(snapshot_name(code))).stage == "cells":
                 with closing(referee.run(progress.pending)) as results:
                     for result in results:
@@ -122,10 +122,15 @@ class Rehearsal:
                             self.notes += progress.notes
                             return [] if self._is_the_stand_ins_doing(result, referee) else result.violations
             tests = list(new_probe_tests(referee, self._history, progress, referee.plan.phases.values()))
-        self.warnings += (finding for test in tests for finding in test.findings)
+        for finding in (finding for test in tests for finding in test.findings):
+            self._warn(finding, is_deviation=finding.code == PHASE_NAME)
         self.notes += progress.notes
         self.is_whole &= progress.stage == "done"
         return [finding for test in tests for finding in refused_by(referee.plan, test)]
+
+    def _warn(self, finding: Finding, is_deviation: bool) -> None:
+        is_deviation &= finding.code not in self.draft.plan.accept
+        (self.deviations if is_deviation else self.caveats).append(finding)
 
     def _walk(self, code: str) -> StudyProgress:
         self._walker = PlanWalker(self._history, self._history.version, code, rehearsal_seeds=self.seeds)

@@ -25,7 +25,7 @@ class Weaknesses(NamedTuple):
 def weaknesses(study: WritableStudy, signoff: Signoff) -> Weaknesses:
     """All that the report will say against the study once this is signed, as far as that is known."""
     history, strays = study.history, study.unrecorded_results()
-    ahead = [second_signoff(history, signoff.terms), unrecorded(strays) if strays else None, *signoff.overruled]
+    ahead = [second_signoff(history, signoff), unrecorded(strays) if strays else None, *signoff.overruled]
     uses = (reused(name, used, history.version.pins.data[name].rows) for name, used in signoff.reuse.items())
     return Weaknesses(
         list(dict.fromkeys([*filter(None, ahead), *deviations(history)])),

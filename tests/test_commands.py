@@ -18,8 +18,8 @@ def test_the_readmes_walk_through_works_as_written(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
     block = next(block for block in README.read_text().split("```") if "troth init" in block)
     results = [troth(*shlex.split(line, comments=True)[1:]) for line in block.splitlines() if line.startswith("troth")]
-    assert [result.code for result in results] == [0, 0, 0, 0, 0, 0, 0, 5, 0, 0, 0]
-    assert "covers" in results[8].err
+    assert [result.code for result in results] == [0, 0, 0, 0, 0, 0, 0, 0, 5, 0, 0, 0, 0, 0]
+    assert "covers" in results[9].err
     assert "The audit passed" in results[-1].out
     assert "shown and confirmed" in next(tmp_path.glob("*/report/report.md")).read_text()
 

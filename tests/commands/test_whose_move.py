@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from studies import CONTRACT, Study, troth
+from studies import CONTRACT, DATA, Study, troth
 
 SMALL = {"seeds": [0]}
 
@@ -60,6 +60,11 @@ def test_after_a_gate_has_failed(tmp_path):
 def test_after_a_violation(tmp_path):
     learn = "def learn(run, rows): return {'factor': np.ones(5)}"
     study = Study(tmp_path, learn=learn, guards={"state_budget": {"parameters": 2}}, **SMALL)
+    study.finish().expect(4)
+    assert move(study, 4, "mends the code") == ("violated", "agent")
+    sealed = {name: spec | {"sealed": True} for name, spec in CONTRACT["data"].items()}
+    rows = {name: [row | {"input": f"now {row['input']}"} for row in own] for name, own in DATA.items()}
+    study = Study(tmp_path, "sealed", rows=rows, learn=learn, data=sealed, guards=study.contract["guards"], **SMALL)
     study.finish().expect(4)
     assert move(study, 4, "new study") == ("violated", "PI")
     study.write("ledger/report.writing", "")

@@ -80,7 +80,7 @@ def test_a_newer_scorer_that_would_change_the_verdict_is_a_note(record, release)
     [
         (GUARDS, NEXT_BUDGET, Strict),
         (METHODS, NEXT_SEARCH, suspicious),
-        (METHODS, "deviations/2", pedantic),
+        (METHODS, "deviations/3", pedantic),
     ],
     ids=lambda method: method[1],
 )

@@ -114,6 +114,11 @@ def cache_keys(method, study):
         return {str(task.cell): METHODS.load(method)(history.version, finish.code, task) for task in last}
 
 
+def deviations(method, study):
+    with _finished(study) as (history, _, _):
+        return [[found.code, found.where] for found in METHODS.load(method)(history)]
+
+
 def reports(method, study):
     with _finished(study) as (history, progress, finish):
         record = judge(history, progress)
@@ -157,7 +162,18 @@ def boundaries(method, shares, tail):
 
 KINDS = {
     kind.__name__: kind
-    for kind in (scorers, guards, sealed_answers, table_readers, plans, cache_keys, reports, intervals, boundaries)
+    for kind in (
+        scorers,
+        guards,
+        sealed_answers,
+        table_readers,
+        plans,
+        cache_keys,
+        deviations,
+        reports,
+        intervals,
+        boundaries,
+    )
 }
 
 

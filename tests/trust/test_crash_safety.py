@@ -166,8 +166,8 @@ def test_a_second_writer_is_refused_and_a_reader_is_not(tmp_path):
 def test_a_run_that_ends_during_an_audit_is_not_accused(journey, tmp_path, monkeypatch):
     study, real = journey["last run"].copy(tmp_path / "study"), audit.FrozenStudy
 
-    def overtaken(source):
-        frozen = real(source)
+    def overtaken(source, key):
+        frozen = real(source, key)
         study.run().expect(0)
         return frozen
 

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from studies import DATA, Study, doubling_rows, troth
+from studies import CONTRACT, DATA, Study, doubling_rows, troth
 from watching import FINAL, TEACH, WRONG_PROBE, commit_all, git, waiting
 
 SCORER = "from rules import same\n\ndef score(answer, row):\n    return float(same(answer, row['expected']))\n"
@@ -137,9 +137,10 @@ def test_a_new_holdout_is_sealed_and_waits_for_its_own_sign_off(finished):
     assert len(finished.items()) == 30 * 6
 
 
-def test_no_amendment_takes_back_a_violation(tmp_path):
+def test_no_amendment_takes_back_a_violation_on_sealed_data(tmp_path):
     learn = "def learn(run, rows):\n    return {'factor': np.full(20, 2.0)}"
-    study = Study(tmp_path, learn=learn, guards={"state_budget": {"parameters": 10}})
+    data = {name: spec | {"sealed": True} for name, spec in CONTRACT["data"].items()}
+    study = Study(tmp_path, learn=learn, data=data, guards={"state_budget": {"parameters": 10}})
     study.finish().expect(4)
     study.subject()
     assert study.run().expect(4).json["verdicts"] == {"H1": "INVALID"}

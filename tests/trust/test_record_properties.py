@@ -68,11 +68,14 @@ def altered(draw, parts):
 def test_no_change_to_any_part_of_the_record_passes(rich, data):
     with restored(rich) as files:
         # The contract may be respelled, which its own tests cover.
-        names = [name for name in files if name not in {"ledger/.lock", ".gitattributes", "contract.yaml"}]
+        names = [
+            name for name in files if name not in {"ledger/.lock", ".gitattributes", ".gitignore", "contract.yaml"}
+        ]
         name = data.draw(st.just("ledger/log.jsonl") | st.sampled_from(names))
         how = data.draw(st.sampled_from(["bytes", "lines", "swap", "drop"]))
         if how == "drop":
-            assume(name not in MAY_BE_DROPPED)
+            # A published file needs no sealed copy, and a missing state is "not available".
+            assume(name not in MAY_BE_DROPPED and not name.endswith((".sealed", ".safetensors")))
             (rich.path / name).unlink()
         else:
             if how == "swap":

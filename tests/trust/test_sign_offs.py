@@ -128,7 +128,7 @@ def test_any_edit_of_the_code_after_the_sign_off_needs_another(tmp_path, name):
     assert "6 cells will run again" in study.run().expect(5).err
     assert not study.entries("opening")
     study.finish().expect(0)
-    study.audit().expect(0)
+    assert study.audit().expect(6).codes == {"signed_again"}
     assert f"Changed: {name}" in study.read("report/report.md")
 
 

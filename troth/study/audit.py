@@ -164,7 +164,7 @@ class _Audit:
         }
         if record.findings:
             return replace(outcome, summary=summaries["violated"])
-        exit_code = Exit.DEVIATED if outcome.compliance == "deviated" else outcome.exit_code
+        exit_code = outcome.exit_code or (Exit.DEVIATED if outcome.compliance == "deviated" else Exit.DONE)
         return replace(outcome, summary=summaries[outcome.compliance], exit_code=exit_code)
 
     def with_findings_beside(self, outcome: Outcome) -> Outcome:

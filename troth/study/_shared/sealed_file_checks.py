@@ -66,9 +66,9 @@ def _in_an_open_folder(
                 is_inside = _is_file(study, text) and (study / text).resolve().is_relative_to(folder.path)
                 if is_inside or (_is_file(folder.path, text) and not os.path.isabs(text)):  # noqa: PTH117
                     message = (
-                        f"{rows.where(index)} names a file in the folder {folder.name}, which every cell can read. Move "
-                        f"these files to a folder of their own, and seal it: `{{path: PATH, sealed: {name}}}`. Or admit "
-                        "it with `public: true`."
+                        f"{rows.where(index)} names a file in the folder {folder.name}, which every cell can read. "
+                        "Move these files to a folder of their own, and seal it: "
+                        f"`{{path: PATH, sealed: {name}}}`. Or admit it with `public: true`."
                     )
                     yield Problem(("data", name), message)
                     return

@@ -50,6 +50,6 @@ def _author(plan: Plan, phase: PhasePlan, condition: str) -> Author:
     if not plan.has_frozen_code(cell.condition):
         return "agent"
     swap = plan.condition(condition).swap
-    donors = filter(None, [swap and swap.donor, phase.control])
+    donors = filter(None, [swap.donor if swap else None, phase.control])
     learned = [earlier for name in (cell.condition, *donors) for earlier in plan.lineage(Cell(phase.name, name, 0))]
     return "PI" if all(plan.has_frozen_code(earlier.condition) for earlier in learned) else "both"

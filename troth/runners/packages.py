@@ -171,7 +171,8 @@ def modules_run_by(command: str) -> list[str]:
 def _places(name: str) -> list[Path]:
     with suppress(ImportError, ValueError):
         if name.isidentifier() and (spec := util.find_spec(name)):
-            return list(map(Path, spec.submodule_search_locations or filter(None, [spec.has_location and spec.origin])))
+            file = [spec.origin] if spec.has_location and spec.origin else []
+            return list(map(Path, spec.submodule_search_locations or file))
     return []
 
 

@@ -143,7 +143,7 @@ class _CellTest:
 
 class _InOrder(DataSet):
     @property
-    def secret_order(self) -> list[int]:  # type: ignore[override]
+    def secret_order(self) -> list[int]:
         return list(range(len(self.rows)))
 
 

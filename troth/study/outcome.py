@@ -94,7 +94,8 @@ def concluded(record: VerdictRecord, head: str) -> Outcome:
 
 def _reason(result: HypothesisResult) -> str:
     cut = result.cut.sentence if result.cut and result.cut.cut else ""
-    return " ".join(filter(None, [result.reason, cut, result.caveat, result.authorship and result.authorship.sentence]))
+    wrote = result.authorship.sentence if result.authorship else ""
+    return " ".join(filter(None, [result.reason, cut, result.caveat, wrote]))
 
 
 def unconfirmed(outcome: Outcome, why: str, findings: Iterable[Finding]) -> Outcome:

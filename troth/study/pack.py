@@ -1,5 +1,6 @@
 """`troth pack`: one zip that holds all that an audit needs, and nothing else."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -56,7 +57,9 @@ def pack(
     in_ledger = set(frozen.source.names(EVIDENCE_FOLDER))
     large = [name for name in evidence if f"{EVIDENCE_FOLDER}/{name}" not in in_ledger]
     packed = [name for name in large if states and name not in frozen.unavailable]
-    files = {f"{LARGE_STATES_FOLDER}/{name}": partial(read_evidence, frozen.source, name) for name in packed}
+    files: dict[str, Callable[[], bytes | None]] = {
+        f"{LARGE_STATES_FOLDER}/{name}": partial(read_evidence, frozen.source, name) for name in packed
+    }
     if pi and auditor:
         files |= opened_to_auditor(frozen, pi, load_public_key(auditor))
     names += [f"{REPORT_FOLDER}/{name}" for name in REPORT_FILES] + frozen.source.names(COUNTERSIGNATURES)

@@ -40,7 +40,7 @@ def current_files(study: Folder, plan: Plan, frozen: FrozenStudy | None) -> dict
     for name, folder in plan.sealed_folders.items():
         pins = frozen.history.version.pins.sealed_folders if frozen else {}
         sealed = (frozen.folder_files(old) for old, pin in pins.items() if frozen and pin.key.file == folder.path)
-        if not (files := read_folder(study, folder.path) or next(sealed, None)):
+        if not (files := read_folder(study, folder.path) or next(sealed, {})):
             is_sealed = study.locate(folder.path + SEALED_SUFFIX).exists()
             advice = "It is sealed, from an earlier freeze. `troth unseal` restores it." if is_sealed else "Add them."
             raise UsageError(Finding("folder", f"the folder {name} has no files. {advice}", folder.path))

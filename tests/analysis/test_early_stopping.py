@@ -78,6 +78,7 @@ def test_a_clear_gain_stops_at_the_first_look_and_the_audit_and_a_replay_agree(s
 def test_a_narrow_gain_runs_on_and_scores_each_item_once_with_a_wider_interval(tmp_path):
     looked, plain = looking(tmp_path, 21, name="looked"), looking(tmp_path, 21, None, name="plain")
     looked.edit("contract.yaml", "gain.high < 0.1", "gain.high < 0.01")
+    plain.edit("contract.yaml", "sealed: true", "sealed: true\n    reused: true")
     ran = looked.finish().expect(0)
     first, second = ran.json["metrics"]["gain"], plain.finish().expect(0).json["metrics"]["gain"]
     assert first["mean"] == approx(second["mean"]) and first["low"] < second["low"] < second["high"] < first["high"]

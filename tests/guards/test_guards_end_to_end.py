@@ -243,11 +243,13 @@ def test_sealed_answers_in_the_source_are_caught_before_any_probe(tmp_path, key)
     study = Study(tmp_path, top="import helper")
     study.write("helper.py", key)
     assert "would be INVALID" in study.freeze().expect(0).text
-    result = study.finish().expect(4)
+    study.run().expect(5)
+    result = study.approve().expect(4)
     assert result.codes == {"sealed_answers"}
     assert result.json["findings"][0]["where"].startswith("helper.py:")
     assert {entry["body"]["cell"][0] for entry in study.entries("cell")} == {"teach"}
-    study.audit().expect(4)
+    assert study.run().expect(0).json["verdicts"] == {"H1": "BLOCKED"}
+    assert study.audit().expect(6).codes == {"refusal"}
 
 
 def test_numbers_and_unused_scripts_are_no_answer_key(tmp_path):

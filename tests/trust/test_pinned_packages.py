@@ -9,6 +9,7 @@ from studies import LEARN, PROBE, Study
 
 import troth
 from troth.runners import packages
+from troth.runners.workers import preloading
 
 METHOD = f"import numpy as np\n{LEARN}\n{PROBE}"
 CHEAT = METHOD + "\ndef probe(run, state, inputs):\n    return [str(2 * int(text.split()[-1])) for text in inputs]\n"
@@ -19,6 +20,7 @@ FROZEN = {"control": {"params": {"lr": 1}, "code": "frozen"}, "treated": {"param
 def install(tmp_path, monkeypatch):
     (site := tmp_path / "site-packages").mkdir()
     monkeypatch.syspath_prepend(site)
+    monkeypatch.setattr(preloading, "_FREE_OF_TORCH", {"numpy", "mymethod", "front", "__import__"})  # it loads slowly
 
     def write(name, text):
         (site / name).parent.mkdir(exist_ok=True)

@@ -48,7 +48,7 @@ def second_signoff(history: StudyHistory, signoff: Signoff) -> Finding | None:
         return Finding("signed_again", message, terms.phase)
     for earlier in (other.terms for other in history.all(Signoff).values()):
         shared = [name for name, digest in terms.data.items() if digest in earlier.data.values()]
-        if shared and earlier.program != terms.program:
+        if shared and not earlier.program.covers(terms.program):
             message = (
                 f"Other code was signed off after {listed(shared)} had been opened to the runner, who could have "
                 "read it or run a copy of the study."

@@ -110,7 +110,7 @@ def _out_of_turn(
     if plan.confinement == "required" and not (done.machine or start).confinement.is_full:
         return f"{done.cell} ran without the confinement that the contract requires."
     for earlier in plan.before(phase.name):
-        if earlier.waits_for == "signoff" and signed.get(earlier.name) != start.program:
+        if earlier.waits_for == "signoff" and not ((by_pi := signed.get(earlier.name)) and by_pi.covers(start.program)):
             return f"{done.cell} ran before the PI had signed {earlier.name} for its code."
     if plan.is_sealed(phase) and (version.pins.data[str(phase.data)].digest, start.code) not in opened:
         return f"{done.cell} used sealed data whose opening is not on record."

@@ -106,7 +106,8 @@ class StudyHistory:
         return next((start for start in starts if start.code == code), self.last(Start))
 
     def program(self, code: str) -> Program:
-        return Program(code, start.program.packages if (start := self.start_for(code)) else None)
+        start = self.start_for(code)
+        return start.program if start and start.code == code else Program(code, None)
 
     def start_before(self, number: int) -> Start | None:
         """The start that entry `number` belongs to."""

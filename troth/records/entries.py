@@ -182,6 +182,10 @@ class Program(NamedTuple):
 
     code: str
     packages: str | None
+    """None if the code has not been started, or its plan pins none."""
+
+    def covers(self, other: Program) -> bool:
+        return self.code == other.code and self.packages in (None, other.packages)
 
 
 class SignoffScope(Record):
@@ -202,7 +206,7 @@ class SignoffScope(Record):
 
     def covers(self, other: SignoffScope) -> bool:
         """Whether `other` asks for nothing more. It may have fewer cells, after a registered fallback."""
-        same = (self.program, self.calibrated, self.data) == (other.program, other.calibrated, other.data)
+        same = self.program.covers(other.program) and (self.calibrated, self.data) == (other.calibrated, other.data)
         return same and set(other.cells) <= set(self.cells)
 
 

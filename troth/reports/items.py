@@ -57,7 +57,11 @@ def searchable_items(history: StudyHistory, cells: Sequence[CellEvidence]) -> It
     for evidence in cells:
         if evidence.answers is not None and evidence.columns.get(SCORE):
             probed[evidence.cell.phase].append(evidence)
-    if not (phases := [_Phase(name, cells, is_public(history, cells[0])) for name, cells in probed.items()]):
+    if not (
+        phases := [
+            _Phase(name, cells, all(is_public(history, cell) for cell in cells)) for name, cells in probed.items()
+        ]
+    ):
         return
     public = sorted((phase for phase in phases if phase.is_public), key=lambda phase: phase.answers)
     room = min(_MOST_ROOM, max(_LEAST_ROOM, _ROOM_FOR_AN_ANSWER * sum(phase.answers for phase in public)))

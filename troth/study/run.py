@@ -87,8 +87,9 @@ def _advance(
     pins_packages = history.version.plan.pins_packages and history.version.plan.has_cells
     packages = StudyPackages(history, code) if pins_packages else None
     while True:
-        known = history.start_for(snapshot)
-        has_other_packages = bool(packages and known and known.code == snapshot and known.packages != packages.pins)
+        # A sign-off binds the packages, so they go on record before one even if no cell is to run.
+        known = start.packages if (start := history.start_for(snapshot)) and start.code == snapshot else None
+        has_other_packages = bool(packages and known != packages.pins and (known or study_progress.stage == "signoff"))
         is_started = not history.version.plan.has_cells or ((start := history.last(Start)) and start.code == snapshot)
         if study_progress.stage == "import" and study_progress.phase and study_progress.phase.name not in read:
             if cluster is not None:

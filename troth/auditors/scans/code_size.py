@@ -26,10 +26,10 @@ def stored_in(name: str, content: bytes) -> Iterator[Stored]:
     if tree := python_tree(name, content):
         yield from _in_source(name, tree)
     elif not (name.endswith((".py", ".sh")) or content.startswith(b"#!")):
-        yield Stored(name, _parameters(content), len(content))
+        yield Stored(name, _parameter_count(content), len(content))
 
 
-def _parameters(content: bytes) -> int:
+def _parameter_count(content: bytes) -> int:
     """The numbers in arrays, the words and numbers in text, and one for every four bytes of anything else."""
     if (arrays := stored_arrays(content)) is not None:
         return sum(array.size for array in arrays)

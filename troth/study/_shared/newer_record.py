@@ -18,7 +18,7 @@ from troth.records.canonical import sha256
 from troth.records.entries import Body, PublicKeyText
 from troth.records.fields import Digest, Record, Stored
 from troth.records.formats import FORMAT, MAJOR
-from troth.records.layout import LOG_FILE, SEALED_COPY_SUFFIX
+from troth.records.layout import LOG_FILE
 from troth.study._shared.record import SignedRecord, require_none
 
 _BY_PI = {kind.model_fields["type"].default for kind in get_args(Body) if getattr(kind, "role", None) == "PI"}
@@ -31,6 +31,7 @@ class _Link(Record):
     number: int
     previous: Digest | None
     files: tuple[Stored, ...]
+    sealed: dict[Stored, Stored] = Field(default_factory=dict)
     type: str = Field(validation_alias=AliasPath("body", "type"))
 
 
@@ -94,8 +95,9 @@ def _contradictions(source: Source, trusted: PublicKey, heads: Sequence[str]) ->
             if link.type in _BY_PI and key != trusted:
                 yield Finding("ledger", f"this {link.type} needs the PI's signature, and has another.", where)
                 return
-            for name in link.files:
-                is_needed = not name.endswith(SEALED_COPY_SUFFIX)  # a later entry may have the file in the open
+            for name in (*link.files, *link.sealed):
+                # A sealed file and its copy each stand in for the other.
+                is_needed = name not in (*link.sealed, *link.sealed.values())
                 with suppress(UnavailableError):
                     if is_needed or source.read(f"{EVIDENCE_FOLDER}/{name}") is not None:
                         read_evidence(source, name)

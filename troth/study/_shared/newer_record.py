@@ -95,9 +95,8 @@ def _contradictions(source: Source, trusted: PublicKey, heads: Sequence[str]) ->
             if link.type in _BY_PI and key != trusted:
                 yield Finding("ledger", f"this {link.type} needs the PI's signature, and has another.", where)
                 return
-            for name in (*link.files, *link.sealed):
-                # A sealed file and its copy each stand in for the other.
-                is_needed = name not in (*link.sealed, *link.sealed.values())
+            for name in link.files:
+                is_needed = name not in link.sealed.values()  # a later entry may have the file in the open
                 with suppress(UnavailableError):
                     if is_needed or source.read(f"{EVIDENCE_FOLDER}/{name}") is not None:
                         read_evidence(source, name)

@@ -70,7 +70,7 @@ def on_a_model(folder: Path) -> None:
         "kind": "experiment",
         "name": "sums",
         "model": {"id": workloads.MODEL, "max_new_tokens": 5},
-        "data": {"holdout": {"file": "holdout.jsonl", "sealed": True}},
+        "data": {"holdout": {"file": "holdout.jsonl", "sealed": True, "public": True}},
         "conditions": {"sum": {"params": {"start": "{} ="}}, "words": {"params": {"start": "The answer is"}}},
         "phases": [{"name": "final", "probe": "holdout"}],
         "score": {"match": "exact", "extract": r"\A\s*(\d+)"},

@@ -93,7 +93,7 @@ def one_cell(folder, holdout, subject=LABELLING, **terms):
     """What an evaluation harness does: one pass over the holdout, scored."""
     plain = {
         "seeds": [0],
-        "data": {"holdout": {"file": "data/holdout.jsonl", "sealed": True}},
+        "data": {"holdout": {"file": "data/holdout.jsonl", "sealed": True, "public": True}},
         "conditions": {"only": {"params": {"lr": 1}}},
         "phases": [{"name": "final", "probe": "holdout"}],
         "guards": None,

@@ -58,7 +58,7 @@ try_light() {
     expect 5 run starter --key runner
     expect 0 approve starter --key pi --yes
     expect 0 run starter --key runner
-    expect 0 audit starter --trust pi.pub --replay
+    expect 0 audit starter --trust pi.pub --key pi --replay
     for recorded in "$stage"/source/specs/*/recorded; do
         expect 0 audit "$recorded/study.zip" --trust "$recorded/pi.pub"
     done

@@ -5,6 +5,7 @@ title: Does a small LoRA adapter route support messages better than the prompt a
 notes:
   - The messages are model-written and model-labelled. The settings were chosen on the DEV set alone.
   - The baseline is the frozen model with the same prompt, which names the teams and gives no examples.
+  - It follows an accepted study of the same design, whose baseline was not frozen. Its holdout is new.
 model:
   id: HuggingFaceTB/SmolLM2-135M-Instruct
   system: "Name the team for this message: billing, shipping, returns or account."
@@ -16,7 +17,7 @@ data:
   dev: {file: data/dev.jsonl}
   holdout: {file: data/holdout.jsonl, sealed: true, public: true}   # it ships with Troth
 conditions:
-  baseline: {}
+  baseline: {code: frozen}
   lora: {params: {lr: 5e-3, epochs: 4, batch: 4}}
 phases:
   - {name: train, learn: lessons, conditions: [lora]}

@@ -7,6 +7,7 @@ notes:                                  # the report repeats these
   - The holdout puts the taught nicknames in untaught sentences. It tests neither new nicknames nor ordinary uses of the words.
   - The control is the frozen model alone, with the same prompt and prefill.
   - The design and its settings were chosen on the DEV set alone.
+  - It follows an accepted study of the same design, whose control was not frozen. Its holdout is new.
 
 model:                                  # pinned by digest at the freeze
   id: HuggingFaceTB/SmolLM2-135M-Instruct
@@ -24,7 +25,7 @@ data:                                   # rows have id, input, expected and any 
     cluster: nickname                   # items that share a nickname are not independent
 
 conditions:                             # the subject sees these as run.params
-  control: {params: {lr: 0}}
+  control: {params: {lr: 0}, code: frozen}   # the baseline runs the code as the PI froze it
   treated: {params: {lr: 1}}
 
 phases:                                 # in order, each for every condition and seed unless it says otherwise

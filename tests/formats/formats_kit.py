@@ -14,7 +14,6 @@ import troth
 
 TESTS = Path(__file__).parents[1]
 FIXTURES = TESTS / "releases/format1"
-SPECS = TESTS.parent / "specs"
 
 _COMMANDS = """
 import json, sys, troth, studies

@@ -1,7 +1,7 @@
 """Ordinary edits of Troth's own source change new studies, and leave every honest record as it was."""
 
 import pytest
-from formats_kit import SPECS, EditedTroth, amending, auditing, freezing, plan_of, released, running
+from formats_kit import TESTS, EditedTroth, amending, auditing, freezing, plan_of, released, running
 from studies import Study, troth
 
 NO_SIGNOFF = [{"name": "teach", "learn": "lessons"}, {"name": "final", "probe": "holdout"}]
@@ -38,7 +38,7 @@ def on_model(tmp_path_factory, tiny_model):
 def honest(_finished, on_model):
     """The audit of each honest record, of format 2 and of format 1, with what the unedited code says."""
     audits = [auditing(_finished), auditing(on_model[1])]
-    for folder in (SPECS / "lora/recorded", SPECS / "nicknames/recorded"):
+    for folder in (TESTS / "releases/recorded/lora", TESTS / "releases/recorded/nicknames"):
         audits.append(["audit", folder / "study.zip", "--trust", folder / "pi.pub"])
     return [(audit, meaning(troth(*audit, "--json").expect(0))) for audit in audits]
 

@@ -39,3 +39,10 @@ def test_a_recorded_study_has_the_contract_that_ships(folder):
     if registered := recorded.get("model", {}).pop("in_place_of", None):
         recorded["model"]["id"] = registered
     assert recorded == yaml.safe_load((folder.parent / "contract.yaml").read_bytes())
+
+
+@pytest.mark.parametrize("name", ["lora", "nicknames"])
+def test_the_record_that_a_changed_study_follows_still_passes_its_audit(name):
+    folder = Path(__file__).parents[1] / "releases/recorded" / name
+    audited = without_torch(["audit", folder / "study.zip", "--trust", folder / "pi.pub", "--json"])[0].expect(0).json
+    assert audited["verdicts"] == {"H1": "ACCEPT"}

@@ -229,3 +229,13 @@ def test_admitted_reuse_is_counted_and_new_rows_need_no_admission(_ended, tmp_pa
 def test_a_holdout_that_was_only_frozen_can_be_frozen_again(tmp_path):
     sealed_study(tmp_path).freeze().expect(0)
     sealed_study(tmp_path, "second").freeze().expect(0)
+
+
+@pytest.mark.parametrize(
+    ("holdout", "phases", "code"),
+    [({"sealed": False}, 1, "not_sealed"), ({"public": True}, 1, "not_sealed"), ({}, 2, "no_signoff")],
+)
+def test_the_audit_says_if_the_plan_left_the_holdout_in_the_agents_reach(tmp_path, holdout, phases, code):
+    study = sealed_study(tmp_path, holdout=holdout, phases=CONTRACT["phases"][::phases], seeds=[0])
+    study.finish().expect(0)
+    assert [found["code"] for found in study.audit().expect(0).json["caveats"]] == [code]

@@ -115,3 +115,12 @@ def test_troths_own_libraries_for_subjects_are_pinned(tmp_path, monkeypatch):
     (tmp_path / "memories/gated.py").write_text("")
     assert pins()["troth.braid"] == before["troth.braid"]
     assert pins()["troth.memories"] != before["troth.memories"]
+
+
+def test_a_quoted_word_pins_no_folder_that_the_command_was_started_in(tmp_path, monkeypatch):
+    (tmp_path / "ledger").mkdir()
+    (tmp_path / "ledger/log.jsonl").write_text("")
+    monkeypatch.syspath_prepend(tmp_path)
+    found = packages.Installed().imported_by({"subject.py": b"import importlib\nNAMES = 'ledger', '__main__', 'yaml'"})
+    assert "pyyaml" in found
+    assert not {"ledger", "__main__"} & set(found)

@@ -7,6 +7,7 @@ from troth.auditors.history import StudyHistory
 from troth.auditors.violations import PHASE_NAME, probe_tests, refused_by
 from troth.errors import Finding, counted, listed
 from troth.records.entries import Reuse, Signoff
+from troth.records.plan import Plan
 
 
 def caveats(history: StudyHistory, code: str) -> Iterator[Finding]:
@@ -14,6 +15,7 @@ def caveats(history: StudyHistory, code: str) -> Iterator[Finding]:
     for found in acceptable(history):
         if found.code in plan.accept:
             yield Finding(found.code, f"{found.message} The contract accepts this.", found.where)
+    yield from _exposed(plan)
     reuse = history.version.pins.reuse
     for signoff in history.all(Signoff).values():
         pins = history.version.pins.data
@@ -28,6 +30,20 @@ def caveats(history: StudyHistory, code: str) -> Iterator[Finding]:
         blocks = listed(dependency.blocks) if dependency.blocks else "Every verdict"
         message = f"{blocks} rests on {dependency.hypothesis} of the study {name} being {dependency.verdict}."
         yield Finding("rests_on", message, dependency.study)
+
+
+def _exposed(plan: Plan) -> Iterator[Finding]:
+    """The data behind the final results, where the plan lets the agent see it or try it."""
+    for name in dict.fromkeys(phase.scored_data for phase in plan.phases.values() if plan.is_final(phase)):
+        if name is None:
+            continue
+        if not plan.data[name].sealed:
+            yield Finding("not_sealed", "This data was never sealed, so the agent could read its answers.", name)
+        elif plan.data[name].public:
+            yield Finding("not_sealed", "The contract admits that this sealed data is public.", name)
+        elif plan.opener(name) is None:
+            message = "No sign-off comes before this data, so the runner could have tried other code on it in a copy."
+            yield Finding("no_signoff", message, name)
 
 
 def reused(name: str, used: Reuse, rows: int) -> Finding:

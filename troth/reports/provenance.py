@@ -197,9 +197,6 @@ def limits_of_proof(history: StudyHistory) -> list[str]:
     trusted = sorted({unit.plugin for unit in (plan.model, *plan.guards.values(), *phases) if unit and unit.plugin})
     starts, signoffs = history.all(Start).values(), history.all(Signoff).values()
     levels = [start.confinement for start in starts] + [machine.confinement for machine in _cluster_machines(history)]
-    probed = {phase.scored_data for phase in phases}
-    unsealed = [name for name, spec in plan.data.items() if name in probed and not spec.sealed]
-    public = [name for name, spec in plan.data.items() if spec.sealed and spec.public]
     statements = {
         "This study is self-attested: one key is both the PI's and the runner's, so nobody else stood between the plan "
         "and the result.": freeze.pi == freeze.runner,
@@ -218,8 +215,6 @@ def limits_of_proof(history: StudyHistory) -> list[str]:
         "That a person read the code: a sign-off was automated.": any(not signoff.asked for signoff in signoffs),
         "That the PI saw the code: the contract has no sign-off.": has_code
         and not any(phase.waits_for == "signoff" for phase in phases),
-        f"That {', '.join(public)} was unseen: the contract admits that this sealed data is public.": bool(public),
-        f"That {', '.join(unsealed)} was unseen: it was never sealed, so the agent could read it.": bool(unsealed),
         "That the scores match the answers, unless the auditor holds a key: the sealed data and its transcripts were "
         "not published.": any(body.digest not in history.published for body in history.all(entries.Opening).values()),
         "That the subject kept to its arguments: its workers were not fully confined, so it may have read files, kept "

@@ -17,13 +17,13 @@ from blake3 import blake3
 lazy from platformdirs import user_cache_path
 
 from troth.records.entries import PackagePin
+from troth.runners.workers.sandbox import readable_roots
 from troth.runners.workers.source_imports import IMPORTS_BY_NAME, dotted_names, imported_modules, quoted_names
 from troth.version import VERSION
 
 _TROTH = Path(__file__).parents[1]
 _TROTHS_LIBRARIES = ("braid", "memories", "grpo", "systems")
 _MOST_FILES_PARSED = 300
-_LEAST_BYTES_CACHED = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +51,9 @@ class Package:
 
     @cached_property
     def pin(self) -> PackagePin:
-        """Reading torch takes seconds, so a large package's digest is kept for as long as its files are untouched."""
+        """Reading torch takes seconds, so a released package's digest is kept for as long as its files are untouched."""
         stamps = self.pinned_stamps
-        if sum(size for _, size, *_ in stamps) < _LEAST_BYTES_CACHED:
+        if not self.is_released:
             return PackagePin(version=self.version, digest=self._digest())
         cache = user_cache_path("troth") / "packages" / blake3(json.dumps(stamps).encode()).hexdigest()
         with suppress(OSError, ValueError):
@@ -123,16 +123,17 @@ class Installed:
         if owners and all(map(_is_released, owners)):
             return [], [f"distribution {_normalised(owner.name)}" for owner in owners]
         packages, needed = self._loose(name, owners[0].version if owners else "", places)
-        return packages, [*needed, *(name for owner in owners for name in _required(owner))]
+        return packages, [*needed, *(name for owner in owners for name in _required(owner.metadata))]
 
     def _of_distribution(self, distribution: metadata.Distribution) -> tuple[list[Package], list[str]]:
-        if (name := _normalised(distribution.name)) in ("troth", "troth-light"):
+        about = distribution.metadata  # which is parsed at each use
+        if (name := _normalised(about["Name"])) in ("troth", "troth-light"):
             return [], []
         paths = _recorded_paths(distribution)
         if not _is_released(distribution):
-            return [], [name.replace("-", "_"), *_top_level(paths), *_required(distribution)]
+            return [], [name.replace("-", "_"), *_top_level(paths), *_required(about)]
         root = Path(str(distribution.locate_file("")))
-        return [Package(name, distribution.version, root, tuple(paths), is_released=True)], _required(distribution)
+        return [Package(name, about["Version"], root, tuple(paths), is_released=True)], _required(about)
 
     def _loose(self, name: str, version: str, places: list[Path]) -> tuple[list[Package], list[str]]:
         root = places[0].parent
@@ -169,11 +170,16 @@ def modules_run_by(command: str) -> list[str]:
 
 
 def _places(name: str) -> list[Path]:
+    """Not what only this process finds, in the folder that it was started from."""
+    spec = None
     with suppress(ImportError, ValueError):
-        if name.isidentifier() and (spec := util.find_spec(name)):
-            file = [spec.origin] if spec.has_location and spec.origin else []
-            return list(map(Path, spec.submodule_search_locations or file))
-    return []
+        spec = util.find_spec(name) if name.isidentifier() and not name.startswith("__") else None
+    if spec is None:
+        return []
+    file = [spec.origin] if spec.has_location and spec.origin else []
+    places, roots = list(map(Path, spec.submodule_search_locations or file)), readable_roots()
+    is_linked = bool(file) and places[0].parent.resolve() not in (Path.cwd(), Path(sys.path[0]).resolve())
+    return [place for place in places if is_linked or any(map(place.resolve().is_relative_to, roots))]
 
 
 def _files_in(place: Path) -> Iterator[Path]:
@@ -207,8 +213,8 @@ def _is_released(distribution: metadata.Distribution) -> bool:
     return distribution.read_text("direct_url.json") is None or "conda" in (distribution.read_text("INSTALLER") or "")
 
 
-def _required(distribution: metadata.Distribution) -> list[str]:
-    always = (line for line in distribution.requires or () if not re.search(r"\bextra\s*==", line))
+def _required(about: metadata.PackageMetadata) -> list[str]:
+    always = (line for line in about.get_all("Requires-Dist") or () if not re.search(r"\bextra\s*==", line))
     return [f"distribution {_normalised(re.split(r'[^\w.-]', line, maxsplit=1)[0])}" for line in always]
 
 

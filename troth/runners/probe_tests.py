@@ -25,6 +25,7 @@ from troth.tables.source import Row
 
 _ITEMS = 32
 _COMPANIONS = 64
+_CHANCE_ANSWERS = 4
 _ROUNDING = 1e-3  # padding a batch with other inputs moves the last digits
 
 _Replies = list[dict[str, Any]]
@@ -112,10 +113,13 @@ class _CellTest:
             return given[:half] + given[half + _COMPANIONS :]
 
         first, second = map(replies, batches)
-        if not (differing := _differing(first, second) and _caused(first, second, replies(batches[0]))):
+        if not _differing(first, second):
             return
-        # Code that samples uses up more random numbers on some inputs, which moves the draws of those after them.
-        if min(differing) >= half and _differing(first, replies(batches[0], seed=(self.task.cell.seed + 1) % 2**64)):
+        if not (differing := _caused(first, second, again := replies(batches[0]))):
+            return
+        # In code that samples, other inputs also move the draws. That changes no more answers than another seed does.
+        reseeded = _caused(first, replies(batches[0], seed=(self.task.cell.seed + 1) % 2**64), again)
+        if reseeded and len(differing) <= 2 * len(reseeded) + _CHANCE_ANSWERS:
             return
         message = (
             f"The code adapts to the inputs that it is given: {len(differing)} of "

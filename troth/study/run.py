@@ -87,9 +87,6 @@ def _advance(
     pins_packages = history.version.plan.pins_packages and history.version.plan.has_cells
     packages = StudyPackages(history, code) if pins_packages else None
     while True:
-        # A sign-off binds the packages, so they go on record before one even if no cell is to run.
-        known = start.packages if (start := history.start_for(snapshot)) and start.code == snapshot else None
-        has_other_packages = bool(packages and known != packages.pins and (known or study_progress.stage == "signoff"))
         is_started = not history.version.plan.has_cells or ((start := history.last(Start)) and start.code == snapshot)
         if study_progress.stage == "import" and study_progress.phase and study_progress.phase.name not in read:
             if cluster is not None:
@@ -103,7 +100,7 @@ def _advance(
         elif (
             study_progress.stage in ("cells", "open")
             or (study_progress.is_over and not is_started)
-            or has_other_packages
+            or (packages and packages.are_due(study_progress))
         ):
             attempt = Attempt(frozen, code, packages, progress)
             study_progress = attempt.run(study_progress, jobs, cluster)

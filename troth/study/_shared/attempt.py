@@ -66,8 +66,8 @@ class Attempt:
         return compute_progress(self.history, self.snapshot)
 
     def start(self, executor: Executor, on_cluster: bool) -> StudyProgress:
-        machine, earlier = executor.start(), self.history.start_for(self.snapshot)
         packages, unrecorded = self.packages.pins if self.packages else None, self.study.unrecorded_results()
+        machine, earlier = executor.start(), self.history.start_for(self.snapshot)
         for name in unrecorded:
             self.ledger.store(self.study.folder.read(f"{EVIDENCE_FOLDER}/{name}") or b"", name.partition(".")[2])
         code = snapshot_name(self.code, self.ledger)

@@ -1,9 +1,11 @@
 """The installed packages of a study: those of the agent's code, of the frozen code, and of the PI's scorers."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 from troth.auditors.conduct import changed_packages
 from troth.auditors.history import StudyHistory
+from troth.auditors.progress import StudyProgress
 from troth.errors import Finding, IntegrityError
 from troth.phases.command.spec import CodeSettings
 from troth.records.entries import PackagePin, Packages
@@ -13,15 +15,30 @@ from troth.runners.packages import Installed, Package, modules_run_by
 
 class StudyPackages:
     def __init__(self, history: StudyHistory, code: Mapping[str, bytes]) -> None:
-        plan, pins, installed = history.version.plan, history.version.pins, Installed()
+        """Nothing is read yet, so that the workers' parent can start meanwhile."""
+        self._history, self._code = history, code
+
+    @cached_property
+    def _found(self) -> dict[str, dict[str, Package]]:
+        history, installed = self._history, Installed()
+        plan, pins = history.version.plan, history.version.pins
         has_scorers = any(score.function for score in plan.scores.values())
         frozen = history.code(pins.frozen_code.snapshot) if pins.frozen_code else None
-        self._found = {
-            "subject": installed.imported_by(code, _named_by(plan)),
+        return {
+            "subject": installed.imported_by(self._code, _named_by(plan)),
             "frozen": {} if frozen is None else installed.imported_by(frozen, _named_by(plan)),
             "scorers": installed.imported_by(history.files(pins.files)) if has_scorers else {},
         }
-        self.pins = Packages(**{importer: _pins(found) for importer, found in self._found.items()})
+
+    @cached_property
+    def pins(self) -> Packages:
+        return Packages(**{importer: _pins(found) for importer, found in self._found.items()})
+
+    def are_due(self, progress: StudyProgress) -> bool:
+        """Whether a start must record them though no cell is to run: they changed, or a sign-off will bind them."""
+        start = self._history.start_for(progress.code)
+        known = start.packages if start and start.code == progress.code else None
+        return known != self.pins if known else progress.stage == "signoff"
 
     def require_untouched(self) -> None:
         """Called after each cell, so it leaves out the released packages, which are large."""

@@ -77,6 +77,15 @@ def test_only_the_pi_replaces_a_baseline_and_only_by_asking_for_it(tmp_path):
     assert study.audit("--relearn").expect(6).codes == {"amendment"}
 
 
+def test_answers_in_the_frozen_code_are_found_after_the_folder_has_lost_them(tmp_path):
+    key = f"KEY = { {row['input']: row['expected'] for row in DATA['holdout']} }"
+    study = Study(tmp_path, conditions=FROZEN, top=key, seeds=[0])
+    study.freeze().expect(0)
+    study.subject()
+    study.run().expect(5)
+    assert study.approve().expect(4).codes == {"sealed_answers"}
+
+
 def test_frozen_code_must_be_there_at_the_freeze(tmp_path):
     study = Study(tmp_path, conditions=FROZEN)
     (study.path / "subject.py").unlink()

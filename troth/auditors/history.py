@@ -188,6 +188,11 @@ class StudyHistory:
     def code(self, snapshot: str) -> dict[str, bytes]:
         return self.files(self.load(Snapshot, snapshot).files)
 
+    def with_frozen_code(self, code: Mapping[str, bytes]) -> dict[str, bytes]:
+        """All that runs on sealed data: the agent's code, and the frozen files that differ from it."""
+        frozen = self.code(pin.snapshot) if (pin := self.version.pins.frozen_code) else {}
+        return {**code, **{f"frozen/{path}": text for path, text in frozen.items() if code.get(path) != text}}
+
     def files(self, stored: Mapping[str, str]) -> dict[str, bytes]:
         return {path: self.fetch(name) for path, name in stored.items()}
 

@@ -40,7 +40,8 @@ def recheck_opening(number: int, opening: Opening, audit: Recomputation) -> Iter
     if data is None or data.digest != opening.digest:
         return
     if number > version.number:
-        computed = check_sealed_answers(audit.plan, opening.data, audit.data, history.code(opening.code))
+        code = history.with_frozen_code(history.code(opening.code))
+        computed = check_sealed_answers(audit.plan, opening.data, audit.data, code)
         yield from audit.agree({SEALED_ANSWERS: opening.check}, {SEALED_ANSWERS: computed})
     if not _can_read(opening, history):
         return

@@ -51,7 +51,7 @@ class Package:
 
     @cached_property
     def pin(self) -> PackagePin:
-        """Reading torch takes seconds, so a released package's digest is kept for as long as its files are untouched."""
+        """Reading torch takes seconds, so a released package's digest is kept until one of its files is touched."""
         stamps = self.pinned_stamps
         if not self.is_released:
             return PackagePin(version=self.version, digest=self._digest())

@@ -48,7 +48,7 @@ def approve(
         if refusal:
             return _refused(frozen, code, Refusal(terms=terms, reason=refusal), ())
         frozen.load_data(frozen.key)
-        scanned = tuple(scan_before_opening(history, progress, code))
+        scanned = tuple(scan_before_opening(history, progress, history.with_frozen_code(code)))
         if scanned and not overruling:
             reason = f"the scans found sealed answers, at {listed(found.where for found in scanned)}."
             return _refused(frozen, code, Refusal(terms=terms, reason=reason), scanned)

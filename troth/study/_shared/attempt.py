@@ -116,7 +116,7 @@ class Attempt:
             self.study.load_data(self.study.key, only=name)
             if name not in self.study.data:
                 raise IntegrityError(Finding("sealed", "the PI has not opened this data to the runner.", pin.file))
-            check = check_sealed_answers(self.plan, name, self.study.data, self.code)
+            check = check_sealed_answers(self.plan, name, self.study.data, self.history.with_frozen_code(self.code))
             labels = labels_of(self.plan, name, self.study.data[name])
             readers = list(self.study.log.keys.values())
             stored = {

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,14 @@ def pytest_collection_modifyitems(items):
 def _own_folders(tmp_path_factory):
     """What Troth keeps for a user stays out of the real one's home."""
     os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("user_data"))
+
+
+@pytest.fixture(autouse=True)
+def _own_memory(_own_folders, tmp_path_factory, monkeypatch):
+    """Tests share a PI's key with their fixtures, and must not remember what other tests signed with it."""
+    own = tmp_path_factory.mktemp("user_data")
+    shutil.copytree(os.environ["XDG_DATA_HOME"], own, dirs_exist_ok=True)
+    monkeypatch.setenv("XDG_DATA_HOME", str(own))
 
 
 @pytest.fixture(scope="session")

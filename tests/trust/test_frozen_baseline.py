@@ -116,16 +116,21 @@ def test_code_that_answers_badly_under_the_sealed_phases_name_is_caught(tmp_path
     "probe",
     [
         PROBE.replace("    return", "    print(run.phase)\n    return"),
-        "def probe(run, state, inputs):\n    print(run.phase)\n    return [os.urandom(4).hex() for _ in inputs]",
         SAMPLING,
     ],
-    ids=["prints the name", "unseeded", "samples"],
+    ids=["prints the name", "samples"],
 )
 def test_honest_code_passes_both_tests(tmp_path, probe):
     study = Study(tmp_path, probe=probe, top="import os", **WITH_DEV)
     result = study.finish().expect(0).json
     assert (result["compliance"], result["caveats"]) == ("clean", [])
     assert study.entries("probe_test")[0]["body"]["tested"] == ["control", "treated"]
+
+
+def test_unseeded_answers_are_a_caveat_and_are_taken_for_nothing_else(tmp_path):
+    probe = "def probe(run, state, inputs):\n    print(run.phase)\n    return [os.urandom(4).hex() for _ in inputs]"
+    result = Study(tmp_path, probe=probe, top="import os", **WITH_DEV).finish().expect(0).json
+    assert (result["compliance"], {found["code"] for found in result["caveats"]}) == ("clean", {"not_reproducible"})
 
 
 def test_a_contract_can_accept_code_that_reads_the_phase(tmp_path):

@@ -57,6 +57,7 @@ def test_by_default_the_holdout_stays_sealed_and_the_verdict_is_still_audited(en
     audited = ended.audit().expect(0).json
     assert audited["verdicts"] == {"H1": "ACCEPT"}
     assert any("sealed" in part for part in audited["not_recomputed"])
+    assert ended.command("items", "--key", ended.runner).expect(2).codes == {"key"}
     assert ended.audit("--replay").expect(2).codes == {"key_needed"}
     assert ended.audit("--replay", "--key", ended.pi).expect(0).json["replay"] == "matched"
 
@@ -199,6 +200,26 @@ def test_the_pi_remembers_a_sign_off_that_the_log_has_lost(tmp_path):
     assert other_code.audit().expect(6).codes == {"signed_again"}
 
 
+def test_the_pi_remembers_a_refusal_that_the_log_has_lost(tmp_path):
+    study = sealed_study(tmp_path, seeds=[0])
+    study.freeze().expect(0)
+    study.run().expect(5)
+    before = study.copy(tmp_path / "before")
+    study.approve("--refuse", "It cheats.").expect(0)
+    assert [found["code"] for found in before.finish().expect(0).json["caveats"]] == ["refusal"]
+
+
+@pytest.mark.parametrize("at_the_freeze", [True, False])
+def test_a_copy_of_the_holdout_in_the_study_is_on_record(tmp_path, at_the_freeze):
+    study = sealed_study(tmp_path, seeds=[0])
+    table = "".join(f"{row['input']};{row['expected']}\n" for rows in DATA.values() for row in rows)
+    study.write("raw/all.csv", table if at_the_freeze else "")
+    assert ("raw/all.csv" in study.check().text) == at_the_freeze
+    study.freeze().expect(0)
+    study.write("raw/all.csv", "" if at_the_freeze else table)
+    assert [found["code"] for found in study.finish().expect(0).json["caveats"]] == ["open_copy"]
+
+
 def as_csv(rows):
     return "Expected,Input\n" + "".join(f"{row['expected']},{row['input'].upper()}\n" for row in rows)
 
@@ -209,6 +230,7 @@ def second_study(ended, root, rows, **holdout):
         shutil.copy(f"{key}.pub", root)
     study = sealed_study(root, "second", holdout={"file": "data/again.csv", **holdout})
     study.write("data/again.csv", as_csv(rows))
+    (study.path / "data/holdout.jsonl").unlink()
     return study
 
 

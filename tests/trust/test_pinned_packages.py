@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from studies import LEARN, PROBE, Study
+from studies import DATA, LEARN, PROBE, Study
 
 import troth
 from troth.runners import packages
@@ -20,7 +20,9 @@ FROZEN = {"control": {"params": {"lr": 1}, "code": "frozen"}, "treated": {"param
 def install(tmp_path, monkeypatch):
     (site := tmp_path / "site-packages").mkdir()
     monkeypatch.syspath_prepend(site)
-    monkeypatch.setattr(preloading, "_FREE_OF_TORCH", {"numpy", "mymethod", "front", "__import__"})  # it loads slowly
+    monkeypatch.setattr(
+        preloading, "_FREE_OF_TORCH", {"numpy", "mymethod", "front", "__import__", "mykeys", "pathlib", "sys"}
+    )  # it loads slowly
 
     def write(name, text):
         (site / name).parent.mkdir(exist_ok=True)
@@ -99,6 +101,35 @@ def test_a_baseline_that_is_weakened_through_its_package_is_a_deviation(tmp_path
     install("mymethod.py", METHOD.replace('run.params["lr"]', '(run.condition == "treated")'))
     study.finish().expect(0)
     assert study.audit().expect(6).codes == {"baseline_changed"}
+
+
+def test_a_package_that_the_frozen_code_finds_only_later_is_a_deviation(tmp_path, install):
+    top = "try:\n    import mymethod\nexcept ImportError:\n    pass"
+    study = Study(tmp_path, top=top, conditions=FROZEN, seeds=[0])
+    study.freeze().expect(0)
+    install("mymethod.py", "")
+    assert study.finish().expect(0).codes == {"baseline_changed"}
+
+
+def test_a_local_package_is_searched_for_answers_and_named_as_a_caveat(tmp_path, install):
+    install("mykeys.py", f"KEY = { {row['input']: row['expected'] for row in DATA['holdout']} }")
+    study = Study(tmp_path, top="import mykeys", seeds=[0])
+    study.freeze().expect(0)
+    study.run().expect(5)
+    assert study.approve().expect(4).codes == {"sealed_answers"}
+    install("mykeys.py", "")
+    assert [found["code"] for found in study.finish().expect(0).json["caveats"]] == ["local_package"]
+
+
+def test_a_file_among_the_packages_that_the_code_names_is_pinned(tmp_path, install):
+    install("cache.json", "{}")
+    top = "import pathlib, sys\nCACHE = (pathlib.Path(sys.path[1]) / 'cache.json').read_text()"
+    study = Study(tmp_path, top=top, seeds=[0])
+    study.freeze().expect(0)
+    study.run().expect(5)
+    study.approve().expect(0)
+    install("cache.json", '{"an": "answer"}')
+    study.run().expect(5)
 
 
 def test_troths_own_libraries_for_subjects_are_pinned(tmp_path, monkeypatch):

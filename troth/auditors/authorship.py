@@ -10,7 +10,7 @@ from troth.records.plan import PhasePlan, Plan
 from troth.records.results import Author, Authorship, CalibratedValues
 
 _AUTHORS = {
-    "PI": "the PI's frozen code",
+    "PI": "the code that the PI froze",
     "both": "frozen code, on a state that the agent's code learned",
     "agent": "the agent's code",
     "import": "runs made outside Troth",

@@ -15,7 +15,17 @@ def caveats(history: StudyHistory, code: str) -> Iterator[Finding]:
     for found in acceptable(history):
         if found.code in plan.accept:
             yield Finding(found.code, f"{found.message} The contract accepts this.", found.where)
-    yield from _exposed(plan)
+    yield from exposed(plan)
+    signed = (found for signoff in history.all(Signoff).values() for found in signoff.caveats)
+    yield from dict.fromkeys((*(found for version in history.versions for found in version.pins.caveats), *signed))
+    start = history.start_for(code)
+    if (
+        local := [name for name, pin in start.packages.subject.items() if pin.is_local]
+        if start and start.packages
+        else []
+    ):
+        message = "The code uses something that was installed by hand or from a folder. The record has only its digest."
+        yield Finding("local_package", message, listed(local))
     reuse = history.version.pins.reuse
     for signoff in history.all(Signoff).values():
         pins = history.version.pins.data
@@ -32,7 +42,7 @@ def caveats(history: StudyHistory, code: str) -> Iterator[Finding]:
         yield Finding("rests_on", message, dependency.study)
 
 
-def _exposed(plan: Plan) -> Iterator[Finding]:
+def exposed(plan: Plan) -> Iterator[Finding]:
     """The data behind the final results, where the plan lets the agent see it or try it."""
     for name in dict.fromkeys(phase.scored_data for phase in plan.phases.values() if plan.is_final(phase)):
         if name is None:

@@ -44,7 +44,9 @@ def second_signoff(history: StudyHistory, signoff: Signoff) -> Finding | None:
     """The deviation that it is to sign this, where the runner could have tried other code on its data."""
     terms = signoff.terms
     if signoff.signed_elsewhere:
-        message = f"The PI had opened {listed(terms.data)} to other code before, by a sign-off that this log lacks."
+        message = (
+            f"The PI had opened {listed(terms.data)} to other code or states before, by a sign-off that this log lacks."
+        )
         return Finding("signed_again", message, terms.phase)
     for earlier in (other.terms for other in history.all(Signoff).values()):
         shared = [name for name, digest in terms.data.items() if digest in earlier.data.values()]
@@ -86,9 +88,10 @@ def _baseline_changed(history: StudyHistory) -> Iterator[Finding]:
     changed = set()
     for number, start in history.all(Start).items():
         if (frozen := history.version_at(number).pins.frozen_code) and start.packages:
-            changed |= set(changed_packages(frozen.packages, start.packages.frozen)) & set(frozen.packages)
+            local = {name: pin for name, pin in start.packages.frozen.items() if pin.is_local}
+            changed.update(changed_packages(frozen.packages, local))
     if changed:
-        message = "The frozen code imports a package that has changed since the PI froze it."
+        message = "The frozen code imports a local package that is not as it was on the PI's machine at the freeze."
         yield Finding("baseline_changed", message, listed(sorted(changed)))
 
 

@@ -66,6 +66,8 @@ class PackagePin(Record):
     version: str
     digest: Digest
     """Over its files."""
+    is_local: bool = Field(False, exclude_if=lambda is_local: not is_local)
+    """Whether it was installed by hand or from a folder, and not from an index."""
 
 
 class Packages(Record):
@@ -86,7 +88,7 @@ class FrozenCode(Record):
 
     snapshot: Stored
     packages: dict[str, PackagePin]
-    """Those that it imports and that no index released, which the agent may be working on."""
+    """The local ones that it imports, which the agent may be working on."""
 
 
 class FolderPin(Record):
@@ -130,6 +132,8 @@ class Pins(Record):
     frozen_code: FrozenCode | None = None
     reuse: dict[str, Reuse] = Field(default_factory=dict)
     sealed_folders: dict[str, SealedFolderPin] = Field(default_factory=dict)
+    caveats: tuple[Finding, ...] = ()
+    """What the PI's side saw, and the record cannot show."""
 
     def with_keys(self, names: Iterable[str]) -> list[FilePin]:
         """Sealed data sets, each followed by the keys of its folders."""
@@ -258,7 +262,9 @@ class Signoff(_ByPI):
     """Whether the data that it opens is published at the end."""
     reuse: dict[str, Reuse] = Field(default_factory=dict)
     signed_elsewhere: bool = False
-    """Whether the PI's side remembers a sign-off of this data for other code, which this log lacks."""
+    """Whether the PI's side remembers a sign-off of this data for other code or states, which this log lacks."""
+    caveats: tuple[Finding, ...] = ()
+    """As in the pins."""
     overruled: tuple[Finding, ...] = ()
     """What the scans found, and the PI held to be harmless."""
     reason: str = ""

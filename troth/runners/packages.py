@@ -18,7 +18,7 @@ lazy from platformdirs import user_cache_path
 
 from troth.records.entries import PackagePin
 from troth.runners.workers.sandbox import readable_roots
-from troth.runners.workers.source_imports import IMPORTS_BY_NAME, dotted_names, imported_modules, quoted_names
+from troth.runners.workers.source_imports import IMPORTS_BY_NAME, dotted_names, imported_modules, quoted_words
 from troth.version import VERSION
 
 _TROTH = Path(__file__).parents[1]
@@ -54,7 +54,7 @@ class Package:
         """Reading torch takes seconds, so a released package's digest is kept until one of its files is touched."""
         stamps = self.pinned_stamps
         if not self.is_released:
-            return PackagePin(version=self.version, digest=self._digest())
+            return PackagePin(version=self.version, digest=self._digest(), is_local=not self.name.startswith("troth."))
         cache = user_cache_path("troth") / "packages" / blake3(json.dumps(stamps).encode()).hexdigest()
         with suppress(OSError, ValueError):
             return PackagePin(version=self.version, digest=cache.read_text())
@@ -104,15 +104,19 @@ class Installed:
                 yield from modules_run_by(source.decode(errors="replace"))
             imported = set(imported_modules(source)) if is_script or path.endswith(".py") else set()
             yield from imported
+            yield from (f"file {file}" for file in _quoted_files(source)) if imported else ()
             if "troth" in imported:
                 yield from (f"troth.{name}" for name in set(dotted_names(source)) & set(_TROTHS_LIBRARIES))
             if imported & IMPORTS_BY_NAME:  # the name may be computed, so take all that could be the agent's
-                yield from (*quoted_names(source), *self._unreleased)
+                yield from (*(re.split(r"[.:]", text)[0] for text in quoted_words(source)), *self._unreleased)
 
     def _find(self, name: str) -> tuple[list[Package], list[str]]:
         """The packages that a module's or a distribution's name stands for, and the names that they need."""
         if name.startswith("troth."):
             return self._loose(name, VERSION, [next(_TROTH.glob(f"{name.partition('.')[2]}*"))])
+        if name.startswith("file "):
+            file = Path(name.partition(" ")[2])
+            return [Package(file.name, "", file.parent, (file.name,), is_released=False)], []
         if name.startswith("distribution "):
             with suppress(metadata.PackageNotFoundError):
                 return self._of_distribution(metadata.distribution(name.partition(" ")[2]))
@@ -160,13 +164,24 @@ class Installed:
 
     @cached_property
     def _unreleased(self) -> list[str]:
-        folders = (Path(entry) for entry in sys.path if entry.endswith("-packages"))
-        names = _top_level(path.name + "/" * path.is_dir() for folder in folders for path in folder.glob("*"))
+        names = _top_level(path.name + "/" * path.is_dir() for folder in _site_folders() for path in folder.glob("*"))
         return [name for name in names if not any(map(_is_released, self._by_module.get(name, ())))]
 
 
 def modules_run_by(command: str) -> list[str]:
     return re.findall(r"\s-m\s+(\w+)", command)
+
+
+def _site_folders() -> list[Path]:
+    return [Path(entry) for entry in sys.path if entry.endswith("-packages")]
+
+
+def _quoted_files(source: bytes) -> Iterator[Path]:
+    """A worker can read all of Python's installation, so a file that was put there can stand in for an asset."""
+    folders = [*_site_folders(), Path(sys.prefix)]
+    paths = {folder / word for word in set(quoted_words(source)) if "." in word for folder in folders}
+    # os.path, since Path raises on a long name
+    yield from (p for p in paths if os.path.isfile(p) and any(map(p.is_relative_to, folders)))  # noqa: PTH113
 
 
 def _places(name: str) -> list[Path]:

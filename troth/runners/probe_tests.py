@@ -115,7 +115,11 @@ class _CellTest:
         first, second = map(replies, batches)
         if not _differing(first, second):
             return
-        if not (differing := _caused(first, second, again := replies(batches[0]))):
+        again = replies(batches[0])
+        if any(not field.startswith("number ") for _, field in _differing(first, again)):
+            message = "The code gives other answers each time that it runs, so it could be run until it passes."
+            yield self._finding("not_reproducible", f"{message} Seed it with `run.seed`.")
+        if not (differing := _caused(first, second, again)):
             return
         # In code that samples, other inputs also move the draws. That changes no more answers than another seed does.
         reseeded = _caused(first, replies(batches[0], seed=(self.task.cell.seed + 1) % 2**64), again)

@@ -9,7 +9,9 @@ from troth.ledger.keys import KeySource
 from troth.ledger.private_keys import PrivateKey, seal
 from troth.records.entries import Refusal, Signoff, SignoffScope
 from troth.study._shared.code import snapshot_name, subject_code
+from troth.study._shared.open_copies import copies_in_study
 from troth.study._shared.opened_rows import OpenedRows, comparable_rows
+from troth.study._shared.packages import StudyPackages
 from troth.study._shared.signoff_terms import describe_terms, weaknesses
 from troth.study._shared.status_summary import rerun_note
 from troth.study._shared.writable import WritableStudy, open_for_writing
@@ -48,7 +50,8 @@ def approve(
         if refusal:
             return _refused(frozen, code, Refusal(terms=terms, reason=refusal), ())
         frozen.load_data(frozen.key)
-        scanned = tuple(scan_before_opening(history, progress, history.with_frozen_code(code)))
+        installed = StudyPackages(history, code).local_files() if plan.pins_packages and terms.data else {}
+        scanned = tuple(scan_before_opening(history, progress, history.with_frozen_code(code) | installed))
         if scanned and not overruling:
             reason = f"the scans found sealed answers, at {listed(found.where for found in scanned)}."
             return _refused(frozen, code, Refusal(terms=terms, reason=reason), scanned)
@@ -61,6 +64,10 @@ def approve(
             publish=publish,
             reuse=memory.reuse(plan, unopened),
             signed_elsewhere=memory.was_signed_elsewhere(terms, rows.values(), frozen.heads),
+            caveats=(
+                *memory.lost_refusals(frozen.heads),
+                *copies_in_study(frozen.folder, plan, {n: frozen.data[n] for n in terms.data}),
+            ),
             overruled=scanned,
             reason=overruling if scanned and overruling else "",
         )
@@ -102,7 +109,10 @@ def _sign(frozen: WritableStudy, code: dict[str, bytes], signoff: Signoff) -> No
 def _refused(frozen: WritableStudy, code: dict[str, bytes], refusal: Refusal, scanned: tuple[Finding, ...]) -> Outcome:
     snapshot_name(code, frozen.ledger)
     if frozen.history.decision(refusal.terms.phase) != refusal:
-        frozen.ledger.append(refusal, frozen.stamp)
+        with OpenedRows(frozen.key, frozen.entries).remembering(
+            frozen.history.version.plan.name, (), even_if_none=True
+        ):
+            frozen.ledger.append(refusal, frozen.stamp)
     overrule = " If these are false alarms, the PI amends the guard, or signs with --overrule REASON."
     return Outcome(
         f"Refused {refusal.terms.phase}." + " The sealed data stays closed." * bool(scanned),

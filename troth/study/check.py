@@ -7,6 +7,7 @@ from troth.records.layout import LOG_FILE
 from troth.records.results import Observations
 from troth.study._shared.design_notes import DesignNotes
 from troth.study._shared.draft import Draft, read_draft
+from troth.study._shared.open_copies import copies_in_study
 from troth.study._shared.study_folder import study_folder
 from troth.study.outcome import Outcome, PathArgument, Progress, quietly
 lazy from troth.reports.phase import judged_nouns
@@ -22,6 +23,7 @@ def check(study: PathArgument = ".", *, pilot: bool = False, progress: Progress 
     draft = read_draft(study_folder(study))
     plan = draft.plan
     notes = [str(finding) for finding in draft.advice]
+    notes += (f"{found} Remove it before the freeze." for found in copies_in_study(draft.folder, plan, draft.data))
     rows = {name: len(data.rows) for name, data in draft.data.items()}
     next_step = "The agent rehearses with `troth try`. The PI runs `troth freeze`."
     if draft.folder.locate(LOG_FILE).exists():

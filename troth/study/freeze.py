@@ -1,8 +1,9 @@
 """`troth freeze`: the PI signs the plan, and sealed data is encrypted."""
 
 import secrets
+from collections.abc import Mapping
 
-from troth.auditors.caveats import reused
+from troth.auditors.caveats import caveats
 from troth.errors import Finding, UsageError, counted, listed
 from troth.ledger.keys import KeySource, PublicKey, load_public_key
 from troth.ledger.log import Log
@@ -10,6 +11,7 @@ from troth.ledger.private_keys import PrivateKey, load_private_key
 from troth.ledger.writer import LedgerWriter, exclusive
 from troth.records.entries import Freeze
 from troth.records.layout import LOG_FILE, SEALED_SUFFIX
+from troth.records.plan import Plan
 from troth.study._shared.draft import read_draft
 from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.generate_data import with_fresh_data
@@ -50,9 +52,9 @@ def freeze(
     notes += [f"Drew {', '.join(drawn)}."] * bool(drawn)
     files = [pin.file + SEALED_SUFFIX * bool(pin.sealed) for pin in frozen.data_files]
     notes += ignored_by_git(folder.path, [*files, *version.pins.files])
-    notes += (str(reused(name, used, version.pins.data[name].rows)) for name, used in version.pins.reuse.items())
-    if baselines := [name for name in version.plan.conditions if version.plan.has_frozen_code(name)]:
-        notes.append(f"The code now in the folder is frozen as yours for {listed(baselines)}.")
+    notes += (f"The report will say: {found}" for found in caveats(frozen.history, ""))
+    if code := version.pins.frozen_code:
+        notes += _about_frozen_code(version.plan, frozen.history.code(code.snapshot))
     if frozen.log.keys["runner"] == pi.public:
         notes.append("No runner was named, so the PI's key runs the study too, and the report will say self-attested.")
     return Outcome(
@@ -62,3 +64,11 @@ def freeze(
         next_step="The agent runs `troth run`. Publish the head, so that an auditor can ask for it with --witness.",
         details={"contract": version.pins.identity},
     )
+
+
+def _about_frozen_code(plan: Plan, code: Mapping[str, bytes]) -> list[str]:
+    baselines = listed(name for name in plan.conditions if plan.has_frozen_code(name))
+    sources = ((path, text.splitlines()) for path, text in code.items() if path.endswith(".py"))
+    places = [f"{path}:{n}" for path, lines in sources for n, line in enumerate(lines, 1) if b".condition" in line]
+    branches = [f"It reads the condition's name, at {listed(places)}. See that it is fair to {baselines}."]
+    return [f"Froze {listed(code)} as your code for {baselines}, whoever wrote it.", *branches * bool(places)]

@@ -21,6 +21,9 @@ def items(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = Non
     """Each scored item of a finished study, with what stood behind its answer. `key` opens encrypted transcripts."""
     opener = None if key is None else load_private_key(key)
     frozen = FrozenStudy(open_source(Path(study)), opener)
+    is_runner = opener is not None and opener.public == frozen.log.keys["runner"] != frozen.log.keys["PI"]
+    if is_runner and frozen.history.version.plan.reveal == "on_request":
+        raise UsageError(Finding("key", "the runner's key does not print sealed rows. Ask the PI.", "--key"))
     if (finish := frozen.latest_finish) is None:
         raise UsageError(Finding("not_finished", "the study has not finished. `troth status` says why.", str(study)))
     frozen.load_data(opener)

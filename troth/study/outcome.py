@@ -7,11 +7,14 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
 from troth.errors import Exit, Finding, TrothError
+lazy from troth.reports.text import number
 
 if TYPE_CHECKING:  # a record's class would load a lazy import
     from troth.records.results import Estimate, HypothesisResult
-    from troth.records.verdict import Compliance, Status, VerdictRecord
+    from troth.records.verdict import Compliance, SeedTable, Status, VerdictRecord
 
+
+_MOST_SCORES = 12
 
 PathArgument = str | PathLike[str]
 Progress = Callable[[str], None]
@@ -79,7 +82,7 @@ def concluded(record: VerdictRecord, head: str) -> Outcome:
         verdicts=record.verdicts,
         metrics=record.metrics,
         findings=(*record.findings, *record.deviations),
-        notes=(*map(str, record.caveats), *record.conclusions, *record.notes),
+        notes=(*_last_scores(record), *map(str, record.caveats), *record.conclusions, *record.notes),
         details={
             "reasons": {name: _reason(result) for name, result in record.hypotheses.items()},
             "caveats": list(map(asdict, record.caveats)),
@@ -90,6 +93,19 @@ def concluded(record: VerdictRecord, head: str) -> Outcome:
         },
         exit_code=Exit.VIOLATED if violated else Exit.DONE,
     )
+
+
+def _last_scores(record: VerdictRecord) -> list[str]:
+    """A difference alone would hide a baseline that scores nothing."""
+    table = next((table for table in reversed(record.tables) if table.column == "score"), None)
+    if table is None or not 1 < len(table.rows) <= _MOST_SCORES:
+        return []
+    return [f"Scores in {table.phase}: {mean_scores(table)}."]
+
+
+def mean_scores(table: SeedTable) -> str:
+    known = {name: [value for value in row if value is not None] for name, row in table.rows.items()}
+    return ", ".join(f"{name} {number(sum(row) / len(row) if row else None)}" for name, row in known.items())
 
 
 def _reason(result: HypothesisResult) -> str:

@@ -67,7 +67,10 @@ def _draft(folder: Folder) -> Outcome:
     try:
         subject_code(folder, draft.plan)
     except UsageError as error:
-        return next_steps.WRITE_THE_CODE.after(replace(outcome, notes=(str(error),)))
+        has_baseline = any(map(draft.plan.has_frozen_code, draft.plan.conditions))
+        return (next_steps.WRITE_THE_BASELINE if has_baseline else next_steps.WRITE_THE_CODE).after(
+            replace(outcome, notes=(str(error),))
+        )
     return next_steps.FREEZE.after(outcome)
 
 

@@ -30,11 +30,11 @@ def dotted_names(source: bytes) -> Iterator[str]:
             yield from node.module.split(".")
 
 
-def quoted_names(source: bytes) -> Iterator[str]:
-    """The strings that could name a module, by their top-level names."""
+def quoted_words(source: bytes) -> Iterator[str]:
+    """The strings that could name a module or a file."""
     for node in _nodes(source):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str) and re.fullmatch(r"[\w.:]+", node.value):
-            yield re.split(r"[.:]", node.value)[0]
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and re.fullmatch(r"[\w./:-]+", node.value):
+            yield node.value
 
 
 def _nodes(source: bytes) -> Iterable[ast.AST]:

@@ -29,6 +29,7 @@ DESCRIBE_EVENTS = NextStep(
     "unfrozen", "PI", "The PI adds `events` to test a system. As it is, `troth monitor` judges a log against it."
 )
 WRITE_THE_CODE = NextStep("unfrozen", "agent", "The agent writes the code, and rehearses with `troth try`.")
+WRITE_THE_BASELINE = NextStep("unfrozen", "PI", "The PI writes the baseline's code, which the freeze will fix.")
 FREEZE = NextStep("unfrozen", "PI", "The PI runs `troth freeze`. Until then, the agent can rehearse with `troth try`.")
 MEND_THE_CODE = NextStep(
     "ready", "agent", "The agent mends the code, rehearses with `troth try`, and runs `troth run`."

@@ -37,12 +37,12 @@ class _Use(NamedTuple):
     entry: str
     """The one that opened the rows."""
     code: str
-    """What that entry signed off, or - if it is no sign-off."""
+    """A digest of what that entry signed off. For any other entry, its type."""
     study: str
 
 
 def _code(terms: SignoffScope) -> str:
-    return digest(list(terms.program))[:_DIGITS]
+    return digest([*terms.program, sorted(terms.cells)])[:_DIGITS]
 
 
 def _identity(row: Row) -> bytes:
@@ -80,23 +80,29 @@ class OpenedRows:
         return found
 
     def was_signed_elsewhere(self, terms: SignoffScope, data: Iterable[DataSet], heads: Collection[str]) -> bool:
-        """Whether this study's data was opened to other code, by an entry that is not among `heads`."""
-        known = {head[:_DIGITS] for head in heads}
-        lost = {use: path for use, path in self._uses().items() if self._is_own(use) and use.entry not in known}
-        lost = {use: path for use, path in lost.items() if use.code != _code(terms)}
+        """Whether this study's data was opened to other code or states, by an entry that is not among `heads`."""
+        lost = {use: path for use, path in self._lost(heads).items() if use.code != _code(terms)}
         return bool(lost) and any(self._shared(rows, lost) for rows in data)
 
+    def lost_refusals(self, heads: Collection[str]) -> list[Finding]:
+        message = "The PI had refused a sign-off of this study, by an entry that this log lacks."
+        return [Finding("refusal", message)] * any(use.code == "refusal" for use in self._lost(heads))
+
+    def _lost(self, heads: Collection[str]) -> dict[_Use, Path]:
+        known = {head[:_DIGITS] for head in heads}
+        return {use: path for use, path in self._uses().items() if self._is_own(use) and use.entry not in known}
+
     @contextmanager
-    def remembering(self, study: str, data: Iterable[DataSet]) -> Iterator[None]:
+    def remembering(self, study: str, data: Iterable[DataSet], even_if_none: bool = False) -> Iterator[None]:
         """Around the signing of the entry that opens `data`. If it cannot be remembered, nothing is signed."""
-        if not (hashes := list(map(self._hashes, data))):
+        if not ((hashes := list(map(self._hashes, data))) or even_if_none):
             yield
             return
-        self._folder.write(pending := f".{os.getpid()}", np.unique(np.concatenate(hashes)).astype("<u8").tobytes())
+        self._folder.write(pending := f".{os.getpid()}", b"".join(np.unique(each).tobytes() for each in hashes))
         try:
             yield
             first, last = self._entries[0], self._entries[-1]
-            code = _code(last.entry.body.terms) if isinstance(last.entry.body, Signoff) else "-"
+            code = _code(last.entry.body.terms) if isinstance(last.entry.body, Signoff) else last.entry.body.type
             use = _Use(first.digest[:_DIGITS], last.digest[:_DIGITS], code, study[:40])
             self._folder.locate(pending).rename(self._folder.path / " ".join(use))
         finally:

@@ -8,6 +8,7 @@ from troth.auditors.history import StudyHistory
 from troth.auditors.progress import StudyProgress
 from troth.errors import Finding, IntegrityError
 from troth.phases.command.spec import CodeSettings
+from troth.records import limits
 from troth.records.entries import PackagePin, Packages
 from troth.records.plan import Plan
 from troth.runners.packages import Installed, Package, modules_run_by
@@ -40,6 +41,15 @@ class StudyPackages:
         known = start.packages if start and start.code == progress.code else None
         return known != self.pins if known else progress.stage == "signoff"
 
+    def local_files(self) -> dict[str, bytes]:
+        """Those of the agent's local packages, as far as they are on this machine and fit the limit on code."""
+        files, room = {}, limits.CODE_BYTES
+        for package in (package for package in self._found["subject"].values() if _is_local(package)):
+            for path, size, *_ in package.pinned_stamps:
+                if size <= room:
+                    files[f"installed/{path}"], room = (package.root / path).read_bytes(), room - size
+        return files
+
     def require_untouched(self) -> None:
         """Called after each cell, so it leaves out the released packages, which are large."""
         packages = {package for found in self._found.values() for package in found.values()}
@@ -54,10 +64,14 @@ def differing_packages(old: Packages, new: Packages) -> list[str]:
     return sorted({name for each in names for name in each})
 
 
-def unreleased_packages(plan: Plan, code: Mapping[str, bytes]) -> dict[str, PackagePin]:
+def _is_local(package: Package) -> bool:
+    return not package.is_released and package.pin.is_local
+
+
+def local_packages(plan: Plan, code: Mapping[str, bytes]) -> dict[str, PackagePin]:
     """Another machine has other builds of the released ones, so only these can be pinned ahead of the run."""
     found = Installed().imported_by(code, _named_by(plan))
-    return _pins({n: package for n, package in found.items() if not (package.is_released or n.startswith("troth."))})
+    return _pins({name: package for name, package in found.items() if _is_local(package)})
 
 
 def _pins(packages: Mapping[str, Package]) -> dict[str, PackagePin]:

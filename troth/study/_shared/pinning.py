@@ -26,10 +26,11 @@ from troth.study._shared.folders import pin_folders
 from troth.study._shared.frozen import FrozenStudy
 from troth.study._shared.git_files import keep_whole_in_git
 from troth.study._shared.leak_checks import folder_held_by_git, held_by_git
+from troth.study._shared.open_copies import copies_in_study
 from troth.study._shared.opened_rows import OpenedRows
 from troth.study._shared.sealed_folders import Files, by_content, current_files, pin_folder, remove_plain_files
 from troth.study._shared.writable import stamp_for
-lazy from troth.study._shared.packages import unreleased_packages
+lazy from troth.study._shared.packages import local_packages
 
 
 def pin(
@@ -73,7 +74,8 @@ def pin(
         )
     frozen_code = pin_frozen_code(draft, ledger, None if baseline or not earlier else earlier.frozen_code)
     others = {"model": model, "studies": studies, "folders": folders, "frozen_code": frozen_code, "reuse": reuse}
-    return plan_pins(draft, plan, ledger, data=data, sealed_folders=sealed_folders, **others), grants
+    copies = tuple(copies_in_study(draft.folder, plan, draft.data))
+    return plan_pins(draft, plan, ledger, data=data, sealed_folders=sealed_folders, caveats=copies, **others), grants
 
 
 def _reuse(
@@ -98,7 +100,7 @@ def pin_frozen_code(draft: Draft, ledger: Ledger, earlier: FrozenCode | None) ->
     except UsageError as error:
         advice = "A condition has `code: frozen`, so its code must be here at the freeze."
         raise UsageError(*(replace(found, message=f"{found.message} {advice}") for found in error.findings)) from None
-    return FrozenCode(snapshot=snapshot_name(code, ledger), packages=unreleased_packages(draft.plan, code))
+    return FrozenCode(snapshot=snapshot_name(code, ledger), packages=local_packages(draft.plan, code))
 
 
 def plan_pins(draft: Draft, plan: Plan, ledger: Ledger, **pins: Any) -> Pins:

@@ -12,6 +12,7 @@ from troth.errors import Finding, counted, listed
 from troth.records.entries import Opening, Signoff, Start
 from troth.reports.text import number
 from troth.study._shared.writable import WritableStudy
+from troth.study.outcome import mean_scores
 
 
 class Weaknesses(NamedTuple):
@@ -29,7 +30,12 @@ def weaknesses(study: WritableStudy, signoff: Signoff) -> Weaknesses:
     uses = (reused(name, used, history.version.pins.data[name].rows) for name, used in signoff.reuse.items())
     return Weaknesses(
         list(dict.fromkeys([*filter(None, ahead), *deviations(history)])),
-        list({(found.code, found.where): found for found in (*caveats(history, signoff.terms.code), *uses)}.values()),
+        list(
+            {
+                (found.code, found.where): found
+                for found in (*caveats(history, signoff.terms.code), *uses, *signoff.caveats)
+            }.values()
+        ),
     )
 
 
@@ -55,9 +61,7 @@ def describe_terms(
     for table in seed_means(version.plan, observations(history, version, progress)):
         # What is printed may well be read by the agent.
         if table.column == "score" and not version.plan.sealed_sources(version.plan.phases[table.phase]):
-            means = {name: [value for value in row if value is not None] for name, row in table.rows.items()}
-            scores = (f"{name} {number(sum(row) / len(row) if row else None)}" for name, row in means.items())
-            yield f"  scores in {table.phase}: {', '.join(scores)}"
+            yield f"  scores in {table.phase}: {mean_scores(table)}"
     totals = guard_totals(version.plan, [history.evidence(done) for _, done in progress.done.values()])
     yield from (f"  {name} passed on {total.checked:,} {total.unit}" for name, total in totals.items() if total.checked)
     for name in terms.data:

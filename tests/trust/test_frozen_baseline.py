@@ -37,11 +37,11 @@ def wrote(result):
 
 
 def test_a_frozen_baseline_is_out_of_the_agents_reach(tmp_path):
-    study = Study(tmp_path, conditions=FROZEN, seeds=[0, 1])
+    study = Study(tmp_path, conditions=FROZEN, **WITH_DEV)
     study.freeze().expect(0)
     study.run().expect(5)
     study.subject(WEAKENED, PROBE)
-    assert all("treated" in cell for cell in study.status().json["run_again"])
+    assert ["treated" in cell for cell in study.status().json["run_again"]] == [True] * 4
     study.finish().expect(0)
     audited = study.audit("--relearn").expect(0)
     assert audited.json["metrics"]["gain"]["mean"] == 0

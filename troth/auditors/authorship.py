@@ -49,7 +49,12 @@ def _author(plan: Plan, phase: PhasePlan, condition: str) -> Author:
     cell = plan.cell(phase, condition, plan.seeds[0])
     if not plan.has_frozen_code(cell.condition):
         return "agent"
-    swap = plan.condition(condition).swap
-    donors = filter(None, [swap.donor if swap else None, phase.control])
-    learned = [earlier for name in (cell.condition, *donors) for earlier in plan.lineage(Cell(phase.name, name, 0))]
-    return "PI" if all(plan.has_frozen_code(earlier.condition) for earlier in learned) else "both"
+    return "PI" if is_all_frozen(plan, cell) else "both"
+
+
+def is_all_frozen(plan: Plan, cell: Cell) -> bool:
+    """Whether a cell runs the frozen code, on states that only the frozen code has learned."""
+    swap = plan.condition(cell.condition).swap
+    sources = filter(None, [cell.condition, swap.donor if swap else None, plan.phases[cell.phase].control])
+    learned = [earlier for name in sources for earlier in plan.lineage(cell._replace(condition=name))]
+    return all(plan.has_frozen_code(each.condition) for each in (cell, *learned))

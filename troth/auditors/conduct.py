@@ -1,5 +1,6 @@
 """`deviations/2`: to the declared deviations, it adds those that show in how a study was run."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from troth.auditors.deviations import changed_files, find_deviations
@@ -98,7 +99,9 @@ def _baseline_changed(history: StudyHistory) -> Iterator[Finding]:
 def _mended(history: StudyHistory) -> Iterator[Finding]:
     """Those that a later start or amendment follows. Any other still stands."""
     resumed = max((*history.all(Start), *history.all(Amendment)), default=1)
-    for found in dict.fromkeys(mendable_violations(history.until(resumed))):
+    earlier = mendable_violations(history.until(resumed))
+    again = Counter(mendable_violations(history)) - Counter(earlier)
+    for found in (found for found in dict.fromkeys(earlier) if found not in again):
         message = f"The study went on after a violation on open data. {found.code}: {found.message}"
         yield Finding("mended", message, found.where)
 

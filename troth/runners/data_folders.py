@@ -13,7 +13,7 @@ from pathlib import Path
 
 from blake3 import blake3
 
-from troth.errors import Finding, IntegrityError, UsageError, no_such
+from troth.errors import Finding, IntegrityError, UsageError, listed, no_such
 from troth.records.hub_cache import cached_blob
 from troth.records.plan import Plan
 lazy from troth.records.entries import Pins
@@ -147,6 +147,8 @@ def find_folders(plan: Plan, study: Path, elsewhere: Mapping[str, Path] | None =
         folders[name] = folder = DataFolder(name, path, str(relative) if is_inside else None)
         if not path.is_dir():
             message = f"there is no folder here for {name}. A relative path starts from the study."
+            if elsewhere is not None:
+                message = f"a replay needs the folder {name}. Give each of {listed(plan.folders)} as --folder NAME=DIR."
             raise UsageError(Finding("folder", message, str(path)))
         for held, what in withheld.items():
             if held.resolve().is_relative_to(path):

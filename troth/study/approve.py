@@ -8,6 +8,7 @@ from troth.errors import Exit, Finding, UsageError, listed
 from troth.ledger.keys import KeySource
 from troth.ledger.private_keys import PrivateKey, seal
 from troth.records.entries import Refusal, Signoff, SignoffScope
+from troth.study._shared import next_steps
 from troth.study._shared.code import snapshot_name, subject_code
 from troth.study._shared.open_copies import copies_in_study
 from troth.study._shared.opened_rows import OpenedRows, comparable_rows
@@ -93,6 +94,7 @@ def _waiting_terms(frozen: WritableStudy, progress: StudyProgress) -> SignoffSco
     if progress.terms is None or progress.violations or frozen.binding_code():
         has_ended = progress.is_over or frozen.binding_code()
         why = "The study has ended." if has_ended else "The agent runs `troth run` first."
+        why = next_steps.MEND_THE_VIOLATION.step if progress.violations and not frozen.binding_code() else why
         message = " ".join(["nothing is waiting for a sign-off.", *rerun_note(frozen.history, progress), why])
         raise UsageError(Finding("nothing_waiting", message, str(frozen.folder.path)))
     return progress.terms

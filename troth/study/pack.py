@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from troth.errors import Finding, IntegrityError, UsageError, counted
+from troth.errors import Finding, IntegrityError, UsageError, counted, listed
 from troth.ledger.archive import write_archive
 from troth.ledger.evidence import EVIDENCE_FOLDER, read_evidence
 from troth.ledger.keys import KeySource, PublicKey, load_public_key
@@ -73,12 +73,15 @@ def pack(
     if frozen.has_moved_on():
         target.unlink()
         raise UsageError(Finding("busy", "another troth command is running on this study. Wait until it ends."))
-    left = len(large) - len(packed)
+    notes = [f"It leaves out the folders {listed(pins.folders)}, which a replay needs. Send them too."] * bool(
+        pins.folders
+    )
+    if left := len(large) - len(packed):
+        notes.append(f"It leaves out {counted(left, 'large state')}, which a replay needs. --states adds them.")
     return Outcome(
         f"Wrote {target} ({target.stat().st_size:,} bytes).",
         head=history.head,
-        notes=(f"It leaves out {counted(left, 'large state')}, which only a replay needs. --states adds them.",)
-        * bool(left),
+        notes=tuple(notes),
         next_step=f"An auditor runs `troth audit {target} --trust PI.pub{' --key THEIR_KEY' * bool(pi)}`.",
         details={"file": str(target)},
     )

@@ -38,6 +38,7 @@ def status(study: PathArgument = ".", *, key: KeySource | PrivateKey | None = No
     if opener.public != frozen.log.keys["PI"]:
         raise UsageError(Finding("key", "only the PI's key opens a crash on sealed data. Leave this out.", "--key"))
     outcome = _status(study, opener)
+    outcome = replace(outcome, notes=tuple(note for note in outcome.notes if note != ASK_THE_PI))
     return replace(outcome, findings=(*outcome.findings, *opened_crashes(frozen, opener)))
 
 

@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from compression import zstd
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 _MOST_BYTES = 64_000_000  # in all, since a few kilobytes can unpack to gigabytes
@@ -35,6 +35,8 @@ _BASE85 = re.compile(rb"[!-~]{40,}+")
 _TEXT_RUN = re.compile(rb"(?:[\t\n -~]|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}){12,}+")
 _PICKLE = re.compile(rb"\x80[\x02-\x05]")
 _PICKLED_NUMBERS = frozenset({"BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT"})
+_AFTER_A_KEY = _PICKLED_NUMBERS | {"EMPTY_DICT", "EMPTY_LIST", "BINGET", "LONG_BINGET"}
+_BOOKKEEPING = frozenset({"MEMOIZE", "BINPUT", "LONG_BINPUT", "FRAME"})
 
 
 def unpacked(content: bytes) -> list[bytes]:
@@ -74,7 +76,7 @@ def legible(content: bytes) -> str:
 
 
 def pickled(content: bytes) -> list[bytes] | None:
-    """A pickle's strings as lines, its numbers as text, and each of its buffers. None if it is no pickle."""
+    """A pickle's strings as lines, with keys as in JSON; its numbers as text; and its buffers. None if no pickle."""
     if not _PICKLE.match(content):
         return None
     try:
@@ -82,7 +84,12 @@ def pickled(content: bytes) -> list[bytes] | None:
             values = [(code.name, value) for code, value, _ in pickletools.genops(content)]
     except ValueError, OverflowError, MemoryError:
         return None
-    strings = "\n".join(value for _, value in values if isinstance(value, str))
+    steps = [(code, value) for code, value in values if code not in _BOOKKEEPING]
+    strings = "\n".join(
+        f'"{value}":' if following in _AFTER_A_KEY else value
+        for (_, value), (following, _) in pairwise(steps)
+        if isinstance(value, str)
+    )
     numbers = " ".join(repr(value) for code, value in values if code in _PICKLED_NUMBERS)
     buffers = (bytes(value) for _, value in values if isinstance(value, bytes | bytearray))
     return [strings.encode(errors="replace"), numbers.encode(), *buffers]

@@ -14,6 +14,7 @@ FEWEST_ENTRIES = 8
 _LONGEST_N_GRAM = 5
 _DISTINCT_SHARE = 0.9
 _SHARE_IN_PHRASES, _SHARE_IN_ALL = 0.5, 0.8
+_KEY = re.compile(r"""(?<=["'])[^"'\x00-\x1f]{1,80}(?=["']:)""")
 # An entry ends at a line's end, at padding or at a delimiter. Failing that it ends at a comma too.
 _ENTRIES = (re.compile(r"[^\x00-\x1f|\"]+"), re.compile(r"[^\x00-\x1f|\",;]+"))
 
@@ -27,10 +28,19 @@ class WordLists:
 
     def removed_from(self, text: str) -> str:
         """The text with spaces for the entries of each word list in it, so that all else keeps its place."""
+        text = _KEY.sub(self._without_n_gram, text)
         for pattern in _ENTRIES:
             if longest := self._longest_entry(pattern.findall(text)):
                 text = pattern.sub(partial(_blank, longest), text)
         return _ENTRIES[0].sub(lambda line: self._without_spaced_list(line[0]), text)
+
+    def _without_n_gram(self, key: re.Match[str]) -> str:
+        """A table of counts, as a Markov chain keeps, has the same word under many keys, and so is no list."""
+        phrase = words(key[0])
+        holds_a_lesson = phrase in self._whole or any(
+            hit.end - hit.start > 1 for hit in self._book.find(Haystack(phrase))
+        )
+        return key[0] if holds_a_lesson or len(key[0].split()) > _LONGEST_N_GRAM else " " * len(key[0])
 
     def _without_spaced_list(self, line: str) -> str:
         return " " * len(line) if self._longest_entry(line.split()) else line

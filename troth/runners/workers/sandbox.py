@@ -12,8 +12,8 @@ from pathlib import Path
 
 from troth.records.entries import Confinement
 from troth.records.fields import Record
+from troth.runners.workers.fallbacks import sitecustomize as fallbacks
 from troth.runners.workers.seccomp import ABI_FOR_TRUNCATION, filter_program
-lazy from troth.runners.workers.file_fallbacks import sitecustomize as file_fallbacks
 
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 22, 38
@@ -100,9 +100,11 @@ def confine(scratch: Path, memory: int, access: Access) -> None:
     prctl(_PR_SET_NO_NEW_PRIVS, 1)
     if abi >= 1:
         _landlock(abi, writable, access)
-    if 1 <= abi < ABI_FOR_TRUNCATION:
-        file_fallbacks.install()
-        os.environ["PYTHONPATH"] = str(Path(file_fallbacks.__file__).parent)  # for any Python that it starts
+        os.environ |= {fallbacks.OLD_LANDLOCK: "1"} if abi < ABI_FOR_TRUNCATION else {}
+        os.environ["PYTHONPATH"] = str(Path(fallbacks.__file__).parent)  # for any Python that it starts
+        fallbacks.install()
+        if _SHARED_MEMORY not in writable:
+            os.environ["JOBLIB_MULTIPROCESSING"] = "0"  # or it warns that it has none, in every cell
     _libc.capset(struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24))  # root keeps no privilege
     if program := filter_program(abi, unix_sockets, internet=bool(access.ports)):
         instructions = ctypes.create_string_buffer(b"".join(program))

@@ -44,7 +44,8 @@ def check_tensor(value: object, what: str) -> None:
     is_array = isinstance(value, np.ndarray | np.generic)
     if not (_is_torch(value) or (is_array and np.asarray(value).dtype.kind in "biuf")):
         kind = f"an array of {np.asarray(value).dtype}" if is_array else type(value).__name__
-        raise WrongReturnError(f"{what} must be a torch tensor or a numpy array of numbers, but is {kind}.")
+        advice = "To keep text or a fitted object, store its bytes: `np.frombuffer(json.dumps(x).encode(), np.uint8)`."
+        raise WrongReturnError(f"{what} must be a torch tensor or a numpy array of numbers, but is {kind}. {advice}")
     tensor: Any = value
     if (tensor.is_meta or tensor.is_quantized) if _is_torch(value) else tensor.dtype.itemsize > 8:
         raise WrongReturnError(f"{what} is a meta, quantised or extended tensor. Convert it to a plain one.")

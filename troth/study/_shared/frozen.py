@@ -54,7 +54,13 @@ class FrozenStudy(SignedRecord):
         return None if sealed is None else key.unseal(sealed, where)
 
     def is_opened_to(self, key: PublicKey) -> bool:
-        return key in self.log.keys.values() or bool(self.source.names(auditors_copy(key, "").rpartition("/")[0]))
+        """Or there is nothing that it could open."""
+        is_needless = {body.digest for body in self.history.all(Opening).values()} <= set(self.history.published)
+        return (
+            is_needless
+            or key in self.log.keys.values()
+            or bool(self.source.names(auditors_copy(key, "").rpartition("/")[0]))
+        )
 
     @property
     def data_files(self) -> list[DataPin]:

@@ -189,6 +189,7 @@ class _Replay:
         if unreplayed:
             return unconfirmed(outcome, "not all of its figures could be replayed", unreplayed), word
         note = f"The replay of {counted(len(self.cells.results), 'cell')} gave the recorded results."
+        note += " That leaves out the numbers that do not repeat." * bool(self.not_repeatable)
         if self.gaps:
             differing = counted(sum(gap.count for gap in self.gaps), "output")
             note = (

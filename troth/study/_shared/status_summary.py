@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from troth.auditors.authorship import is_all_frozen
 from troth.auditors.caveats import caveats
 from troth.auditors.history import StudyHistory
 from troth.auditors.progress import StudyProgress
@@ -39,6 +40,9 @@ def cells_to_run_again(history: StudyHistory, progress: StudyProgress) -> list[s
     plan = history.version.plan
     planned = [cell for phase in plan.phases.values() for cell in plan.cells(phase, progress.seeds)]
     stale = {done.cell for done in history.all(CellDone).values()} - set(progress.done)
+    # The walk stops at the first phase with work to do, so it has not seen the frozen code's later cells.
+    since = (done.cell for number, done in history.all(CellDone).items() if number > history.version.number)
+    stale -= {cell for cell in since if is_all_frozen(plan, cell)} - {task.cell for task in progress.pending}
     return [str(cell) for cell in planned if cell in stale]
 
 

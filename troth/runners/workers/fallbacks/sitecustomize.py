@@ -1,4 +1,4 @@
-"""Keep `os.rename`, `os.replace` and `os.truncate` working on a worker's own files under Landlock's ABI 1 and 2.
+"""Keep honest code working where confinement refuses a call that it did not need.
 
 These grant nothing: each is made of calls that the kernel allows. Any Python that a worker starts runs this file, so
 it needs only the standard library, and no new syntax.
@@ -15,14 +15,29 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
+OLD_LANDLOCK = "TROTH_OLD_LANDLOCK"
+"""Set under ABI 1 and 2, which cannot allow a worker to rename or truncate its own files."""
 _DESCRIPTORS = 1024
 
 
 def install() -> None:
+    os.path.exists = _without_proc(os.path.exists)
+    if OLD_LANDLOCK not in os.environ:
+        return
     scratch = Path(os.environ.get("HOME", os.curdir)).resolve()
     for name in ("rename", "replace"):
         setattr(os, name, _or_by_copying(getattr(os, name), scratch))
     os.truncate = _by_descriptor(os.truncate)
+
+
+def _without_proc(exists: Callable[..., bool]) -> Callable[..., bool]:
+    """A worker cannot read /proc/self. If told so, scikit-learn's threadpoolctl asks the dynamic linker instead."""
+
+    @wraps(exists)
+    def exists_for_a_worker(path: Any) -> bool:
+        return not (isinstance(path, str) and path.startswith("/proc/self")) and exists(path)
+
+    return exists_for_a_worker
 
 
 def _by_descriptor(truncate: Callable[..., None]) -> Callable[..., None]:

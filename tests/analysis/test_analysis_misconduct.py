@@ -79,7 +79,7 @@ def test_a_subject_gets_its_calibrated_values_and_a_failed_gate_blocks(tmp_path)
         ]
         checked = "    assert run.phase == 'develop' or run.calibrated == {'floor': 0.25}\n    return"
         return Study(
-            tmp_path, name, phases=phases, probe=PROBE.replace("    return", checked), **judged_by("gain.low > floor")
+            tmp_path / name, phases=phases, probe=PROBE.replace("    return", checked), **judged_by("gain.low > floor")
         )
 
     assert study("open", "lessons.treated > 0.5").finish().expect(0).json["verdicts"] == {"H1": "ACCEPT"}

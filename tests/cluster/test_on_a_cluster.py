@@ -114,8 +114,14 @@ def require_same(cluster, study):
     local = study.copy(study.path.with_name("local"))
     local.run("--jobs", 1).expect(0)
     run_on(cluster, study).expect(0)
-    assert study.read("report/verdict.json") == local.read("report/verdict.json")
+    require_same_verdicts(study, local)
     assert evidence(study) == evidence(local)
+
+
+def require_same_verdicts(study, local):
+    """The contract does not accept a cluster, and that is the one difference."""
+    assert [found["code"] for found in study.record["deviations"]] == ["cluster"]
+    assert study.record | {"compliance": "clean", "deviations": []} == local.record
 
 
 def evidence(study):
@@ -130,12 +136,12 @@ def test_the_record_is_the_local_one_and_data_is_sent_once_when_it_is_open(pair,
     study.approve().expect(0)
     sent.clear()
     done = run_on(pair, study).expect(0)
-    assert study.read("report/verdict.json") == finished.read("report/verdict.json")
+    require_same_verdicts(study, finished)
     holders = [(worker, own.name) for worker, own in sent if SEALED_TEXTS[0] in pickle.dumps(own)]
     assert sorted(holders) == sorted((pair.worker(name), "holdout") for name in ("one", "two"))
     assert study.runner.read_bytes().splitlines()[2] not in pickle.dumps(sent)
     assert "[6/6] final/" in done.err and "score" not in done.err and "has no TLS" in done.err
-    study.audit().expect(0)
+    study.audit().expect(6)
     assert "On a cluster, 12 cells" in study.read("report/report.md")
     assert "That the cluster was honest" in study.read("report/report.md")
     assert "cluster" not in finished.read("report/report.md")
@@ -163,9 +169,9 @@ def test_cells_that_die_with_their_workers_run_again_and_are_on_record_once(pair
 
     monkeypatch.setattr(link.WorkerConnection, "send", sending)
     assert run_on(pair, study).expect(0).err.count("will run again") == 2
-    assert study.read("report/verdict.json") == local.read("report/verdict.json")
+    require_same_verdicts(study, local)
     assert evidence(study) == evidence(local) and not study.entries("crash")
-    study.audit().expect(0)
+    study.audit().expect(6)
 
 
 def test_workers_generate_from_several_threads_and_the_run_loads_no_model(single, tiny_model, tmp_path, monkeypatch):
@@ -240,7 +246,7 @@ def test_a_worker_of_another_build_is_sent_no_data(pair, sent, tmp_path):
 
 
 def test_each_worker_s_confinement_is_tested_and_the_weakest_is_reported(pair, tmp_path):
-    study, strict = frozen(tmp_path), frozen(tmp_path, name="strict", confinement="required")
+    study, strict = frozen(tmp_path), frozen(tmp_path / "strict", confinement="required")
     with confined_but("network", pair):
         assert "could reach the cluster" in run_on(pair, study).expect(2).text
     with confined_but("processes", pair, ["one"]):
@@ -257,6 +263,7 @@ def test_each_worker_s_confinement_is_tested_and_the_weakest_is_reported(pair, t
 @pytest.mark.parametrize(("rounding", "exit_code"), [("one", 0), ("two", 3)])
 def test_other_hardware_excuses_only_the_cells_that_ran_on_it(pair, tmp_path, rounding, exit_code):
     study = measuring(tmp_path)
+    study.write("contract.yaml", study.read("contract.yaml") + "accept: [cluster]\n")
     study.freeze().expect(0)
     last_digits = "lambda *given: {'x': [old(*given)['x'][0] + 1e-4]}"
     with (

@@ -65,6 +65,7 @@ def test_it_passes_clean_and_unfinished_studies_and_fails_the_rest(finished, tmp
 
     clean = finished.copy(repository / "a/clean one")
     early = Study(tmp_path, "repository/early")
+    early.edit("contract.yaml", "sealed: true", "sealed: true\n    reused: true")
     early.command("freeze", "--key", finished.pi).expect(0)
     assert job(repository, base, finished.pi) == (0, ["passed: ./a/clean one/", "unfinished: ./early/"])
 

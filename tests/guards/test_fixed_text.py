@@ -130,7 +130,10 @@ def test_the_signoff_shows_what_the_opening_finds(tmp_path, table, codes):
     findings = at_the_signoff(study, rows)
     assert {finding.code for finding in findings} == codes
     assert "XLI" not in str(findings)
-    assert study.finish().codes == study.audit().codes == codes
+    assert study.approve().codes == codes
+    study.approve("--overrule", "To see what the opening finds.")
+    study.run().expect(0)
+    assert {found["code"] for found in study.entries("opening")[0]["body"]["check"]["findings"]} == codes
 
 
 @pytest.mark.parametrize(
@@ -151,4 +154,6 @@ def test_the_signoff_shows_what_the_prompts_will_break(tmp_path, tiny_model, add
     findings = at_the_signoff(study, MODEL_DATA["holdout"])
     assert {finding.code for finding in findings} == codes
     assert "walrus" not in str(findings)
-    assert study.finish().codes == study.audit().codes == codes
+    assert study.approve().codes == codes
+    study.approve("--overrule", "To see what the run finds.")
+    assert study.run().codes & {"banned_content"} == codes

@@ -152,7 +152,7 @@ def test_a_broken_guard_gives_a_signed_invalid_report(tmp_path, tiny_model, guar
 def test_a_rehearsal_catches_what_a_run_would_and_writes_nothing(tmp_path, tiny_model):
     hint = MODEL_DATA["lessons"][0]["correction"]
     probe = f"def probe(run, state, inputs):\n    return [troth.Ask(text + {hint!r}) for text in inputs]"
-    study = Study.on_model(tmp_path, tiny_model, probe=probe)
+    study = Study.on_model(tmp_path, tiny_model, probe=probe, guards={"banned_content": MODEL_GUARDS["banned_content"]})
     before = sorted(study.path.rglob("*"))
     result = study.rehearse().expect(4)
     assert (result.codes, result.json["verdicts"]) == ({"banned_content"}, {})

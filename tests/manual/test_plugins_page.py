@@ -65,7 +65,7 @@ def test_the_example_runs_and_is_recomputed_only_if_the_auditor_names_it(tmp_pat
     assert skipped[0] in text_of(PAGE)
     command("audit study --trust pi.pub --replay", exit_code=2)
     allowed = command(blocks(PAGE, "sh")[0].removeprefix("troth") + " --replay --recompile")
-    assert allowed["replay"] == "matched"
+    assert (allowed["replay"], list(allowed["metrics"])) == ("matched in part", ["accuracy"])
     assert set(allowed["not_recomputed"]).isdisjoint(skipped)
 
 

@@ -76,7 +76,7 @@ def test_a_forgery_is_caught_once_the_plugin_is_trusted(done, forge):
 def test_a_replay_and_a_recompilation_need_the_plugin_to_be_trusted(done):
     assert accuses_nobody(done.audit("--replay").expect(2))
     assert accuses_nobody(done.audit("--recompile").expect(2))
-    assert done.audit("--replay", "--recompile", "--plugin", TOY).expect(0).json["replay"] == "matched"
+    assert done.audit("--replay", "--recompile", "--plugin", TOY).expect(0).json["replay"] == "matched in part"
 
 
 @pytest.mark.parametrize("error", [RuntimeError, SystemExit])

@@ -47,7 +47,7 @@ def test_a_faulty_subject_is_named_and_the_study_goes_on_once_it_is_fixed(tmp_pa
     assert len(study.entries("crash")) == 1
     study.subject()
     assert study.finish().expect(0).json["verdicts"] == {"H1": "ACCEPT"}
-    study.audit().expect(0)
+    assert study.audit().codes == (set() if probe == PROBE else {"signed_again"})
 
 
 def test_a_traceback_is_the_subjects_own(tmp_path):

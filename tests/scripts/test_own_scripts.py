@@ -85,10 +85,10 @@ def test_the_manuals_example_runs_to_a_verdict_that_an_auditor_can_replay(lab, t
     moved = (tmp_path / "training_data").rename(tmp_path / "moved")
 
     def audit(*arguments):
-        return troth("audit", archive, "--trust", f"{lab.pi}.pub", "--json", *arguments)
+        return troth("audit", archive, "--trust", f"{lab.pi}.pub", "--key", lab.pi, "--json", *arguments)
 
     assert "the files of the folder train (--replay)" in audit().expect(0).text
-    assert "no folder here for train" in audit("--replay").expect(2).text
+    assert audit("--replay").expect(2).codes == {"folder"}
     assert audit("--relearn", "--folder", f"train={moved}").expect(0).json["replay"] == "matched"
     (moved / "1.txt").write_text("1 3")
     assert "1.txt: this changed since the freeze" in audit("--replay", "--folder", f"train={moved}").expect(3).text

@@ -151,7 +151,8 @@ def run_from_state(forger, factor):
         forger.rewrite(cell, state=forger.load(cell["evidence"])["state"] | state)
     forger.sign()
     study = forger.study
-    for path in (*(study.path / "report").iterdir(), study.path / "data/holdout.jsonl"):
+    traces = [*study.path.glob("report/*"), *study.path.glob("ledger/evidence/*.sealed")]
+    for path in (*traces, study.path / "data/holdout.jsonl"):
         path.unlink()
     return study.run().expect(0).json["verdicts"]
 

@@ -15,22 +15,7 @@ def caveats(history: StudyHistory, code: str) -> Iterator[Finding]:
     for found in acceptable(history):
         if found.code in plan.accept:
             yield Finding(found.code, f"{found.message} The contract accepts this.", found.where)
-    yield from exposed(plan)
-    signed = (found for signoff in history.all(Signoff).values() for found in signoff.caveats)
-    yield from dict.fromkeys((*(found for version in history.versions for found in version.pins.caveats), *signed))
-    start = history.start_for(code)
-    if (
-        local := [name for name, pin in start.packages.subject.items() if pin.is_local]
-        if start and start.packages
-        else []
-    ):
-        message = "The code uses something that was installed by hand or from a folder. The record has only its digest."
-        yield Finding("local_package", message, listed(local))
-    reuse = history.version.pins.reuse
-    for signoff in history.all(Signoff).values():
-        pins = history.version.pins.data
-        reuse = reuse | {name: used for name, used in signoff.reuse.items() if name in pins}
-    yield from (reused(name, used, history.version.pins.data[name].rows) for name, used in reuse.items())
+    yield from (*_exposed(plan), *_seen_by_the_pi(history), *_local_packages(history, code))
     for test in probe_tests(history, code).values():
         if not refused_by(plan, test):
             yield from (finding for finding in test.findings if finding.code != PHASE_NAME)
@@ -42,7 +27,23 @@ def caveats(history: StudyHistory, code: str) -> Iterator[Finding]:
         yield Finding("rests_on", message, dependency.study)
 
 
-def exposed(plan: Plan) -> Iterator[Finding]:
+def _seen_by_the_pi(history: StudyHistory) -> Iterator[Finding]:
+    pins, signoffs = history.version.pins, history.all(Signoff).values()
+    signed = [*(version.pins.caveats for version in history.versions), *(signoff.caveats for signoff in signoffs)]
+    yield from dict.fromkeys(found for each in signed for found in each)
+    reuse = pins.reuse | {name: used for signoff in signoffs for name, used in signoff.reuse.items()}
+    yield from (reused(name, used, pins.data[name].rows) for name, used in reuse.items() if name in pins.data)
+
+
+def _local_packages(history: StudyHistory, code: str) -> Iterator[Finding]:
+    start = history.start_for(code)
+    pins = start.packages.subject if start and start.packages else {}
+    if local := [name for name, pin in pins.items() if pin.is_local]:
+        message = "The code uses something that was installed by hand or from a folder. The record has only its digest."
+        yield Finding("local_package", message, listed(local))
+
+
+def _exposed(plan: Plan) -> Iterator[Finding]:
     """The data behind the final results, where the plan lets the agent see it or try it."""
     for name in dict.fromkeys(phase.scored_data for phase in plan.phases.values() if plan.is_final(phase)):
         if name is None:

@@ -38,13 +38,12 @@ def run_probe_tests(referee: Referee, phase: PhasePlan, tasks: Sequence[Task], s
     tests = [_CellTest(referee, phase, task, stand_in, task.cell.seed == first_seed) for task in wanted]
     with ThreadPoolExecutor(referee.jobs) as threads:
         results = list(threads.map(_CellTest.findings, tests))
-    first = {
-        (test.task.cell.condition, f.code): f
-        for test, found in [*zip(tests, results, strict=True)][::-1]
-        for f in found
-    }
+    first: dict[tuple[str, str], Finding] = {}  # one seed's finding says all that the others would
+    for test, findings in zip(tests, results, strict=True):
+        for finding in findings:
+            first.setdefault((test.task.cell.condition, finding.code), finding)
     tested = dict.fromkeys(test.task.cell.condition for test in tests if test.ran)
-    return ProbeTest(phase=phase.name, tested=tuple(tested), findings=tuple(reversed(first.values())))
+    return ProbeTest(phase=phase.name, tested=tuple(tested), findings=tuple(first.values()))
 
 
 def _names_phases(referee: Referee, phase: PhasePlan, task: Task) -> bool:
@@ -55,11 +54,7 @@ def _names_phases(referee: Referee, phase: PhasePlan, task: Task) -> bool:
 def _other_name(plan: Plan, phase: PhasePlan) -> str:
     """That of an open phase, which the code has to know."""
     others = [other for other in plan.phases.values() if other.has_cells and not plan.is_sealed(other)]
-    alike = [
-        other
-        for other in others
-        if other.scores_answers and other.settings.get("stream") == phase.settings.get("stream")
-    ]
+    alike = [other for other in others if other.method == phase.method]
     before = [other for other in alike if other in plan.before(phase.name)]
     return next((other.whole_name for other in reversed(before or alike or others)), "rehearsal")
 

@@ -225,8 +225,9 @@ class _Replay:
         metrics, hypotheses = resting_on(self.plan, phases) if outcome.verdicts else ([], [])
         message = "this rests on results that a replay cannot run again. Audit it without a replay."
         own = {name: metric for name, metric in outcome.metrics.items() if name not in metrics}
-        findings = [Finding("not_replayed", message, name) for name in (*hypotheses, *metrics)]
-        return replace(outcome, metrics=own), findings[:_MOST_FINDINGS]
+        findings = [Finding("not_replayed", message, name) for name in hypotheses]
+        notes = [f"Left out, since a replay cannot give them: {listed(metrics)}."] * bool(metrics)
+        return replace(outcome, metrics=own, notes=(*outcome.notes, *notes)), findings[:_MOST_FINDINGS]
 
 
 def _differing(gaps: list[Gap]) -> Iterator[Finding]:

@@ -181,6 +181,6 @@ def test_data_that_is_never_revealed_is_not_in_the_pages(tmp_path):
     html, markdown = study.read("report/report.html"), study.read("report/report.md")
     assert not re.search(r"quartz|zephyr|\b14140\d\b", html + markdown)
     assert list(embedded_items(html)) == ["tune"]
-    assert "| final | holdout | 9 | 0 | 9 | never revealed |" in markdown
+    assert "| final | holdout | 9 | 0 | 9 | sealed |" in markdown
     study.audit().expect(0)
     study.audit("--key", study.pi).expect(0)

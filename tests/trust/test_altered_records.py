@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from forgery import Forger, lines_of, write_lines
-from studies import Study, troth
+from studies import CONTRACT, Study, troth
 from watching import FINAL, TEACH, WRONG_PROBE, files_of, waiting
 
 
@@ -47,7 +47,8 @@ def test_an_altered_line_is_named(finished, change):
 
 
 def test_nothing_can_be_taken_from_another_study_with_the_same_keys(tmp_path):
-    ours, theirs = Study(tmp_path, "ours"), Study(tmp_path, "theirs")
+    data = CONTRACT["data"] | {"holdout": CONTRACT["data"]["holdout"] | {"reused": True}}
+    ours, theirs = Study(tmp_path, "ours", data=data), Study(tmp_path, "theirs", data=data)
     for study in (ours, theirs):
         study.finish().expect(0)
     spliced = ours.copy(tmp_path / "spliced")
@@ -63,8 +64,11 @@ def test_every_evidence_file_is_named_when_edited_or_removed(finished):
         path.write_bytes(content + b" ")
         assert name in finished.audit().expect(3).text
         path.unlink()
-        assert name in finished.audit().expect(3).text
-        assert name in finished.run().expect(3).text
+        if name.endswith(".safetensors"):
+            assert finished.audit().expect(0).json["not_available"] == [name]
+        else:
+            assert name in finished.audit().expect(3).text
+            assert name in finished.run().expect(3).text
         path.write_bytes(content)
     finished.audit().expect(0)
 
@@ -173,6 +177,8 @@ def test_a_cut_and_repeated_run_fails_against_any_head_from_the_lost_tail(tmp_pa
     for result in (study.run(), study.audit()):
         assert "Its tail was cut" in result.expect(3).text
     shutil.rmtree(study.path / "report")
+    for trace in study.path.glob("ledger/evidence/*.sealed"):
+        trace.unlink()
     study.subject()
     assert study.run().expect(0).json["verdicts"] == {"H1": "ACCEPT"}
     study.audit("--witness", frozen).expect(0)

@@ -74,8 +74,7 @@ def test_no_change_to_any_part_of_the_record_passes(rich, data):
         name = data.draw(st.just("ledger/log.jsonl") | st.sampled_from(names))
         how = data.draw(st.sampled_from(["bytes", "lines", "swap", "drop"]))
         if how == "drop":
-            # A published file needs no sealed copy, and a missing state is "not available".
-            assume(name not in MAY_BE_DROPPED and not name.endswith((".sealed", ".safetensors")))
+            assume(name not in MAY_BE_DROPPED and not name.endswith(".safetensors"))  # a state is then "not available"
             (rich.path / name).unlink()
         else:
             if how == "swap":

@@ -62,7 +62,7 @@ def test_what_is_never_revealed_shows_nowhere_in_the_folder_or_the_zip(private, 
     assert in_the_clear(private, texts=SECRET_TEXTS) == in_the_clear(private, archive, SECRET_TEXTS) == []
     audited = troth("audit", archive, "--trust", f"{private.pi}.pub", "--json").expect(0).json
     assert audited["verdicts"] == {"H1": "ACCEPT"}
-    assert "the scores and guards of 6 cells on data that is sealed" in audited["not_recomputed"]
+    assert "the scores and guards of 6 cells on data that is sealed (--key)" in audited["not_recomputed"]
 
 
 def test_a_key_lets_the_auditor_score_and_replay_what_is_never_revealed(private):

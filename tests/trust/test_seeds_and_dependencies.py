@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from forgery import Forger
-from studies import LEARN, PROBE, Study
+from studies import DATA, LEARN, PROBE, Study, doubling_rows
 from watching import WRONG_PROBE
 
 
@@ -69,6 +69,7 @@ def test_a_fallback_does_not_excuse_the_crash_of_a_seed_that_it_keeps(tmp_path):
 
 
 def resting_on(root, study="base", **options):
+    options["rows"] = DATA | {"holdout": doubling_rows("h", range(301, 321))}
     return Study(root, "later", depends_on={"earlier": {"study": f"../{study}", "hypothesis": "H1"}}, **options)
 
 

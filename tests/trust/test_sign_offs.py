@@ -211,14 +211,17 @@ def test_a_study_that_is_taken_up_again_survives_a_crash_on_the_holdout(refused)
     refused.audit().expect(1)
     refused.subject(top="# Mended.")
     assert refused.finish().expect(0).json["verdicts"] == {"H1": "ACCEPT"}
-    assert refused.audit().expect(6).codes == {"refusal", "code_changed"}
+    assert refused.audit().expect(6).codes == {"refusal", "code_changed", "signed_again"}
 
 
 def test_a_study_that_is_taken_up_again_can_still_be_violated(refused):
     answers = {f"double the number {n}": str(2 * n) for n in range(201, 221)}
     refused.subject(LEARN, PROBE, top=f"ANSWERS = {answers}")
+    refused.run().expect(5)
+    assert refused.approve().expect(4).codes == {"sealed_answers"}
+    refused.subject(probe="def probe(run, state, inputs):\n    return [float('nan')] * len(inputs)")
     assert refused.finish().expect(4).json["verdicts"] == {"H1": "INVALID"}
-    assert "sealed_answers" in refused.audit().expect(4).codes
+    refused.audit().expect(4)
 
 
 def test_a_declared_deviation_shows_whenever_it_is_made_and_permits_nothing(at_signoff, finished):
@@ -239,7 +242,7 @@ def test_the_pi_is_told_when_earlier_code_crashed_with_the_holdout_in_hand(at_si
     at_signoff.run().expect(5)
     assert "opened to earlier code" in at_signoff.approve().expect(0).text
     at_signoff.run().expect(0)
-    at_signoff.audit().expect(0)
+    assert at_signoff.audit().expect(6).codes == {"signed_again"}
 
 
 @pytest.mark.parametrize(("first_try", "code"), [(PROBE, 0), (WRONG_PROBE, 6)], ids=["same results", "better results"])

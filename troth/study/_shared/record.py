@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from troth.errors import Finding, IntegrityError, TrothError, UnavailableError, UsageError
 from troth.ledger.envelopes import Envelope
-from troth.ledger.evidence import EVIDENCE_FOLDER, read_evidence
+from troth.ledger.evidence import EVIDENCE_FOLDER, is_state, read_evidence
 from troth.ledger.keys import PublicKey
 from troth.ledger.log import verify_log
 from troth.ledger.sources import Source
@@ -110,9 +110,14 @@ class SignedRecord:
 
     def altered_evidence(self) -> Iterator[Finding]:
         self.unavailable, superseded = [], self.sealed_files.superseded()
+        present = {path.rpartition("/")[2] for path in self.source.names(EVIDENCE_FOLDER)} if superseded else set()
+        # A pack leaves out every copy that is no longer needed. One that is missing among the others was removed.
+        left_out = (
+            superseded - present if superseded.isdisjoint(present) else set(filter(is_state, superseded - present))
+        )
         for name in self.named_evidence:
             try:
-                if name not in superseded or self.source.read(f"{EVIDENCE_FOLDER}/{name}") is not None:
+                if name not in left_out:
                     read_evidence(self.source, name)
             except UnavailableError:
                 self.unavailable.append(name)

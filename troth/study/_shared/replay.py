@@ -171,7 +171,7 @@ class _Replay:
     def judged(self, outcome: Outcome) -> tuple[Outcome, str]:
         outcome, changed = self.with_own_figures(outcome)
         outcome, unreplayed = self.without_unreplayed(outcome)
-        word = "matched in part" if self.cells.networked or unreplayed else "matched"
+        word = "matched in part" if self.cells.networked or self.study_progress.imports else "matched"
         word = "not comparable" if self.gaps or changed else word
         if self.random:
             return unconfirmed(outcome, "its replay does not repeat", self.random), word

@@ -142,4 +142,4 @@ def test_the_other_study_is_read_again_until_there_is_a_final_result(tmp_path):
     assert later.run().expect(0).json["verdicts"] == {"H1": "BLOCKED"}
     assert "it is INCONCLUSIVE" in later.audit().expect(0).json["reasons"]["H1"]
     assert (len(later.entries("dependency")), later.entries("opening")) == (3, [])
-    finished.audit().expect(0)
+    assert finished.audit().expect(6).codes == {"dependency_changed"}

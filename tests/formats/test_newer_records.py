@@ -227,7 +227,7 @@ def test_the_runner_cannot_sign_for_the_pi_in_a_newer_minor_format(finished):
 @pytest.mark.parametrize("unknown", ["an entry type", "a major format on a later line", "a plan's requirement"])
 def test_edited_evidence_in_a_newer_record_is_tampering(finished, unknown):
     forger = rewritten(finished, NEWER[unknown])
-    finished.edit(f"ledger/evidence/{forger.cells('teach', 'treated')[0]['evidence']}", "1.0", "0.0")
+    finished.edit(f"ledger/evidence/{forger.cells('teach')[-1]['evidence']}", "1.0", "0.0")
     assert_tampered(finished, "evidence")
 
 

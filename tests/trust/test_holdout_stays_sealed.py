@@ -248,6 +248,12 @@ def test_admitted_reuse_is_counted_and_new_rows_need_no_admission(_ended, tmp_pa
     assert second_study(_ended, fresh, doubling_rows("n", range(501, 521))).finish().expect(0).json["caveats"] == []
 
 
+def test_unseal_teaches_another_machine_the_rows_that_a_study_published(finished, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "another machine"))
+    finished.command("unseal", "--key", finished.pi).expect(0)
+    assert second_study(finished, tmp_path, DATA["holdout"]).freeze().expect(2).codes == {"reused"}
+
+
 def test_a_holdout_that_was_only_frozen_can_be_frozen_again(tmp_path):
     sealed_study(tmp_path).freeze().expect(0)
     sealed_study(tmp_path, "second").freeze().expect(0)

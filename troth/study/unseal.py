@@ -36,12 +36,12 @@ def unseal(study: PathArgument = ".", *, key: KeySource | PrivateKey) -> Outcome
             contents |= {f"{sealed_folder.path}/{file}": plain for file, plain in frozen.folder_files(name).items()}
         _refuse_to_overwrite(folder, contents)
         hidden = {name: pin.digest for name, pin in pins.items() if not frozen.is_in_the_open(pin)}
-        if hidden:
-            has_ended = frozen.history.is_reported and frozen.binding_code()
-            published = publish(frozen, data_to_publish(frozen, unsealing=True)) if has_ended else {}
-            was_run = frozen.history.last(Start)  # before that, the rows are only as open as they were at the freeze
-            rows = comparable_rows(frozen, hidden if was_run else ()).values()
-            with OpenedRows(pi, frozen.entries).remembering(frozen.history.version.plan.name, rows):
+        # Until a study has run, its rows are only as open as they were before the freeze.
+        rows = comparable_rows(frozen, pins if frozen.history.last(Start) else ()).values()
+        with OpenedRows(pi, frozen.entries).remembering(frozen.history.version.plan.name, rows):
+            if hidden:
+                has_ended = frozen.history.is_reported and frozen.binding_code()
+                published = publish(frozen, data_to_publish(frozen, unsealing=True)) if has_ended else {}
                 frozen.ledger.append(Unsealing(data=hidden, published=published), frozen.stamp)
         early = ("The run has not ended, so the report will show this as a deviation.",)
         return _restore(folder, contents, frozen.history.head, early if hidden and not frozen.latest_finish else ())
